@@ -1,0 +1,69 @@
+"""The errors that edgeproof raises, and the wording that they share."""
+
+from __future__ import annotations
+
+import difflib
+import traceback
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+class EdgeproofError(Exception):
+    """Base of every error raised on purpose. Its message is written for the user."""
+
+
+class InputError(EdgeproofError, ValueError):
+    """A file, field or value is wrong. The message names the place and the mend."""
+
+
+class LookAheadError(InputError):
+    """A strategy's signals depend on candles that had not closed yet."""
+
+
+class StrategyError(EdgeproofError):
+    """The user's own code raised. The original exception is the `__cause__`."""
+
+
+def strategy_error(what: str, error: BaseException) -> StrategyError:
+    """Says what failed, above the traceback from the user's first frame on."""
+    package = Path(__file__).parent
+    report = traceback.TracebackException.from_exception(error)
+    while report.stack and (
+        Path(name := report.stack[0].filename).is_relative_to(package) or name.startswith("<frozen")
+    ):
+        del report.stack[0]
+    return StrategyError(f"{what}:\n{''.join(report.format()).rstrip()}")
+
+
+def unknown_name(what: str, name: str, known: Iterable[str]) -> str:
+    """Words the refusal of a misspelt name, with the nearest one that exists."""
+    names = {option.lower(): option for option in known}
+    if nearest := difflib.get_close_matches(name.lower(), names, n=1):
+        return f"unknown {what} {name!r}. Did you mean {names[nearest[0]]!r}?"
+    if not names:
+        return f"unknown {what} {name!r}. There are none, so leave it out."
+    return f"unknown {what} {name!r}. Choose from: {', '.join(names.values())}."
+
+
+def validated(model: type[Model], values: Mapping[str, Any], *, where: str, what: str) -> Model:
+    """Builds `model` from the user's values, or raises one message on the first that is wrong."""
+    for name in values:
+        if name not in model.model_fields:
+            raise InputError(f"{where}: {unknown_name(what, str(name), model.model_fields)}")
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        first = error.errors()[0]
+        name = ".".join(map(str, first["loc"]))
+        if first["type"] == "missing":
+            raise InputError(f"{where}: the {what} {name!r} needs a value.") from None
+        problem = first["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+        if first["type"] != "value_error":
+            problem = f"{first['input']!r} is not allowed: {problem}"
+        place = f"{where}: {what} {name!r}" if name else where
+        raise InputError(f"{place}: {problem.rstrip('.?')}{'?' if problem.endswith('?') else '.'}") from None

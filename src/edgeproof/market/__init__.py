@@ -1,0 +1,1 @@
+"""Market data: tables, point-in-time views, file readers and simulated markets."""

@@ -1,0 +1,70 @@
+"""What was known of one symbol's candles at one moment."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from typing import Any
+
+from edgeproof.market.candles import CandleColumns, Candles
+from edgeproof.market.clock import parse_interval
+
+# Opening time, open, high, low, close. A plain tuple, since one is made at every step.
+Candle = tuple[int, float, float, float, float]
+
+
+class Tape:
+    """A whole series, laid out for reading one value at a time, with the longer intervals built so far."""
+
+    __slots__ = ("_frames", "close", "close_time", "columns", "high", "interval", "low", "open", "symbol")
+
+    def __init__(self, columns: CandleColumns) -> None:
+        self.columns = columns
+        self.symbol = columns.symbol
+        self.interval = columns.interval
+        # A memoryview gives plain Python numbers, several times quicker than indexing an array.
+        self.close_time: memoryview[int] = columns.close_time.data
+        self.open: memoryview[Any] = columns.open.data
+        self.high: memoryview[Any] = columns.high.data
+        self.low: memoryview[Any] = columns.low.data
+        self.close: memoryview[Any] = columns.close.data
+        self._frames: dict[str, Tape | None] = {}
+
+    def frame(self, interval: str) -> Tape:
+        if interval not in self._frames:
+            columns = self.columns.resample(parse_interval(interval))
+            self._frames[interval] = None if columns is self.columns else Tape(columns)
+        return self._frames[interval] or self
+
+
+class CandleView:
+    """The first `count` candles of a tape: those that had closed by `now`."""
+
+    __slots__ = ("_tape", "closed_at", "count", "now", "price", "symbol")
+
+    def __init__(self, tape: Tape, count: int, now: int) -> None:
+        self._tape = tape
+        self.count = count
+        self.now = now
+        self.symbol = tape.symbol
+        self.price: float = tape.close[count - 1]
+        self.closed_at = tape.close_time[count - 1]
+
+    def last_candle(self) -> Candle:
+        tape, row = self._tape, self.count - 1
+        return self.closed_at - tape.interval, tape.open[row], tape.high[row], tape.low[row], self.price
+
+    def price_at(self, time: int) -> float:
+        """The last close known at an earlier `time`."""
+        price: float = self._tape.close[bisect_right(self._tape.close_time, time, 1, self.count) - 1]
+        return price
+
+    def closed(self, interval: str) -> int:
+        """How many candles of `interval` have closed."""
+        frame = self._tape.frame(interval)
+        return self.count if frame is self._tape else bisect_right(frame.close_time, self.now)
+
+    def latest(self, interval: str, count: int) -> Candles | None:
+        """The last `count` closed candles, or None while there are fewer."""
+        frame = self._tape.frame(interval)
+        stop = self.count if frame is self._tape else bisect_right(frame.close_time, self.now)
+        return Candles(frame.columns, slice(stop - count, stop)) if stop >= count else None

@@ -1,0 +1,1 @@
+"""Each kind of strategy, with its rules and its trader."""

@@ -1,0 +1,1 @@
+"""Strategies that give long and short signals on candles."""

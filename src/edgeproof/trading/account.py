@@ -1,0 +1,74 @@
+"""The paper account that every kind of trader acts on."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+LONG, SHORT = 1, -1
+SIDE_NAMES = {LONG: "long", SHORT: "short"}
+
+
+class Fill(NamedTuple):
+    """One execution, as a cost model prices it."""
+
+    price: float
+    quantity: float
+    cash: float  # paid to open or received on closing, costs included
+    costs: float
+
+
+@dataclass(slots=True)
+class Trade:
+    """A position, from its opening on."""
+
+    symbol: str
+    side: int
+    entry_time: int
+    entry_price: float
+    quantity: float
+    held: float
+    stake: float
+    costs: float
+    proceeds: float = 0.0
+    exit_value: float = 0.0
+    exit_time: int | None = None
+    reason: str = "open"
+
+    @property
+    def exit_price(self) -> float:
+        """The average over all part exits."""
+        return self.exit_value / self.quantity
+
+
+@dataclass(slots=True)
+class Account:
+    cash: float
+    positions: dict[str, Trade] = field(default_factory=dict)
+    trades: list[Trade] = field(default_factory=list)  # open ones too, in order of entry
+    wiped_out: bool = False
+
+    def open(self, symbol: str, side: int, time: int, fill: Fill) -> Trade:
+        price, quantity, cash, costs = fill
+        trade = self.positions[symbol] = Trade(symbol, side, time, price, quantity, quantity, cash, costs)
+        self.trades.append(trade)
+        self.cash -= cash
+        return trade
+
+    def reduce(self, trade: Trade, time: int, fill: Fill, reason: str) -> None:
+        """Books an exit. The trade closes, with `reason`, once nothing is held."""
+        price, quantity, cash, costs = fill
+        self.cash += cash
+        trade.proceeds += cash
+        trade.costs += costs
+        trade.exit_value += price * quantity
+        trade.held -= quantity
+        if trade.held <= 0:
+            trade.exit_time, trade.reason = time, reason
+            del self.positions[trade.symbol]
+
+    def wipe_out(self, last: Trade) -> None:
+        """Ends the account at zero, as an exchange does: `last` loses what was left and no more."""
+        last.proceeds -= self.cash
+        self.cash = 0.0
+        self.wiped_out = True

@@ -1,0 +1,120 @@
+"""Figures that follow from any run's trades and equity."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from edgeproof.market.clock import DAY, Floats, Times, floor_time, parse_time, times_of
+
+FEWEST_DAYS_FOR_RATIOS = 30
+_BLOCK = 32_768
+
+
+class Drawdown(NamedTuple):
+    pct: float
+    peak: int | None  # a row of the equity, or None for the starting cash
+    trough: int
+
+
+@dataclass(frozen=True)
+class Statistics:
+    """Win rate, expectancy and profit factor count closed trades. None means undefined or withheld."""
+
+    closed_trades: int
+    win_rate_pct: float | None
+    expectancy_usd: float | None
+    profit_factor: float | None
+    sharpe: float | None
+    sortino: float | None
+    costs_usd: float
+    breakeven_cost_bps: float | None
+
+
+def worst_drawdown(equity: Floats, cash: float) -> Drawdown:
+    lowest, trough, top = 1.0, 0, cash
+    # Blocks stay in the processor's cache, and most are ruled out by their extremes alone.
+    for first in range(0, len(equity), _BLOCK):
+        block = equity[first : first + _BLOCK]
+        new_top = max(top, block.max())
+        if block.min() / new_top < lowest:
+            shares = block / np.maximum(np.maximum.accumulate(block), top)
+            if shares[row := int(shares.argmin())] < lowest:
+                lowest, trough = float(shares[row]), first + row
+        top = new_top
+    peak = int(equity[: trough + 1].argmax()) if len(equity) else None
+    return Drawdown(100 * (1 - lowest), None if peak is None or equity[peak] < cash else peak, trough)
+
+
+def statistics(trades: pl.DataFrame, equity: pl.DataFrame, cash: float, start: datetime) -> Statistics:
+    times, values = times_of(equity["time"]), equity["equity"].to_numpy()
+    pnl = trades["pnl"].to_numpy()[trades["exit_time"].is_not_null().to_numpy()]
+    lost = -float(pnl[pnl < 0].sum())
+    sharpe, sortino = _ratios(times, values, cash, parse_time(start, "start"))
+    return Statistics(
+        closed_trades=len(pnl),
+        win_rate_pct=100 * float((pnl > 0).mean()) if len(pnl) else None,
+        expectancy_usd=float(pnl.mean()) if len(pnl) else None,
+        profit_factor=float(pnl[pnl > 0].sum()) / lost if lost else None,
+        sharpe=sharpe,
+        sortino=sortino,
+        costs_usd=float(trades["costs_usd"].sum()),
+        breakeven_cost_bps=_breakeven_cost_bps(trades, times, values, cash),
+    )
+
+
+def share_invested_pct(entries: Times, exits: Times, span: int) -> float:
+    """The share of `span` in which any position was open. `entries` are in order."""
+    if not len(entries) or span <= 0:
+        return 0.0
+    covered_until = np.maximum.accumulate(exits)
+    starts = np.maximum(entries, np.append(entries[0], covered_until[:-1]))
+    return 100 * float((covered_until - starts).sum()) / span
+
+
+def _equity_at(moments: Times, times: Times, values: Floats, cash: float) -> Floats:
+    rows = np.searchsorted(times, moments, side="right") - 1
+    return np.where(rows < 0, cash, values[rows])
+
+
+def _ratios(times: Times, values: Floats, cash: float, start: int) -> tuple[float | None, float | None]:
+    """Sharpe and Sortino from the returns of UTC days, on a 365-day year, with no risk-free rate."""
+    if not len(times) or times[-1] - start < FEWEST_DAYS_FOR_RATIOS * DAY:
+        return None, None
+    midnights = np.arange(floor_time(start, DAY) + DAY, times[-1] + DAY, DAY)
+    closes = np.append(cash, _equity_at(midnights, times, values, cash))
+    returns = np.divide(np.diff(closes), closes[:-1], out=np.zeros(len(midnights)), where=closes[:-1] > 0)
+    yearly = float(returns.mean()) * math.sqrt(365)
+    spread = float(returns.std(ddof=1))
+    downside = math.sqrt(float(np.square(np.minimum(returns, 0)).mean()))
+    # Rounding noise on a flat curve is not risk to divide by.
+    return yearly / spread if spread > 1e-12 else None, yearly / downside if downside > 1e-12 else None
+
+
+def _breakeven_cost_bps(trades: pl.DataFrame, times: Times, values: Floats, cash: float) -> float | None:
+    """The cost on each side, fee and slippage together, at which the same trades compound to nothing.
+
+    None when they lose even for free.
+    """
+    if trades.is_empty():
+        return None
+    equity_then = _equity_at(times_of(trades["entry_time"]), times, values, cash)
+    if equity_then.min() <= 0:
+        return None
+    growth = 1 + (trades["pnl"].to_numpy() + trades["costs_usd"].to_numpy()) / equity_then
+    turnover = trades["turnover_usd"].to_numpy() / equity_then
+    if growth.min() <= 0 or np.log(growth).sum() <= 0:
+        return None
+    affordable, ruinous = 0.0, float((growth / turnover).min())
+    while ruinous - affordable > 1e-8:
+        cost = (affordable + ruinous) / 2
+        if np.log(growth - cost * turnover).sum() > 0:
+            affordable = cost
+        else:
+            ruinous = cost
+    return 10_000 * affordable

@@ -1,0 +1,21 @@
+"""The terms of trading, as opposed to a strategy's own rules."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    cash: float = Field(default=1000.0, gt=0, le=1e12)
+    fee_bps: float = Field(default=10.0, ge=0, le=1000)
+    slippage_bps: float = Field(default=5.0, ge=0, le=1000)
+
+    # Signal strategies
+    order_timeout_minutes: float = Field(default=120.0, gt=0, le=525_600)
+    price_step: float | None = Field(default=None, gt=0)
+    quantity_step: float | None = Field(default=None, gt=0)
+    on_error: Literal["stop", "continue"] = "stop"
