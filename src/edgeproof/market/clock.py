@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from typing import TypeVar
 
 import numpy as np
 import polars as pl
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from edgeproof.errors import InputError
 
@@ -72,7 +73,7 @@ def iso(time: int | datetime) -> str:
     return moment.isoformat().replace("+00:00", "Z")
 
 
-def time_column(name: str, times: ArrayLike) -> pl.Series:
+def time_column(name: str, times: Times | Sequence[int | None]) -> pl.Series:
     return pl.Series(name, times, pl.Int64).cast(TIME_TYPE)
 
 

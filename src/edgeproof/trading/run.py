@@ -81,7 +81,7 @@ class Run:
 
     @property
     def benchmark_return_pct(self) -> float | None:
-        return self.benchmark and 100 * (float(self.benchmark.equity["equity"][-1]) / self.cash - 1)
+        return 100 * (float(self.benchmark.equity["equity"][-1]) / self.cash - 1) if self.benchmark else None
 
     @cached_property
     def drawdown(self) -> performance.Drawdown:
@@ -128,7 +128,7 @@ def trades_frame(trades: Sequence[Trade], closing: Mapping[str, Fill]) -> pl.Dat
             pl.Series("side", [SIDE_NAMES[trade.side] for trade in trades], pl.String),
             time_column("entry_time", [trade.entry_time for trade in trades]),
             pl.Series("entry_price", entry_price),
-            time_column("exit_time", [trade.exit_time for trade in trades]),  # type: ignore[arg-type]
+            time_column("exit_time", [trade.exit_time for trade in trades]),
             pl.Series("exit_price", exit_price, nan_to_null=True),
             pl.Series("pnl", pnl),
             pl.Series("return_pct", 100 * pnl / stake),
