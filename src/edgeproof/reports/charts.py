@@ -1,0 +1,112 @@
+"""Charts as plain Plotly data. A colour is the name of a stylesheet variable, so it follows the theme."""
+
+from __future__ import annotations
+
+import html
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import polars as pl
+
+from edgeproof.reports.document import json_safe
+from edgeproof.reports.thinning import extreme_rows
+from edgeproof.reports.wording import plain
+
+Colour = Literal["accent", "muted", "gain", "loss", "ink"]
+Shape = Literal["triangle-up", "triangle-down", "circle", "x"]
+Unit = Literal["usd", "pct", "price"]
+
+MOST_POINTS = 3000
+
+_AXES: dict[Unit, dict[str, str]] = {
+    "usd": {"tickprefix": "$", "tickformat": ",.10~r", "hoverformat": ",.2f"},
+    "pct": {"ticksuffix": "%", "tickformat": ",.6~r", "hoverformat": ",.2f"},
+    "price": {"tickformat": ",.8~g", "hoverformat": ",.8~g"},
+}
+
+
+@dataclass(frozen=True)
+class Series:
+    """A Plotly trace, with what the page needs to draw its key."""
+
+    name: str
+    colour: Colour
+    shape: Shape | Literal["line"]
+    trace: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Chart:
+    title: str
+    series: tuple[Series, ...]
+    layout: dict[str, Any]
+    note: str = ""
+    short: bool = False
+
+    @property
+    def figure(self) -> dict[str, Any]:
+        return {"data": [series.trace for series in self.series], "layout": self.layout}
+
+
+def time_chart(
+    title: str, unit: Unit, series: Iterable[Series], note: str = "", *, short: bool = False
+) -> Chart:
+    """Series over time. All such charts on a page zoom together."""
+    drawn = tuple(one for one in series if one.trace["x"])
+    layout = {
+        "xaxis": {"type": "date", "hoverformat": "%Y-%m-%d %H:%M UTC"},
+        "yaxis": _AXES[unit],
+        "hovermode": "x unified" if all(one.shape == "line" for one in drawn) else "closest",
+    }
+    return Chart(plain(title), drawn, layout, plain(note), short)
+
+
+def line(name: str, times: pl.Series, values: pl.Series, colour: Colour, *, filled: bool = False) -> Series:
+    """A line of any length, thinned so that its highs and lows survive."""
+    rows = extreme_rows(values.to_numpy(), MOST_POINTS)
+    trace = {
+        **_points(times.gather(rows), values.gather(rows)),
+        "mode": "lines",
+        "line": {"color": f"--{colour}", "width": 1.6 if colour == "accent" else 1.1},
+        # The name goes in as data, since Plotly would fill in any %{...} that stood in the template.
+        "meta": [_inert(name)],
+        "hovertemplate": "%{meta[0]} %{y}<extra></extra>",
+    }
+    if filled:
+        trace |= {"fill": "tozeroy", "fillcolor": f"--{colour}-wash"}
+    return Series(plain(name), colour, "line", trace)
+
+
+def markers(
+    name: str,
+    times: pl.Series,
+    values: pl.Series,
+    colour: Colour,
+    shape: Shape,
+    hovers: Iterable[Sequence[str]],
+) -> Series:
+    """A mark at each point. `hovers` gives each one's lines of text."""
+    trace = {
+        **_points(times, values),
+        "mode": "markers",
+        "marker": {
+            "color": f"--{colour}",
+            "symbol": shape,
+            "size": 6 if shape == "circle" else 7.5,
+            "line": {"color": "--card", "width": 0.5},
+        },
+        "text": ["<br>".join(map(_inert, lines)) for lines in hovers],
+        "hoverinfo": "text",
+    }
+    return Series(plain(name), colour, shape, trace)
+
+
+def _points(times: pl.Series, values: pl.Series) -> dict[str, Any]:
+    # Times go as text: Plotly may move a number into the reader's time zone.
+    return {"x": times.dt.to_string("%Y-%m-%d %H:%M:%S").to_list(), "y": json_safe(values.to_list())}
+
+
+def _inert(text: str) -> str:
+    """Plotly reads tags and links in its labels, and shows entities as the characters they stand for."""
+    return html.escape(plain(text), quote=False).replace("%{", "&#37;{")

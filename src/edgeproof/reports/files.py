@@ -1,0 +1,62 @@
+"""Writes a run to a folder."""
+
+from __future__ import annotations
+
+import io
+import os
+from collections.abc import Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import polars as pl
+
+from edgeproof.errors import InputError
+from edgeproof.reports.document import run_document, to_json
+from edgeproof.reports.pages import html_report, markdown_report
+from edgeproof.trading.run import Run
+
+
+def save(run: Run, folder: str | os.PathLike[str]) -> Path:
+    """Writes the run's data and reports to `folder`, and returns the path of `report.html`."""
+    contents = {
+        "trades.parquet": _parquet(run.trades),
+        "equity.parquet": _parquet(run.equity),
+        "decisions.parquet": _parquet(run.decisions),
+        "run.json": f"{to_json(run_document(run))}\n".encode(),
+        "report.md": markdown_report(run).encode(),
+        "report.html": html_report(run).encode(),
+    }
+    path = Path(folder).expanduser()
+    write_together(path, contents)
+    return path / "report.html"
+
+
+def write_together(folder: Path, contents: Mapping[str, bytes]) -> None:
+    """Writes all of the files or none, so that a failure never leaves a mixture of two results."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(prefix=".saving-", dir=folder) as staging, ExitStack() as undo:
+            for name, content in contents.items():
+                Path(staging, name).write_bytes(content)
+            for name in contents:
+                target = folder / name
+                if target.is_dir():
+                    raise InputError(
+                        f"Cannot write {target}: it is a folder. Move it, or save somewhere else."
+                    )
+                if target.exists():
+                    undo.callback(target.replace(Path(staging, f"{name}.earlier")).replace, target)
+                undo.callback(Path(staging, name).replace(target).unlink)
+            undo.pop_all()
+    except OSError as error:
+        problem = "It is a file" if isinstance(error, FileExistsError) else error.strerror or error
+        raise InputError(
+            f"Cannot write to {folder}: {problem}. Choose a folder that you can write to."
+        ) from error
+
+
+def _parquet(frame: pl.DataFrame) -> bytes:
+    buffer = io.BytesIO()
+    frame.write_parquet(buffer)
+    return buffer.getvalue()

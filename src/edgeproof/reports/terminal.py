@@ -1,0 +1,72 @@
+"""A run's summary for the terminal. Every string goes in as `Text`, which Rich never reads as markup."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from rich.columns import Columns
+from rich.console import Group, RenderableType
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from edgeproof.reports.blocks import Figure, Grid, Section
+from edgeproof.reports.view import run_view
+from edgeproof.trading.run import Run
+
+_STYLES = {"": "", "gain": "green", "loss": "red"}
+
+
+def summary(run: Run) -> RenderableType:
+    view = run_view(run, most_rows=0)
+    funnel = Section("Funnel", tuple(Figure(bar.label, bar.text) for bar in view.funnel))
+    counts = [section_block(funnel)] * bool(view.funnel) + [grid_block(view.exits)] * bool(view.exits.rows)
+    parts: list[RenderableType | None] = [
+        Group(Text(view.title, "bold"), Text(" | ".join(view.context), "dim")),
+        *(Text(banner, "bold black on yellow") for banner in view.banners),
+        _warnings(view.warnings) if view.warnings else None,
+        Text(view.verdict, "bold") if view.verdict else None,
+        figures_block(view.figures, headline=view.headline),
+        *map(section_block, view.sections),
+        Columns(counts, padding=(1, 6)) if counts else None,
+    ]
+    return Group(*(Padding(part, (1, 0, 0, 0), expand=False) for part in parts if part is not None))
+
+
+def figures_block(figures: Iterable[Figure], *, headline: Iterable[Figure] = ()) -> Table:
+    table = Table.grid(padding=(0, 2))
+    # On a narrow screen a figure folds onto the next line. Cut short, it would be another figure.
+    table.add_column(overflow="fold")
+    table.add_column(justify="right", overflow="fold")
+    table.add_column(style="dim", overflow="fold")
+    for group, style in ((headline, "bold"), (figures, "")):
+        for item in group:
+            table.add_row(
+                Text(item.label, style), Text(item.text, f"{style} {_STYLES[item.tone]}"), Text(item.note)
+            )
+    return table
+
+
+def section_block(section: Section) -> RenderableType:
+    verdict = [Text(section.verdict)] if section.verdict else []
+    return Group(Text(section.title, "bold"), *verdict, figures_block(section.figures))
+
+
+def grid_block(grid: Grid) -> RenderableType:
+    table = Table(box=None, pad_edge=False, header_style="dim")
+    for column in grid.columns:
+        table.add_column(
+            Text(column.label), justify="right" if column.holds == "number" else "left", overflow="fold"
+        )
+    for row in grid.rows:
+        table.add_row(*(Text(cell.text, _STYLES[cell.tone]) for cell in row))
+    return Group(Text(grid.title, "bold"), table, *([Text(grid.cut, "dim")] if grid.cut else []))
+
+
+def _warnings(warnings: Iterable[str]) -> Table:
+    table = Table.grid(padding=(0, 1))
+    table.add_column(style="bold yellow", no_wrap=True)
+    table.add_column(overflow="fold")
+    for warning in warnings:
+        table.add_row("Warning:", Text(warning))
+    return table

@@ -1,0 +1,95 @@
+"""How a key becomes a label and a value becomes text. The end of a key names its unit."""
+
+from __future__ import annotations
+
+import math
+import re
+import unicodedata
+from datetime import UTC, datetime
+from numbers import Integral, Real
+
+UNDEFINED = "n/a"
+
+_UNIT = re.compile(r"_(pct|bps|usd|minutes)$")
+_SIGNED = re.compile(r"(^|_)(pnl|return|expectancy)(_pct|_bps|_usd)?$")
+_MONEY = ("usd", "pnl", "cash", "equity")
+_SPELLINGS = {"pnl": "PnL", "apy": "APY", "lp": "LP", "ai": "AI", "breakeven": "break-even"}
+# Controls, direction overrides and other invisible marks, and lone surrogates.
+_UNSEEN = ("Cc", "Cf", "Cs")
+
+
+def plain(text: str) -> str:
+    """`text` on one line, with whatever could act on a terminal or reorder its neighbours spelt out."""
+    line = " ".join(text.split())
+    if line.isprintable():
+        return line
+    return "".join(ascii(char)[1:-1] if unicodedata.category(char) in _UNSEEN else char for char in line)
+
+
+def label(key: str) -> str:
+    words = " ".join(_SPELLINGS.get(word, word) for word in _UNIT.sub("", key).split("_"))
+    return plain(words[:1].upper() + words[1:])
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def is_signed(key: str) -> bool:
+    """Whether a value under `key` is a gain or a loss, as opposed to a size."""
+    return bool(_SIGNED.search(key))
+
+
+def shown(key: str, value: object) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, Real):
+        number = int(value) if isinstance(value, Integral) else float(value)
+        if not math.isfinite(number):
+            return UNDEFINED
+        sign = "-" if number < 0 else "+" if number > 0 and is_signed(key) else ""
+        return sign + _size(key, abs(number))
+    if isinstance(value, datetime):
+        moment = value.astimezone(UTC) if value.tzinfo else value
+        return moment.strftime("%Y-%m-%d %H:%M:%S" if moment.second else "%Y-%m-%d %H:%M")
+    return UNDEFINED if value is None else plain(str(value))
+
+
+def _size(key: str, size: float) -> str:
+    unit = key.rpartition("_")[2]
+    if unit == "price":
+        return _significant(size)
+    if key.endswith("price_usd"):
+        return f"${_significant(size)}"
+    if unit in _MONEY:
+        return f"${_fixed(size, 2)}"
+    if unit == "pct":
+        # Nearly all is not all: a run with a candle missing must not read 100.00%.
+        return (
+            f"{size:,}%" if isinstance(size, int) else f"{_fixed(99.99 if 99.99 < size < 100 else size, 2)}%"
+        )
+    if unit == "bps":
+        return f"{_fixed(size, 1)} bps"
+    if unit == "minutes":
+        return _duration(size)
+    if isinstance(size, int):
+        return f"{size:,}"
+    return _significant(size) if unit == "quantity" else _fixed(size, 2)
+
+
+def _fixed(size: float, places: int) -> str:
+    """Rounds to `places`, unless that would pass off something as nothing. Float noise is nothing."""
+    return f"{size:.2g}" if size > 1e-12 and not round(size, places) else f"{size:,.{places}f}"
+
+
+def _significant(size: float) -> str:
+    """Six significant digits or the cents, whichever says more."""
+    if size >= 1000:
+        return f"{size:,.2f}"
+    return f"{size:,.6g}".replace("e-0", "e-")
+
+
+def _duration(minutes: float) -> str:
+    if minutes < 120:
+        return f"{minutes:.3g} min"
+    return f"{minutes / 60:.3g} h" if minutes < 2880 else f"{round(minutes / 1440, 1):,g} days"
