@@ -1,1 +1,51 @@
 """Tells a crypto trader whether a change to a strategy is really better."""
+
+from edgeproof.errors import EdgeproofError, InputError, LookAheadError, StrategyError
+from edgeproof.market.candle_files import read_candles
+from edgeproof.market.candles import Candles
+from edgeproof.market.simulated_candles import simulate_candles
+from edgeproof.reports.files import save
+from edgeproof.strategies.backtest import Backtest, backtest
+from edgeproof.strategies.signals.market import Market
+from edgeproof.strategies.signals.risk import (
+    AccountView,
+    max_daily_loss,
+    max_open_positions,
+    min_reward_risk,
+    min_take_profit,
+    risk_rule,
+)
+from edgeproof.strategies.signals.signal import Position, Signal, close, long, move_stop, short
+from edgeproof.strategies.signals.strategy import array_strategy, strategy
+from edgeproof.trading import events
+from edgeproof.trading.run import Run
+
+__all__ = [
+    "AccountView",
+    "Backtest",
+    "Candles",
+    "EdgeproofError",
+    "InputError",
+    "LookAheadError",
+    "Market",
+    "Position",
+    "Run",
+    "Signal",
+    "StrategyError",
+    "array_strategy",
+    "backtest",
+    "close",
+    "events",
+    "long",
+    "max_daily_loss",
+    "max_open_positions",
+    "min_reward_risk",
+    "min_take_profit",
+    "move_stop",
+    "read_candles",
+    "risk_rule",
+    "save",
+    "short",
+    "simulate_candles",
+    "strategy",
+]

@@ -46,6 +46,7 @@ class Account:
     cash: float
     positions: dict[str, Trade] = field(default_factory=dict)
     trades: list[Trade] = field(default_factory=list)  # open ones too, in order of entry
+    fills: int = 0
     wiped_out: bool = False
 
     def open(self, symbol: str, side: int, time: int, fill: Fill) -> Trade:
@@ -53,12 +54,14 @@ class Account:
         trade = self.positions[symbol] = Trade(symbol, side, time, price, quantity, quantity, cash, costs)
         self.trades.append(trade)
         self.cash -= cash
+        self.fills += 1
         return trade
 
     def reduce(self, trade: Trade, time: int, fill: Fill, reason: str) -> None:
         """Books an exit. The trade closes, with `reason`, once nothing is held."""
         price, quantity, cash, costs = fill
         self.cash += cash
+        self.fills += 1
         trade.proceeds += cash
         trade.costs += costs
         trade.exit_value += price * quantity

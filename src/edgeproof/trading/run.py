@@ -13,7 +13,9 @@ import polars as pl
 
 from edgeproof.market.clock import Floats, time_column, times_of, to_datetime
 from edgeproof.trading import performance
-from edgeproof.trading.account import SIDE_NAMES, Fill, Trade
+from edgeproof.trading.account import SIDE_NAMES, Account, Fill, Trade
+
+FEW_TRADES = 30
 
 
 @dataclass(frozen=True)
@@ -139,3 +141,21 @@ def trades_frame(trades: Sequence[Trade], closing: Mapping[str, Fill]) -> pl.Dat
             pl.Series("turnover_usd", entry_price * quantity + exit_value),
         ]
     )
+
+
+def common_warnings(account: Account, coverage_pct: float) -> list[str]:
+    warnings = []
+    if account.wiped_out:
+        warnings.append("The account was wiped out, which ended the run. Its loss is cut off at zero equity.")
+    if coverage_pct < 99:
+        warnings.append(
+            f"Only {coverage_pct:.1f}% of the expected steps have data. Nothing happens in the gaps."
+        )
+    closed = len(account.trades) - len(account.positions)
+    if not account.trades:
+        warnings.append("There were no trades. The funnel shows why.")
+    elif closed < FEW_TRADES:
+        warnings.append(
+            f"Closed trades: {closed}. With under {FEW_TRADES}, luck can explain almost any result."
+        )
+    return warnings

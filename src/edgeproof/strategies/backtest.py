@@ -1,0 +1,101 @@
+"""Backtesting a strategy of any kind."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
+from typing import Any, Self
+
+from edgeproof.errors import InputError, validated
+from edgeproof.market.clock import Moment, Period
+from edgeproof.strategies.base import Setup, Strategy
+from edgeproof.strategies.loading import load_strategy
+from edgeproof.trading.logbook import Logbook
+from edgeproof.trading.loop import Listener, Loop
+from edgeproof.trading.run import Run
+from edgeproof.trading.settings import Settings
+
+
+class Backtest:
+    """A backtest that can run in the background, be cancelled, and be read as it goes.
+
+    `strategy` is a decorated function or a file name. `data` is what the readers return, a data frame,
+    a path, or a list of those. `start` is included and `end` is not; `days` counts on from `start`, or
+    else back from the end. The other keywords are settings, such as `cash`, `fee_bps` and
+    `slippage_bps`. With `skip=False` the loop visits every step, and the run is the same.
+    """
+
+    def __init__(
+        self,
+        strategy: Strategy | str | os.PathLike[str],
+        data: Any,
+        *,
+        params: Mapping[str, Any] | None = None,
+        symbol: str | None = None,
+        start: Moment | None = None,
+        end: Moment | None = None,
+        days: float | None = None,
+        on_event: Listener | None = None,
+        skip: bool = True,
+        **settings: Any,
+    ) -> None:
+        if isinstance(strategy, str | os.PathLike):
+            strategy = load_strategy(strategy)
+        if not isinstance(strategy, Strategy):
+            raise InputError(
+                f"{strategy!r} is not a strategy. Put @ep.strategy or @ep.array_strategy above it."
+            )
+        setup = Setup(
+            data,
+            symbol,
+            Period.parse(start, end, days),
+            validated(Settings, settings, where="backtest", what="setting"),
+            Logbook(listening=on_event is not None),
+        )
+        self._loop = Loop(strategy.with_params(params or {}).replay(setup), on_event, skip=skip)
+        self._outcome: Future[Run] = Future()
+        self._unstarted = threading.Lock()
+
+    def start(self) -> Self:
+        """Starts the run on another thread, where `on_event` is called too."""
+        if self._unstarted.acquire(blocking=False):
+            threading.Thread(target=self._run, daemon=True).start()
+        return self
+
+    def run(self, on_progress: Callable[[float], object] | None = None) -> Run:
+        """Runs it on this thread. `on_progress` is told the percentage done."""
+        if self._unstarted.acquire(blocking=False):
+            self._run(on_progress)
+        return self._outcome.result()
+
+    def result(self, timeout: float | None = None) -> Run:
+        """Waits for the run, and raises what it raised. A cancelled one has `complete` false."""
+        return self.start()._outcome.result(timeout)
+
+    def done(self) -> bool:
+        return self._outcome.done()
+
+    def cancel(self) -> None:
+        """Stops after the current step."""
+        self._loop.cancel()
+
+    def so_far(self) -> Run:
+        """The run up to its latest step."""
+        return self._loop.so_far()
+
+    def _run(self, on_progress: Callable[[float], object] | None = None) -> None:
+        try:
+            self._outcome.set_result(self._loop.run(on_progress))
+        except BaseException as error:
+            self._outcome.set_exception(error)
+
+
+def backtest(strategy: Strategy | str | os.PathLike[str], data: Any, **options: Any) -> Run:
+    """Replays `strategy` on `data`.
+
+    The options are those of `Backtest`: `params`, `symbol`, `start`, `end`, `days`, `on_event`, and
+    settings such as `cash`, `fee_bps` and `slippage_bps`.
+    """
+    return Backtest(strategy, data, **options).run()

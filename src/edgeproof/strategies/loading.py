@@ -1,0 +1,90 @@
+"""From a file name to a strategy."""
+
+from __future__ import annotations
+
+import os
+import tomllib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from edgeproof.errors import InputError, unknown_name, validated
+from edgeproof.strategies.base import Strategy
+from edgeproof.strategies.user_code import import_file
+
+LARGEST_TOML_BYTES = 1_000_000
+
+
+def load_strategy(reference: str | os.PathLike[str]) -> Strategy:
+    """Loads `file.py`, `file.py:name` or a TOML rules file."""
+    file, colon, name = os.fspath(reference).rpartition(":")
+    if not (colon and file.lower().endswith(".py")):
+        file, name = os.fspath(reference), ""
+    path = Path(file)
+    if not path.is_file():
+        raise InputError(
+            f"{path}: no such strategy file. Check the path, or run `edgeproof init` to write one."
+        )
+    if path.suffix.lower() == ".toml":
+        return _from_rules(path)
+    if path.suffix.lower() != ".py":
+        raise InputError(f"{path}: a strategy is a Python file (.py) or a rules file (.toml).")
+    return _from_python(path, name)
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        if path.stat().st_size > LARGEST_TOML_BYTES:
+            raise InputError(f"{path}: over {LARGEST_TOML_BYTES:,} bytes, so this is not a file of rules.")
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: this is not UTF-8 text. Save it again as UTF-8.") from None
+    except RecursionError:
+        raise InputError(f"{path}: its values are nested too deeply.") from None
+    except (OSError, tomllib.TOMLDecodeError) as error:
+        raise InputError(f"{path}: cannot be read as TOML: {error}.") from None
+
+
+def _from_python(path: Path, name: str) -> Strategy:
+    found = {key: value for key, value in vars(import_file(path)).items() if isinstance(value, Strategy)}
+    if not found:
+        raise InputError(
+            f"{path}: no strategy here. Put @ep.strategy or @ep.array_strategy above a function."
+        )
+    if not name and len(found) > 1:
+        raise InputError(
+            f"{path} has several strategies: {', '.join(found)}. Name one, as in {path}:{min(found)}."
+        )
+    if name and name not in found:
+        raise InputError(f"{path}: {unknown_name('strategy', name, found)}")
+    return found[name or next(iter(found))]
+
+
+class _NamedStrategy(BaseModel):
+    strategy: str
+    params: dict[str, Any] = {}
+
+
+def _named_strategy(path: Path, fields: dict[str, Any]) -> Strategy:
+    named = validated(_NamedStrategy, fields, where=str(path), what="field")
+    if not named.strategy.lower().endswith(".py") and ".py:" not in named.strategy.lower():
+        raise InputError(f'{path}: `strategy` must name a Python file, as in "trend.py" or "mine.py:trend".')
+    try:
+        return load_strategy(path.parent / named.strategy).with_params(named.params)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+
+
+_KINDS: dict[str, Callable[[Path, dict[str, Any]], Strategy]] = {"signal": _named_strategy}
+
+
+def _from_rules(path: Path) -> Strategy:
+    fields = read_toml(path)
+    if "kind" not in fields:
+        raise InputError(f"{path}: `kind` is missing. Set it to one of: {', '.join(_KINDS)}.")
+    kind = str(fields.pop("kind"))
+    if kind not in _KINDS:
+        raise InputError(f"{path}: {unknown_name('kind', kind, _KINDS)}")
+    return _KINDS[kind](path, fields)

@@ -1,0 +1,262 @@
+"""Writes up what the signal trader did as a `Run`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from edgeproof.market.candle_view import Tape
+from edgeproof.market.candles import CandleColumns
+from edgeproof.market.clock import Floats, Times, iso, time_column, times_of, to_datetime
+from edgeproof.strategies.signals.broker import Broker
+from edgeproof.strategies.signals.exits import Exits, tenths_reached
+from edgeproof.trading.account import LONG, Account
+from edgeproof.trading.exchange import Exchange
+from edgeproof.trading.performance import share_invested_pct
+from edgeproof.trading.run import Benchmark, Recipe, Run, Table, common_warnings, trades_frame
+
+FUNNEL = ("asked", "warming_up", "waited", "invalid", "rejected", "cancelled", "failed", "traded")
+_BENCHMARK_POINTS = 2000
+
+# From this time on, equity is this amount plus so much for each unit of these symbols' prices.
+Holdings = tuple[int, float, Mapping[str, float]]
+
+
+@dataclass(frozen=True)
+class Stage:
+    """The candles and the period of one run."""
+
+    markets: Mapping[str, CandleColumns]  # as they were given
+    tapes: Mapping[str, Tape]  # up to the end
+    start: int
+    end: int
+
+    @property
+    def interval(self) -> int:
+        return next(iter(self.tapes.values())).interval
+
+
+def record_run(
+    name: str,
+    cash: float,
+    stage: Stage,
+    broker: Broker,
+    holdings: Sequence[Holdings],
+    recipe: Recipe,
+    now: int,
+    complete: bool,
+) -> Run:
+    account, interval = broker.account, stage.interval
+    known = {
+        symbol: tape.columns.between(0, _closed_by(tape.columns, now)) for symbol, tape in stage.tapes.items()
+    }
+    traded = {
+        symbol: columns.between(_closed_by(columns, stage.start), len(columns))
+        for symbol, columns in known.items()
+    }
+    traded = {symbol: columns for symbol, columns in traded.items() if len(columns)}
+    times, closes = _on_one_clock(traded)
+    start = max(stage.start, int(times[0]) - interval) if len(times) else stage.start
+    time = time_column("time", times)
+
+    closing = {
+        symbol: broker.exchange.closing(trade, float(known[symbol].close[-1]), trade.held)
+        for symbol, trade in account.positions.items()
+    }
+    trades = trades_frame(account.trades, closing)
+    exit_times = times_of(trades["exit_time"].to_physical().fill_null(now))
+    details, partial_levels = _details(trades, broker.all_exits, known, exit_times)
+    decisions = broker.logbook.decisions_frame()
+    funnel = {
+        **dict.fromkeys(FUNNEL, 0),
+        **{key: count for key, count in broker.logbook.funnel.items() if count},
+    }
+    if broker.orders:
+        funnel["pending"] = len(broker.orders)
+
+    held_until = exit_times + interval * np.array(
+        [exits.ended_inside for exits in broker.all_exits], dtype=np.int64
+    )
+    until = stage.end if complete and not account.wiped_out else now
+    expected = ((until - start) // interval + (start - stage.start) // interval) * len(stage.markets)
+    coverage_pct = min(100.0, 100 * sum(map(len, traded.values())) / expected) if expected > 0 else 100.0
+    ambiguous = int(details["ambiguous"].sum())
+    return Run(
+        strategy=name,
+        kind="signal",
+        cash=cash,
+        start=to_datetime(start),
+        equity=pl.DataFrame([time, pl.Series("equity", _equity(times, closes, holdings))]),
+        trades=trades.hstack(details),
+        decisions=decisions,
+        funnel=funnel,
+        time_in_position_pct=share_invested_pct(times_of(trades["entry_time"]), held_until, now - start),
+        coverage_pct=coverage_pct,
+        warnings=(
+            *common_warnings(account, coverage_pct),
+            *_warnings(account, known, funnel, ambiguous, now),
+            *(note for columns in stage.markets.values() for note in columns.notes),
+        ),
+        simulated=any(columns.simulated for columns in stage.markets.values()),
+        complete=complete,
+        recipe=recipe,
+        figures={"ambiguous_exits": ambiguous},
+        tables={"rejections": _rejections(decisions), "partial_levels": partial_levels},
+        benchmark=_buy_and_hold(cash, len(stage.markets), traded, times, closes, broker.exchange),
+        prices={
+            symbol: pl.DataFrame([time_column("time", columns.close_time), pl.Series("price", columns.close)])
+            for symbol, columns in traded.items()
+        },
+    )
+
+
+def _closed_by(columns: CandleColumns, time: int) -> int:
+    return int(np.searchsorted(columns.time, time - columns.interval, side="right"))
+
+
+def _on_one_clock(traded: Mapping[str, CandleColumns]) -> tuple[Times, dict[str, Floats]]:
+    """Every closing time, and each symbol's last close at each. Before its first, that one stands in."""
+    if len(traded) == 1:
+        ((symbol, columns),) = traded.items()
+        return columns.close_time, {symbol: columns.close}
+    times = np.unique(
+        np.concatenate([np.empty(0, np.int64), *(columns.close_time for columns in traded.values())])
+    )
+    return times, {
+        symbol: columns.close[np.maximum(np.searchsorted(columns.close_time, times, side="right") - 1, 0)]
+        for symbol, columns in traded.items()
+    }
+
+
+def _equity(times: Times, closes: Mapping[str, Floats], holdings: Sequence[Holdings]) -> Floats:
+    since, amounts, per_quote = zip(*holdings, strict=True)
+    lengths = np.diff(np.searchsorted(times, since), append=len(times))
+    equity: Floats = np.repeat(np.array(amounts, dtype=np.float64), lengths)
+    for symbol, close in closes.items():
+        value = np.repeat([held.get(symbol, 0.0) for held in per_quote], lengths)
+        value *= close
+        equity += value
+    return equity
+
+
+def _details(
+    trades: pl.DataFrame, all_exits: Sequence[Exits], known: Mapping[str, CandleColumns], exit_times: Times
+) -> tuple[pl.DataFrame, Table]:
+    """A signal trade's own columns, and the table of how far trades went."""
+    rows = [(exits.side, exits.target, exits.first_stop, exits.best, exits.worst) for exits in all_exits]
+    side, target, stop, best, worst = np.array(rows, dtype=np.float64).reshape(-1, 5).T
+    entry, entry_times = trades["entry_price"].to_numpy(), times_of(trades["entry_time"])
+
+    # The trader saw the entry and exit candles. It may have skipped those between.
+    highest, lowest = np.maximum(best, worst), np.minimum(best, worst)
+    for symbol, columns in known.items():
+        own = np.flatnonzero((trades["symbol"] == symbol).to_numpy())
+        first = np.searchsorted(columns.time, entry_times[own], side="right")
+        last = np.searchsorted(columns.time, exit_times[own])
+        spans = first < last
+        if len(own := own[spans]):
+            edges = np.column_stack([first[spans], last[spans]]).ravel()
+            end, edges = edges[-1], edges[:-1]
+            highest[own] = np.maximum(highest[own], np.maximum.reduceat(columns.high[:end], edges)[::2])
+            lowest[own] = np.minimum(lowest[own], np.minimum.reduceat(columns.low[:end], edges)[::2])
+    best, worst = np.where(side == LONG, highest, lowest), np.where(side == LONG, lowest, highest)
+
+    details = pl.DataFrame(
+        [
+            pl.Series("stop_loss_price", stop),
+            pl.Series("take_profit_price", target),
+            pl.Series("best_pct", 100 * side * (best / entry - 1)),
+            pl.Series("worst_pct", 100 * side * (worst / entry - 1)),
+            pl.Series("ambiguous", [exits.ambiguous for exits in all_exits], pl.Boolean),
+            pl.Series("note", [exits.note or None for exits in all_exits], pl.String),
+            pl.Series("features", [exits.features for exits in all_exits], pl.String),
+        ]
+    )
+    with np.errstate(divide="ignore", invalid="ignore"):
+        tenths = np.arange(1, 10)[:, None]
+        ahead, behind = (
+            tenths_reached(entry, target, best) >= tenths,
+            tenths_reached(entry, stop, worst) >= tenths,
+        )
+    won, closed = trades["pnl"].to_numpy() > 0, trades["exit_time"].is_not_null().to_numpy()
+    levels = {
+        "level_pct": 10 * tenths.ravel(),
+        "reached_toward_target": ahead.sum(axis=1),
+        "then_lost": (ahead & closed & ~won).sum(axis=1),
+        "reached_toward_stop": behind.sum(axis=1),
+        "then_won": (behind & closed & won).sum(axis=1),
+    }
+    note = "How many trades came this share of the way to their target or first stop, and how many of them turned."
+    return details, Table(pl.DataFrame(levels).head(9 if all_exits else 0), note)
+
+
+def _rejections(decisions: pl.DataFrame) -> Table:
+    rows = (
+        decisions.lazy()
+        .filter(pl.col("action").is_in(["invalid", "rejected", "cancelled", "failed"]))
+        .group_by("action", "reason", maintain_order=True)
+        .agg(
+            signals=pl.len(),
+            first_time=pl.first("time"),
+            last_time=pl.last("time"),
+            example=pl.first("detail"),
+        )
+        .rename({"action": "outcome"})
+    )
+    return Table(
+        rows.collect(), "Signals that did not become trades. One that fails several rules counts under each."
+    )
+
+
+def _buy_and_hold(
+    cash: float,
+    symbols: int,
+    traded: Mapping[str, CandleColumns],
+    times: Times,
+    closes: Mapping[str, Floats],
+    exchange: Exchange,
+) -> Benchmark | None:
+    """Equal parts of each symbol, bought at its first open and valued after the same costs."""
+    if not len(times):
+        return None
+    rows = np.unique(np.linspace(0, len(times) - 1, _BENCHMARK_POINTS).round().astype(np.int64))
+    equity = np.full(len(rows), cash)
+    for symbol, columns in traded.items():
+        fill = exchange.opening(LONG, float(columns.open[0]), cash / symbols)
+        _, per_quote = exchange.worth(Account(cash).open(symbol, LONG, 0, fill))
+        equity += np.where(times[rows] > columns.time[0], per_quote * closes[symbol][rows] - fill.cash, 0)
+    return Benchmark(
+        "Buy and hold", pl.DataFrame([time_column("time", times[rows]), pl.Series("equity", equity)])
+    )
+
+
+def _warnings(
+    account: Account, known: Mapping[str, CandleColumns], funnel: Mapping[str, int], ambiguous: int, now: int
+) -> list[str]:
+    counted = {
+        "Candles that touched both the stop and the target": (
+            ambiguous,
+            "Each counts as a stop; finer data would tell.",
+        ),
+        "Invalid signals": (funnel["invalid"], "The table of rejections says why."),
+        "Errors in the strategy": (
+            funnel["failed"] + funnel.get("manage_failed", 0),
+            "It made no decision at those steps.",
+        ),
+        "Steps at which `manage` lacked the history that it asked for": (
+            funnel.get("manage_warming_up", 0),
+            "It made no decision at those steps.",
+        ),
+    }
+    warnings = [f"{what}: {count:,}. {advice}" for what, (count, advice) in counted.items() if count]
+    warnings += [
+        f"The data for {symbol} ends at {iso(ended)}, so its open position is valued at that last price."
+        for symbol in account.positions
+        if (ended := int(known[symbol].time[-1]) + known[symbol].interval) < now - known[symbol].interval
+    ]
+    if any(trade.side != LONG for trade in account.trades):
+        warnings.append("Shorts pay no funding or borrowing cost here. On an exchange they may.")
+    return warnings

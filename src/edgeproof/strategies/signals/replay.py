@@ -1,0 +1,129 @@
+"""Drives the signal trader from stored candles."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from edgeproof.errors import InputError
+from edgeproof.market.candle_files import read_markets
+from edgeproof.market.candle_view import CandleView, Tape
+from edgeproof.market.clock import NEVER, Times, empty_period
+from edgeproof.strategies.base import Setup
+from edgeproof.strategies.signals.broker import Broker
+from edgeproof.strategies.signals.lane import Lane
+from edgeproof.strategies.signals.record import Holdings, Stage, record_run
+from edgeproof.strategies.signals.trader import Playbook, SignalTrader
+from edgeproof.trading.account import Account
+from edgeproof.trading.exchange import Exchange
+from edgeproof.trading.run import Recipe, Run
+
+
+def set_stage(setup: Setup, every: int | None) -> Stage:
+    """Reads the candles, and cuts off those that close after the period."""
+    markets = read_markets(setup.data, setup.symbol)
+    first = min(int(columns.time[0]) for columns in markets.values())
+    last = max(int(columns.close_time[-1]) for columns in markets.values())
+    start, end = setup.period.bounds(first, last)
+    tapes = {}
+    for symbol, columns in markets.items():
+        columns.require_multiple(every or columns.interval)
+        if count := int(np.searchsorted(columns.close_time, end, side="right")):
+            tapes[symbol] = Tape(columns.between(0, count))
+    if not any(tape.close_time[-1] > start for tape in tapes.values()):
+        raise empty_period(start, end, first, last)
+    return Stage(markets, tapes, start, end)
+
+
+class SignalReplay:
+    def __init__(
+        self,
+        playbook: Playbook,
+        stage: Stage,
+        setup: Setup,
+        recipe: Recipe,
+        signal_times: Mapping[str, Times] | None = None,
+    ) -> None:
+        settings = setup.settings
+        self.account = Account(settings.cash)
+        self.logbook = setup.logbook
+        self._broker = Broker(self.account, Exchange(settings), self.logbook, 1 / len(stage.markets))
+        self._trader = SignalTrader(playbook, self._broker, settings)
+        self._stage, self._recipe, self._cash = stage, recipe, settings.cash
+        self._lanes = [
+            Lane(tape, playbook.every, signal_times[symbol] if signal_times else None)
+            for symbol, tape in stage.tapes.items()
+        ]
+        self._skips_waits = signal_times is not None
+        # A chosen end is left out of the period, so nothing is asked at it.
+        self._entries_until = NEVER if setup.period.end is None else stage.end
+        self._holdings: list[Holdings] = [(stage.start, settings.cash, {})]
+        self._fills_seen = 0
+        for lane in self._lanes:
+            lane.candles.move_to(stage.start - 1)
+        self.first = self.next_step(stage.start - 1)
+        self.last = max(tape.close_time[-1] for tape in stage.tapes.values())
+
+    def step(self, time: int) -> None:
+        if self._skips_waits:
+            self._count_skipped_waits(time)
+        views = {}
+        for lane in self._lanes:
+            if count := lane.candles.move_to(time):
+                views[lane.symbol] = CandleView(lane.tape, count, time)
+        self._trader.step(time, views, time < self._entries_until)
+        if self.account.fills != self._fills_seen:
+            self._note_holdings(time)
+
+    def next_step(self, time: int) -> int:
+        for lane in self._lanes:
+            lane.asks.move_to(time)
+        return min(min(lane.candles.upcoming, lane.asks.upcoming) for lane in self._lanes)
+
+    def next_event(self, time: int) -> int:
+        broker, soonest = self._broker, NEVER
+        for lane in self._lanes:
+            if (band := broker.band(lane.symbol)) is None:
+                lane.signals.move_to(time)
+                wake = lane.signals.upcoming
+            else:
+                wake = lane.first_touch(band)
+                if self._trader.playbook.manage:
+                    lane.asks.move_to(time)
+                    wake = min(wake, lane.asks.upcoming)
+            if wake < soonest:
+                soonest = wake
+        return soonest
+
+    def record(self, time: int, *, complete: bool) -> Run:
+        funnel, name = self.logbook.funnel, self._trader.playbook.name
+        if complete and funnel["asked"] == funnel["warming_up"] > 0:
+            raise InputError(
+                f"{name} never finished warming up: {self._trader.last_warm_up} by the end. "
+                "Give it more data, or have it ask for fewer candles."
+            )
+        return record_run(
+            name, self._cash, self._stage, self._broker, self._holdings, self._recipe, time, complete
+        )
+
+    def close(self) -> None:
+        self._trader.awaiter.close()
+
+    def _count_skipped_waits(self, time: int) -> None:
+        broker, funnel = self._broker, self.logbook.funnel
+        for lane in self._lanes:
+            before = lane.asks.passed
+            skipped = lane.asks.move_to(time - 1) - before
+            lane.asks.move_to(time)
+            if skipped and lane.symbol not in broker.exits and lane.symbol not in broker.orders:
+                funnel["asked"] += skipped
+                funnel["waited"] += skipped
+
+    def _note_holdings(self, time: int) -> None:
+        self._fills_seen = self.account.fills
+        total, per_quote = self.account.cash, {}
+        for symbol, trade in self.account.positions.items():
+            fixed, per_quote[symbol] = self._broker.exchange.worth(trade)
+            total += fixed
+        self._holdings.append((time, total, per_quote))

@@ -1,0 +1,219 @@
+"""The two ways to write a signal strategy: one call at each step, or one array for all of them."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, Self, overload
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from edgeproof.errors import InputError, strategy_error, validated
+from edgeproof.market.candle_view import CandleView
+from edgeproof.market.candles import CandleColumns, Candles
+from edgeproof.market.clock import interval_name, iso, parse_interval
+from edgeproof.strategies.base import Setup, Strategy
+from edgeproof.strategies.signals.lookahead import Sides, check_look_ahead
+from edgeproof.strategies.signals.market import Market
+from edgeproof.strategies.signals.record import Stage
+from edgeproof.strategies.signals.replay import SignalReplay, set_stage
+from edgeproof.strategies.signals.risk import Check, RiskRule, as_rule
+from edgeproof.strategies.signals.signal import ScaleOut, Signal
+from edgeproof.strategies.signals.trader import Playbook
+from edgeproof.strategies.user_code import parameter_model, parameters_of, source_hash
+from edgeproof.trading.run import Recipe
+
+Function = Callable[..., Any]
+
+# The array form's levels, with their upper bounds.
+_LEVELS = {
+    "take_profit_pct": None,
+    "stop_loss_pct": None,
+    "minutes": None,
+    "size": 1,
+    "trail_pct": 100,
+    "breakeven_at_pct": None,
+}
+
+
+@dataclass(frozen=True, eq=False)
+class SignalStrategy(Strategy):
+    """A function that is asked for a signal at each step."""
+
+    function: Function
+    every: int | None
+    risk: tuple[RiskRule, ...]
+    manage: Function | None
+    parameters: type[BaseModel]
+    code_hash: str | None
+    chosen: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        return self.parameters.__name__
+
+    @property
+    def params(self) -> dict[str, Any]:
+        return dict(validated(self.parameters, self.chosen, where=self.name, what="parameter"))
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        """Calls the plain function, so that one strategy can build on another."""
+        return self.function(*arguments, **keywords)
+
+    def with_params(self, changes: Mapping[str, Any]) -> Self:
+        return replace(self, chosen={**self.chosen, **changes})
+
+    def replay(self, setup: Setup) -> SignalReplay:
+        params = self.params
+        stage = set_stage(setup, self.every)
+        function = _bound(self.function, params)
+        playbook = self._playbook(lambda view: function(Market(view)), params)
+        return SignalReplay(playbook, stage, setup, self._recipe(params, stage, setup))
+
+    def _playbook(self, decide: Callable[[CandleView], Any], params: Mapping[str, Any]) -> Playbook:
+        return Playbook(self.name, self.every, decide, self.manage and _bound(self.manage, params), self.risk)
+
+    def _recipe(self, params: Mapping[str, Any], stage: Stage, setup: Setup) -> Recipe:
+        settings = {**setup.settings.model_dump(), "start": iso(stage.start), "end": iso(stage.end)}
+        hashes = {symbol: columns.fingerprint for symbol, columns in stage.markets.items()}
+        return Recipe(params, settings, self.code_hash, hashes)
+
+
+@dataclass(frozen=True, eq=False)
+class ArrayStrategy(SignalStrategy):
+    """A function that gives the signals of all candles at once."""
+
+    def replay(self, setup: Setup) -> SignalReplay:
+        params = self.params
+        stage = set_stage(setup, self.every)
+        interval = interval_name(self.every or stage.interval)
+        compute = partial(self._sides, _bound(self.function, params))
+        sides, signal_times = {}, {}
+        for symbol, tape in stage.tapes.items():
+            columns = tape.frame(interval).columns
+            if not len(columns):
+                raise InputError(f"{symbol} has no whole {interval} candle yet. Give {self.name} more data.")
+            values = compute(columns)
+            check_look_ahead(self.name, compute, columns, values)
+            sides[symbol], signal_times[symbol] = (
+                values.data,
+                columns.close_time[values.view(np.bool_).nonzero()],
+            )
+
+        levels = {name: params[name] for name in (*_LEVELS, "scale_out_pct")}
+        signals = (None, Signal("long", **levels), Signal("short", **levels))
+
+        def decide(view: CandleView) -> Signal | None:
+            closed = view.closed(interval)
+            return signals[sides[view.symbol][closed - 1]] if closed else None
+
+        playbook = self._playbook(decide, params)
+        return SignalReplay(playbook, stage, setup, self._recipe(params, stage, setup), signal_times)
+
+    def _sides(self, function: Function, columns: CandleColumns) -> Sides:
+        try:
+            values = np.asarray(function(Candles(columns)))
+        except Exception as error:
+            raise strategy_error(f"{self.name} raised an error on {columns.symbol}", error) from error
+        if values.shape != (len(columns),) or values.dtype.kind not in "biuf":
+            raise InputError(
+                f"{self.name} must return one number for each of the {len(columns):,} candles, "
+                f"but returned {values.dtype} values of shape {values.shape}. Pad the warm-up with zeros."
+            )
+        # NaN is what indicators give while they warm up, and compares as neither side.
+        sides: Sides = (values > 0).view(np.int8) - (values < 0).view(np.int8)
+        given = values[rows := sides.view(np.bool_).nonzero()[0]]
+        if len(odd := np.flatnonzero(given != sides[rows])):
+            raise InputError(
+                f"{self.name} returned {given[odd[0]]} for the candle of {iso(columns.time[rows[odd[0]]])}. "
+                "Each value must be 1 (long), -1 (short) or 0 (wait)."
+            )
+        return sides
+
+
+@overload
+def strategy(function: Function, /) -> SignalStrategy: ...
+@overload
+def strategy(
+    *, every: str | None = None, risk: Iterable[Check] = (), manage: Function | None = None
+) -> Callable[[Function], SignalStrategy]: ...
+def strategy(
+    function: Function | None = None,
+    /,
+    *,
+    every: str | None = None,
+    risk: Iterable[Check] = (),
+    manage: Function | None = None,
+) -> SignalStrategy | Callable[[Function], SignalStrategy]:
+    """Makes a strategy of a function from a `Market` to a `Signal`, or to None to wait.
+
+    Its keyword arguments are its parameters.
+
+    Args:
+        every: How often it is asked, such as "5m". The default is at every candle.
+        risk: Rules that each signal must pass.
+        manage: A function of the market and the open `Position`, asked on the same schedule. It may
+            return `close()` or `move_stop(price)`.
+    """
+    define = partial(_define, SignalStrategy, every=every, risk=risk, manage=manage, levels={})
+    return define if function is None else define(function)
+
+
+def array_strategy(
+    *,
+    take_profit_pct: float,
+    stop_loss_pct: float,
+    minutes: float | None = None,
+    size: float | None = None,
+    trail_pct: float | None = None,
+    breakeven_at_pct: float | None = None,
+    scale_out_pct: ScaleOut | None = None,
+    every: str | None = None,
+    risk: Iterable[Check] = (),
+    manage: Function | None = None,
+) -> Callable[[Function], SignalStrategy]:
+    """Makes a strategy of a function from `Candles` to one value for each: 1 long, -1 short, 0 wait.
+
+    The levels are those of `long`, and can be set like parameters. With `every`, the function is given
+    candles of that length, while orders still fill on the data's own.
+    """
+    values = (take_profit_pct, stop_loss_pct, minutes, size, trail_pct, breakeven_at_pct)
+    levels: dict[str, Any] = {
+        name: (float | None if index > 1 else float, Field(value, gt=0, le=most))
+        for index, ((name, most), value) in enumerate(zip(_LEVELS.items(), values, strict=True))
+    }
+    levels["scale_out_pct"] = (dict[float, float] | None, dict(scale_out_pct) if scale_out_pct else None)
+    return partial(_define, ArrayStrategy, every=every, risk=risk, manage=manage, levels=levels)
+
+
+def _define(
+    form: type[SignalStrategy],
+    function: Function,
+    *,
+    every: str | None,
+    risk: Iterable[Check],
+    manage: Function | None,
+    levels: Mapping[str, Any],
+) -> SignalStrategy:
+    if not callable(function):
+        raise InputError(
+            f'A strategy is made from a function, not {function!r}. Name options, as in every="5m".'
+        )
+    fields = {**(parameters_of(manage, 2) if manage else {}), **parameters_of(function, 1), **levels}
+    return form(
+        function,
+        None if every is None else parse_interval(every),
+        tuple(map(as_rule, [risk] if callable(risk) else risk)),
+        manage,
+        parameter_model(getattr(function, "__name__", "strategy"), fields),
+        source_hash(function),
+    )
+
+
+def _bound(function: Function, params: Mapping[str, Any]) -> Function:
+    """`function` with those of the parameters that it names."""
+    names = inspect.signature(function).parameters
+    return partial(function, **{name: value for name, value in params.items() if name in names})

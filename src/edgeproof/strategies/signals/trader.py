@@ -1,0 +1,172 @@
+"""The signal trader: at each step it works its orders, then asks the strategy."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from types import CoroutineType
+from typing import Any
+
+from edgeproof.errors import EdgeproofError, strategy_error
+from edgeproof.market.candle_view import CandleView
+from edgeproof.market.clock import DAY, MINUTE, floor_time, iso, to_datetime
+from edgeproof.strategies.signals.broker import Broker
+from edgeproof.strategies.signals.market import Market, WarmingUp
+from edgeproof.strategies.signals.orders import InvalidSignalError, make_order, with_prices
+from edgeproof.strategies.signals.risk import AccountView, RiskRule, failures
+from edgeproof.strategies.signals.signal import Adjustment, Position, Signal
+from edgeproof.strategies.user_code import Awaiter
+from edgeproof.trading import events
+from edgeproof.trading.account import LONG
+from edgeproof.trading.settings import Settings
+
+
+@dataclass(frozen=True)
+class Playbook:
+    """A strategy with its parameters filled in: all that the trader needs of it."""
+
+    name: str
+    every: int | None  # None asks at every candle
+    decide: Callable[[CandleView], Any]
+    manage: Callable[[Market, Position], Any] | None
+    risk: Sequence[RiskRule]
+
+
+class SignalTrader:
+    def __init__(self, playbook: Playbook, broker: Broker, settings: Settings) -> None:
+        self.playbook = playbook
+        self.broker = broker
+        self.logbook = broker.logbook
+        self.awaiter = Awaiter()
+        self._timeout = round(settings.order_timeout_minutes * MINUTE)
+        self._stop_on_error = settings.on_error == "stop"
+        self.day_start = (0, broker.account.cash)  # the last midnight, and equity then
+        self.last_warm_up = ""
+
+    def step(self, now: int, views: Mapping[str, CandleView], may_enter: bool = True) -> None:
+        playbook, broker = self.playbook, self.broker
+        if playbook.risk:
+            self._note_midnight(now - 1, views)
+        if broker.exits or broker.orders:
+            broker.work(now, views)
+            if broker.account.wiped_out:
+                return
+        every = playbook.every
+        if every and floor_time(now, every) != now:
+            return
+        for symbol, view in views.items():
+            if view.closed_at <= now - (every or 1):
+                continue
+            if symbol in broker.exits:
+                if playbook.manage:
+                    self._manage(playbook.manage, view)
+            elif may_enter and symbol not in broker.orders:
+                self._ask(view, views)
+
+    def _ask(self, view: CandleView, views: Mapping[str, CandleView]) -> None:
+        funnel = self.logbook.funnel
+        funnel["asked"] += 1
+        try:
+            signal = self.playbook.decide(view)
+            if type(signal) is CoroutineType:
+                signal = self.awaiter.finish(signal)
+            if signal is not None and not isinstance(signal, Signal):
+                raise TypeError(f"a strategy returns ep.long(...), ep.short(...) or None, not {signal!r}")
+        except WarmingUp as shortfall:
+            funnel["warming_up"] += 1
+            self.last_warm_up = str(shortfall)
+        except Exception as error:
+            self._fail(error, view, "failed")
+        else:
+            if signal is None:
+                funnel["waited"] += 1
+            else:
+                self._place(signal, view, views)
+
+    def _place(self, signal: Signal, view: CandleView, views: Mapping[str, CandleView]) -> None:
+        now, symbol, logbook, exchange = view.now, view.symbol, self.logbook, self.broker.exchange
+        logbook.tell(events.Signalled, now, symbol, signal.side, signal.note)
+        try:
+            order = make_order(signal, view.price, now, self._timeout, exchange)
+        except InvalidSignalError as fault:
+            return self._refuse(view, "invalid", [(fault.reason, fault.detail)])
+        if rules := self.playbook.risk:
+            account = self._account_view(now, views)
+            if failed := failures(rules, with_prices(signal, order, exchange), Market(view), account):
+                return self._refuse(view, "rejected", failed)
+        self.broker.orders[symbol] = order
+        logbook.decide(now, symbol, signal.side, order.kind, order.note)
+        if order.kind != "market":
+            logbook.tell(events.Scheduled, now, symbol, signal.side, order.entry)
+        return None
+
+    def _refuse(self, view: CandleView, outcome: str, reasons: list[tuple[str, str]]) -> None:
+        self.logbook.funnel[outcome] += 1
+        for reason, detail in reasons:
+            self.logbook.decide(view.now, view.symbol, outcome, reason, detail)
+        worded = tuple(f"{reason}: {detail}" if detail else reason for reason, detail in reasons)
+        self.logbook.tell(events.Rejected, view.now, view.symbol, worded)
+
+    def _manage(self, manage: Callable[[Market, Position], Any], view: CandleView) -> None:
+        try:
+            change = manage(Market(view), self._position(view))
+            if type(change) is CoroutineType:
+                change = self.awaiter.finish(change)
+            if change is not None and not isinstance(change, Adjustment):
+                raise TypeError(f"manage returns ep.close(), ep.move_stop(price) or None, not {change!r}")
+        except WarmingUp:
+            self.logbook.funnel["manage_warming_up"] += 1
+        except Exception as error:
+            self._fail(error, view, "manage_failed")
+        else:
+            exits = self.broker.exits[view.symbol]
+            if change and change.close:
+                exits.closing = True
+            elif change and change.stop:
+                exits.tighten(self.broker.exchange.round_price(change.stop))
+
+    def _fail(self, error: Exception, view: CandleView, outcome: str) -> None:
+        if isinstance(error, EdgeproofError):
+            raise error
+        if self._stop_on_error:
+            what = f"{self.playbook.name} raised an error on {view.symbol} at {iso(view.now)}"
+            raise strategy_error(what, error) from error
+        self.logbook.funnel[outcome] += 1
+        self.logbook.decide(view.now, view.symbol, "failed", type(error).__name__, str(error))
+        self.logbook.tell(events.Error, view.now, view.symbol, f"{type(error).__name__}: {error}")
+
+    def _note_midnight(self, time: int, views: Mapping[str, CandleView]) -> None:
+        # Nothing was traded since the previous step, so today's holdings are midnight's too.
+        if (midnight := floor_time(time, DAY)) != self.day_start[0]:
+            quotes = {symbol: views[symbol].price_at(midnight) for symbol in self.broker.exits}
+            self.day_start = (midnight, self.broker.equity(quotes))
+
+    def _account_view(self, now: int, views: Mapping[str, CandleView]) -> AccountView:
+        broker = self.broker
+        self._note_midnight(now, views)
+        return AccountView(
+            cash=broker.account.cash,
+            equity=broker.equity({symbol: views[symbol].price for symbol in broker.exits}),
+            day_start_equity=self.day_start[1],
+            positions=tuple(self._position(views[symbol]) for symbol in broker.exits),
+            pending_orders=len(broker.orders),
+        )
+
+    def _position(self, view: CandleView) -> Position:
+        trade, exits = self.broker.account.positions[view.symbol], self.broker.exits[view.symbol]
+        pnl = trade.proceeds + self.broker.exchange.closing(trade, view.price, trade.held).cash - trade.stake
+        return Position(
+            symbol=trade.symbol,
+            side="long" if trade.side == LONG else "short",
+            entry_time=to_datetime(trade.entry_time),
+            entry_price=trade.entry_price,
+            quantity=trade.held,
+            stop_loss=exits.stop,
+            take_profit=exits.target,
+            minutes_open=(view.now - trade.entry_time) / MINUTE,
+            pnl=pnl,
+            return_pct=100 * pnl / trade.stake,
+            note=exits.note,
+            features=json.loads(exits.features) if exits.features else {},
+        )

@@ -1,0 +1,111 @@
+"""Importing, inspecting and calling the functions that users write."""
+
+from __future__ import annotations
+
+import asyncio
+import hashlib
+import importlib.util
+import inspect
+import sys
+from collections.abc import Callable, Coroutine, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, PydanticUserError, create_model
+from pydantic.fields import FieldInfo
+
+from edgeproof.errors import EdgeproofError, InputError, strategy_error
+
+
+def import_file(path: Path) -> ModuleType:
+    """Runs a Python file afresh. Like a script, it can import the files beside it."""
+    name = f"edgeproof_user_{hashlib.sha256(bytes(path.resolve())).hexdigest()[:12]}"
+    spec = importlib.util.spec_from_file_location(name, path)
+    assert spec is not None
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    if (folder := str(path.resolve().parent)) not in sys.path:
+        sys.path.append(folder)
+    try:
+        # Compiled here because cached bytecode can miss an edit made within the same second.
+        exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
+    except EdgeproofError as error:
+        raise InputError(f"{path}: {error}") from error
+    except Exception as error:
+        raise strategy_error(f"{path} could not be loaded", error) from error
+    return module
+
+
+def source_hash(function: Callable[..., Any]) -> str | None:
+    """A hash of the whole file that defines `function`, or None if it has no source to read."""
+    code = getattr(inspect.unwrap(function), "__code__", None)
+    if code and (file := Path(code.co_filename)).is_file():
+        return hashlib.sha256(file.read_bytes()).hexdigest()
+    return None
+
+
+def parameters_of(function: Callable[..., Any], given: int) -> dict[str, Any]:
+    """A function's arguments after the first `given`, as pydantic field definitions."""
+    name = getattr(function, "__name__", repr(function))
+    arguments = list(inspect.signature(function).parameters.values())
+    if len(arguments) < given:
+        raise InputError(
+            f"{name} must take {given} argument{'s' if given > 1 else ''} before its parameters."
+        )
+    fields = {}
+    for argument in arguments[given:]:
+        if argument.kind in (argument.VAR_POSITIONAL, argument.VAR_KEYWORD):
+            continue
+        annotation, default = (
+            argument.annotation,
+            ... if argument.default is argument.empty else argument.default,
+        )
+        if annotation is argument.empty:
+            example = default.default if isinstance(default, FieldInfo) else default
+            # An unannotated `level=2` should still take 2.5.
+            plain: dict[type, Any] = {bool: bool, int: int | float, float: float, str: str}
+            annotation = plain.get(type(example), Any)
+        elif isinstance(annotation, str):
+            try:
+                annotation = eval(annotation, inspect.unwrap(function).__globals__)
+            except NameError as error:
+                raise InputError(f"{name}: the type of {argument.name!r} is unknown: {error}.") from None
+        fields[argument.name] = (annotation, default)
+    return fields
+
+
+def parameter_model(name: str, fields: Mapping[str, Any]) -> type[BaseModel]:
+    config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        validate_default=True,
+        arbitrary_types_allowed=True,
+        protected_namespaces=(),
+    )
+    try:
+        model: type[BaseModel] = create_model(name, __config__=config, **fields)
+    except (NameError, PydanticUserError) as error:
+        raise InputError(f"{name}: its parameters cannot be used: {error}") from None
+    return model
+
+
+class Awaiter:
+    """Finishes a user's coroutines, all on one event loop.
+
+    The loop has its own thread, because a notebook's thread is already running one.
+    """
+
+    def __init__(self) -> None:
+        self._thread: ThreadPoolExecutor | None = None
+        self._runner = asyncio.Runner()
+
+    def finish(self, coroutine: Coroutine[Any, Any, Any]) -> Any:
+        self._thread = self._thread or ThreadPoolExecutor(1)
+        return self._thread.submit(self._runner.run, coroutine).result()
+
+    def close(self) -> None:
+        if self._thread:
+            self._thread.submit(self._runner.close)
+            self._thread.shutdown()
