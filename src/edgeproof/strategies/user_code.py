@@ -82,6 +82,7 @@ def parameter_model(name: str, fields: Mapping[str, Any]) -> type[BaseModel]:
         allow_inf_nan=False,
         validate_default=True,
         arbitrary_types_allowed=True,
+        coerce_numbers_to_str=True,
         protected_namespaces=(),
     )
     try:

@@ -1,0 +1,40 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := -m pip install --quiet --disable-pip-version-check -c constraints.txt
+
+.PHONY: demo test lint wheel-check bench
+
+demo: .venv/.product
+	@$(BIN)/edgeproof demo
+
+test: .venv/.dev
+	$(BIN)/pytest
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# The demo, from a built wheel, in an empty environment outside the checkout.
+wheel-check: .venv/.dev
+	set -e; away=$$(mktemp -d); trap 'rm -rf "$$away"' EXIT; \
+	$(BIN)/python -m build --outdir "$$away" . > /dev/null; \
+	$(PYTHON) -m venv "$$away/venv"; \
+	"$$away/venv/bin/python" $(INSTALL) "$$away"/*.whl; \
+	cd "$$away"; venv/bin/edgeproof demo; \
+	venv/bin/edgeproof init; venv/bin/edgeproof backtest strategy.py --data simulated.parquet --json > /dev/null
+
+bench: .venv/.dev
+	$(BIN)/python $(INSTALL) -e '.[peers]'
+	$(BIN)/python -m benchmarks
+
+.venv/.product: pyproject.toml constraints.txt
+	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "edgeproof needs Python 3.11 or later: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/python $(INSTALL) -e .
+	@touch $@
+
+.venv/.dev: .venv/.product
+	$(BIN)/python $(INSTALL) -e '.[dev]'
+	@touch $@

@@ -1,0 +1,37 @@
+"""The command line: it parses, calls and shows."""
+
+from __future__ import annotations
+
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from edgeproof.cli.backtest import backtest
+from edgeproof.cli.demo import demo
+from edgeproof.cli.init import init
+from edgeproof.cli.output import with_exit_status
+
+app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
+
+for command in (demo, init, backtest):
+    app.command()(with_exit_status(command))
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"edgeproof {version('edgeproof')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    _version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Is this change to my trading strategy really better?"""
+
+
+def main() -> None:
+    app(prog_name="edgeproof")

@@ -1,0 +1,74 @@
+"""Standard output holds the result alone. Everything else goes to standard error."""
+
+from __future__ import annotations
+
+import functools
+import sys
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, redirect_stdout
+from typing import TYPE_CHECKING, Any, ParamSpec
+
+import typer
+
+from edgeproof.errors import EdgeproofError
+from edgeproof.reports.document import to_json
+from edgeproof.reports.wording import plain
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+BAD_INPUT = 2
+_QUIET_SECONDS = 0.5
+
+Flags = ParamSpec("Flags")
+
+
+def with_exit_status(command: Callable[Flags, None]) -> Callable[Flags, None]:
+    @functools.wraps(command)
+    def run(*arguments: Flags.args, **flags: Flags.kwargs) -> None:
+        try:
+            command(*arguments, **flags)
+        except EdgeproofError as error:
+            # Line by line and with its indent, since the message may hold the user's traceback.
+            lines = (" " * (len(line) - len(line.lstrip())) + plain(line) for line in str(error).split("\n"))
+            typer.echo("Error: " + "\n".join(lines), err=True)
+            raise typer.Exit(BAD_INPUT) from None
+
+    return run
+
+
+def show(result: RenderableType) -> None:
+    from rich.console import Console
+
+    Console(highlight=False, markup=False, emoji=False).print(result)
+
+
+def show_json(document: Mapping[str, Any]) -> None:
+    typer.echo(to_json(document))
+    for warning in document.get("warnings", ()):
+        typer.echo(f"Warning: {plain(warning)}", err=True)
+
+
+@contextmanager
+def working(title: str) -> Iterator[Callable[[float], None] | None]:
+    """Gives a function to tell the percentage done, and keeps a strategy's own prints out of the result."""
+    with redirect_stdout(sys.stderr):
+        if not sys.stderr.isatty():
+            yield None
+            return
+        from rich.console import Console
+        from rich.progress import Progress
+
+        bar = Progress(console=Console(stderr=True), transient=True)
+        task, began = bar.add_task(title), time.monotonic()
+
+        def advance(done_pct: float) -> None:
+            bar.update(task, completed=done_pct)
+            if time.monotonic() - began > _QUIET_SECONDS:
+                bar.start()
+
+        try:
+            yield advance
+        finally:
+            bar.stop()
