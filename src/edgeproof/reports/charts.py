@@ -14,7 +14,7 @@ from edgeproof.reports.thinning import extreme_rows
 from edgeproof.reports.wording import plain
 
 Colour = Literal["accent", "muted", "gain", "loss", "ink"]
-Shape = Literal["triangle-up", "triangle-down", "circle", "x"]
+Shape = Literal["arrow-up", "arrow-down", "circle", "x"]
 Unit = Literal["usd", "pct", "price"]
 
 MOST_POINTS = 3000
@@ -93,7 +93,7 @@ def markers(
         "marker": {
             "color": f"--{colour}",
             "symbol": shape,
-            "size": 6 if shape == "circle" else 7.5,
+            "size": 9 if shape.startswith("arrow") else 6.5,
             "line": {"color": "--card", "width": 0.5},
         },
         "text": ["<br>".join(map(_inert, lines)) for lines in hovers],

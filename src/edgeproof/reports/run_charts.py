@@ -50,10 +50,10 @@ def _price_chart(run: Run, symbol: str) -> Chart:
     closed = marked.filter(pl.col("exit_time").is_not_null())
     series = [
         line("Price", run.prices[symbol]["time"], run.prices[symbol]["price"], "muted"),
-        _marks("Long entry", marked.filter(pl.col("side") != "short"), "entry", "accent", "triangle-up"),
-        _marks("Short entry", marked.filter(pl.col("side") == "short"), "entry", "ink", "triangle-down"),
-        _marks("Exit with a gain", closed.filter(pl.col("pnl") > 0), "exit", "gain", "circle"),
-        _marks("Exit without", closed.filter(pl.col("pnl") <= 0), "exit", "loss", "x"),
+        _marks("Long entry", marked.filter(pl.col("side") != "short"), "entry", "accent", "arrow-up"),
+        _marks("Short entry", marked.filter(pl.col("side") == "short"), "entry", "ink", "arrow-down"),
+        _marks("Winning exit", closed.filter(pl.col("pnl") > 0), "exit", "gain", "circle"),
+        _marks("Losing exit", closed.filter(pl.col("pnl") <= 0), "exit", "loss", "x"),
     ]
     cut = f"{len(marked):,} of {len(trades):,} trades are marked: the best and the worst of each stretch."
     return time_chart(symbol, "price", series, cut if len(marked) < len(trades) else "")

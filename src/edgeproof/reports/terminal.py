@@ -6,7 +6,6 @@ from collections.abc import Iterable
 
 from rich.columns import Columns
 from rich.console import Group, RenderableType
-from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
@@ -30,7 +29,7 @@ def summary(run: Run) -> RenderableType:
         *map(section_block, view.sections),
         Columns(counts, padding=(1, 6)) if counts else None,
     ]
-    return Group(*(Padding(part, (1, 0, 0, 0), expand=False) for part in parts if part is not None))
+    return Group(*(Group("", part) for part in parts if part is not None))
 
 
 def figures_block(figures: Iterable[Figure], *, headline: Iterable[Figure] = ()) -> Table:
@@ -38,12 +37,12 @@ def figures_block(figures: Iterable[Figure], *, headline: Iterable[Figure] = ())
     # On a narrow screen a figure folds onto the next line. Cut short, it would be another figure.
     table.add_column(overflow="fold")
     table.add_column(justify="right", overflow="fold")
-    table.add_column(style="dim", overflow="fold")
-    for group, style in ((headline, "bold"), (figures, "")):
-        for item in group:
-            table.add_row(
-                Text(item.label, style), Text(item.text, f"{style} {_STYLES[item.tone]}"), Text(item.note)
-            )
+    rows = [(item, "bold") for item in headline] + [(item, "") for item in figures]
+    if any(item.note for item, _ in rows):
+        table.add_column(style="dim", overflow="fold")
+    for item, style in rows:
+        note = [Text(item.note)] if item.note else []
+        table.add_row(Text(item.label, style), Text(item.text, f"{style} {_STYLES[item.tone]}"), *note)
     return table
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import timedelta
 from importlib.metadata import version
 
@@ -19,6 +19,7 @@ from edgeproof.trading.run import Run
 SIMULATED = "Simulated data. These prices are made up, so the figures say nothing about a real market."
 UNFINISHED = "Unfinished run. The figures cover only the part that was replayed."
 
+_OUTCOME = ("symbol", "side", "pnl", "return_pct", "reason")
 _MAIN_NUMBERS = ("entry_price", "exit_price", "pnl", "return_pct", "costs_usd")
 _MOST_SYMBOLS_NAMED = 4
 
@@ -98,7 +99,7 @@ def _drawdown_dates(run: Run) -> str:
         return ""
     times = times_of(run.equity["time"])
     top = run.start if peak is None else to_datetime(times[peak])
-    return f"{top:%Y-%m-%d} to {to_datetime(times[trough]):%Y-%m-%d}"
+    return f"{top:%d %b %Y} to {to_datetime(times[trough]):%d %b %Y}"
 
 
 def _trade_figures(run: Run) -> tuple[Figure, ...]:
@@ -108,11 +109,6 @@ def _trade_figures(run: Run) -> tuple[Figure, ...]:
         return figure(key, value, note if stats.closed_trades else "no closed trades")
 
     factor_note = "no losing trades" if stats.profit_factor is None else "gains over losses"
-    breakeven = figure("breakeven_cost_bps", stats.breakeven_cost_bps, "per side, all costs together")
-    if stats.breakeven_cost_bps is None and len(run.trades):
-        breakeven = replace(breakeven, text="none", note="loses even for free")
-    elif stats.breakeven_cost_bps is None:
-        breakeven = replace(breakeven, note="no trades")
     return (
         of_closed("win_rate_pct", stats.win_rate_pct, f"of {counted(stats.closed_trades, 'closed trade')}"),
         of_closed("expectancy_usd", stats.expectancy_usd, "per closed trade"),
@@ -122,8 +118,18 @@ def _trade_figures(run: Run) -> tuple[Figure, ...]:
             stats.costs_usd,
             f"{shown('pct', 100 * stats.costs_usd / run.cash)} of starting cash",
         ),
-        breakeven,
+        _breakeven(run),
     )
+
+
+def _breakeven(run: Run) -> Figure:
+    key, cost = "breakeven_cost_bps", run.statistics.breakeven_cost_bps
+    if run.trades.is_empty():
+        return figure(key, None, "no trades")
+    if cost is None:
+        return Figure(label(key), "none", "loses even for free")
+    paid = 10_000 * run.statistics.costs_usd / float(run.trades["turnover_usd"].sum())
+    return figure(key, cost, f"per side; it paid {shown('bps', paid)}")
 
 
 def _time_figures(run: Run) -> tuple[Figure, ...]:
@@ -157,7 +163,8 @@ def _trades(trades: pl.DataFrame, most_rows: int) -> Grid:
         if name not in _MAIN_NUMBERS and (dtype.is_numeric() or dtype == pl.Boolean)
     ]
     note = "Figures come from all trades. An open one is valued at what closing it would fetch after costs."
-    readable = trades.drop("features", "turnover_usd", strict=False)
+    # The outcome comes first, since a phone shows only the first few columns.
+    readable = trades.select(*_OUTCOME, pl.exclude(*_OUTCOME, "features", "turnover_usd"))
     return grid(
         "trades",
         readable,
