@@ -121,7 +121,7 @@ def _check_grid(time: Times, interval: int, longer: Times, place: Place) -> None
 
     if interval >= 28 * DAY and longer.min() <= 31 * DAY:
         raise InputError(f"{place(0)}: monthly candles are not evenly spaced. Use weekly or finer ones.")
-    # If all but a few rows sit on a coarser grid, those few are strays. Each makes two short spacings at most.
+    # If all but a few rows sit on a coarser grid, those few are strays. Each makes two short spacings.
     few = max(1, int(len(time) * _STRAY_SHARE))
     if len(time) - 1 - len(longer) <= 2 * few and len(time) > 3:
         usual, count = _commonest(longer)
@@ -148,6 +148,6 @@ def _check_same_interval(batches: Sequence[Batch], interval: int) -> None:
         own = int(np.gcd.reduce(np.diff(batch.time)))
         if own > interval and len(batch.time) > 2:
             raise InputError(
-                f"{batch.name}: its candles are {interval_name(own)} apart, but the symbol's other data makes "
-                f"them {interval_name(interval)}. Give files of one interval, on one grid."
+                f"{batch.name}: its candles are {interval_name(own)} apart, but the symbol's other data "
+                f"makes them {interval_name(interval)}. Give files of one interval, on one grid."
             )

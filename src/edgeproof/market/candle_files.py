@@ -37,7 +37,8 @@ _CLOSE_TIMES = ("close_time", "time_close", "close_timestamp", "close_date", "en
 _VOLUMES = ("volume", "vol", "v", "base_volume")
 _SYMBOLS = ("symbol", "ticker", "pair")
 _INTERVAL_OR_DATE = re.compile(
-    r"(?:^|[-_ ,.]+)(?:\d+(?:s|m|min|h|d|w)|[mhdw]\d\d?|daily|hourly|20\d\d(?:\d\d){0,2})(?:$|[-_ ,.])|, \d+$",
+    r"(?:^|[-_ ,.]+)(?:\d+(?:s|m|min|h|d|w)|[mhdw]\d\d?|daily|hourly|20\d\d(?:\d\d){0,2})"
+    r"(?:$|[-_ ,.])|, \d+$",
     re.IGNORECASE,
 )
 
@@ -52,7 +53,8 @@ def read_candles(source: Source, symbol: str | None = None) -> Candles:
     parts = dict(_table_parts(table))
     if symbol is None and len(parts) > 1:
         raise InputError(
-            f"{table.name}: there are several symbols ({', '.join(sorted(parts)):.200}). Choose one with `symbol`."
+            f"{table.name}: there are several symbols ({', '.join(sorted(parts)):.200}). "
+            "Choose one with `symbol`."
         )
     chosen = next(iter(parts)) if symbol is None else _choose(parts, symbol)
     return Candles(_series(symbol or chosen, [parts[chosen]]))
@@ -60,7 +62,7 @@ def read_candles(source: Source, symbol: str | None = None) -> Candles:
 
 def read_markets(data: Data, symbol: str | None = None) -> dict[str, CandleColumns]:
     """Every symbol in `data`, in order of name. `symbol` chooses one of several, or names the only one."""
-    groups = _grouped(data)
+    groups = _grouped(data, "data")
     if len(groups.get(UNNAMED, ())) > 1:
         raise InputError(
             "data: several frames have no symbol. Name each, as in {'BTC': btc, 'ETH': eth}, "
@@ -80,12 +82,12 @@ def read_markets(data: Data, symbol: str | None = None) -> dict[str, CandleColum
     return markets
 
 
-def _grouped(data: Data) -> dict[str, list[_Part]]:
+def _grouped(data: Data, label: str) -> dict[str, list[_Part]]:
     groups: dict[str, list[_Part]] = {}
-    for symbol, part in _parts(data):
+    for symbol, part in _parts(data, label):
         groups.setdefault(symbol, []).append(part)
     if not groups:
-        raise InputError("data is empty. Give candles, a frame, or the path of a file or folder.")
+        raise InputError(f"{label} is empty. Give candles, a frame, or the path of a file or folder.")
     return groups
 
 
@@ -99,30 +101,23 @@ def _choose(symbols: Collection[str], symbol: str) -> str:
     return symbol
 
 
-def _parts(data: Data) -> Iterator[tuple[str, _Part]]:
+def _parts(data: Data, label: str) -> Iterator[tuple[str, _Part]]:
+    """`label` says where in the argument we are, since frames have no names for an error to use."""
     if isinstance(data, Candles):
         if not len(data):
-            raise InputError(f"data: there are no candles of {data.symbol}. Take a slice that has some.")
+            raise InputError(f"{label}: there are no candles of {data.symbol}. Take a slice that has some.")
         yield data.symbol, columns_of(data)
     elif isinstance(data, Mapping):
         for symbol, value in data.items():
-            groups = _grouped(value)
+            groups = _grouped(value, f"{label}[{symbol!r}]")
             for part in groups[_choose(groups, symbol)]:
-                yield symbol, part if isinstance(part, CandleColumns) else partial(_labelled, part, symbol)
+                yield symbol, part
     elif isinstance(data, Sequence) and not isinstance(data, str | bytes):
-        for item in data:
-            yield from _parts(item)
+        for at, item in enumerate(data):
+            yield from _parts(item, f"{label}[{at}]")
     else:
         for table in open_tables(data):
-            yield from _table_parts(table)
-
-
-def _labelled(part: Callable[[], Batch], symbol: str) -> Batch:
-    """Frames have no names of their own, so an error says whose it was."""
-    try:
-        return part()
-    except InputError as error:
-        raise InputError(f"{symbol}: {error}") from None
+            yield from _table_parts(table if table.path else replace(table, name=label))
 
 
 def _series(symbol: str, parts: Sequence[_Part]) -> CandleColumns:
@@ -147,7 +142,11 @@ def _as_batch(columns: CandleColumns) -> Batch:
 def _table_parts(table: Table) -> Iterator[tuple[str, _Part]]:
     column = table.find(*_SYMBOLS)
     if column and (groups := table.load([column, *_needed(table)]).split(column)):
+        # Two spellings of one symbol would each silently lack the other's rows.
+        spellings: dict[str, str] = {}
         for symbol, rows in groups.items():
+            if (first := spellings.setdefault(symbol.lower(), symbol)) != symbol:
+                raise InputError(f"{rows.place(0)}: {symbol!r} is also written {first!r}. Use one spelling.")
             yield symbol, partial(_batch, table, symbol, rows)
     else:
         symbol = _symbol_of(table.path) if table.path else UNNAMED
@@ -186,7 +185,7 @@ def _volume_column(table: Table, symbol: str) -> str | None:
 
 def _closing_times(table: Table, column: str) -> InputError:
     return InputError(
-        f"{table.name}: {column!r} says when each candle closed. Add an 'open_time' column with when it opened."
+        f"{table.name}: {column!r} says when each candle closed. Add its opening time as 'open_time'."
     )
 
 
@@ -195,17 +194,21 @@ def _batch(table: Table, symbol: str, rows: Rows | None = None) -> Batch:
         rows = table.load(_needed(table))
     time = _opening_times(table, rows)
     volume = _volume_column(table, symbol)
-    if volume not in rows.frame.columns:
+    if volume and (volume not in rows.frame.columns or _is_blank(rows.frame[volume])):
         volume = None
     arrays = rows.floats(*_price_columns(table), *([volume] if volume else []))
     notes: tuple[str, ...] = ()
     if not volume:
         arrays.append(np.zeros(len(rows)))
-        notes = (f"{table.name}: there is no 'volume' column, so the volume of {symbol} is 0 throughout.",)
+        notes = (f"{table.name}: there is no 'volume' column with values, so the volume of {symbol} is 0.",)
     if table.path is None:
         # A frame may share memory with arrays that its owner goes on changing.
         time, arrays = time.copy(), [array.copy() for array in arrays]
     return Batch(table.name, rows.place, time, dict(zip(VALUES, arrays, strict=True)), notes, table.simulated)
+
+
+def _is_blank(column: pl.Series) -> bool:
+    return all(cells.text(part).is_null().all() for part in (column.head(1), column))
 
 
 def _opening_times(table: Table, rows: Rows) -> Times:

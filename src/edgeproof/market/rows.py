@@ -31,6 +31,8 @@ class Rows:
 
     def split(self, name: str) -> dict[str, Rows]:
         """The rows of each value in a column."""
+        if self.frame[name].n_unique() == 1:
+            return {replace(self, frame=self.frame.head(1)).texts(name)[0]: self}
         groups = self.frame.with_columns(self.texts(name)).partition_by(name, as_dict=True)
         return {str(key): replace(self, frame=frame) for (key,), frame in groups.items()}
 

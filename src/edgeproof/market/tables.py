@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import glob
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -15,7 +14,7 @@ import polars as pl
 
 from edgeproof.errors import InputError
 from edgeproof.market.rows import Rows
-from edgeproof.market.text_files import ROW, line_of, read_delimited
+from edgeproof.market.text_files import ROW, line_of, read_delimited, scan_json_lines
 
 SIMULATED_KEY = "edgeproof.simulated"
 MAX_FILE_BYTES = 10 * 10**9
@@ -59,9 +58,12 @@ class Table:
     def require(self, *names: str) -> str:
         if column := self.find(*names):
             return column
+        raise self._missing(names[0])
+
+    def _missing(self, name: str) -> InputError:
         found = ", ".join(self.headings)
-        raise InputError(
-            f"{self.name}: there is no {names[0]!r} column. Add it, or rename one of: {found:.300}."
+        return InputError(
+            f"{self.name}: there is no {name!r} column. Add it, or rename one of: {found:.300}."
         )
 
     def between(self, column: str, start: int, end: int) -> Table:
@@ -82,7 +84,7 @@ class Table:
         names = list(dict.fromkeys(columns))
         for name in names:
             if name not in self.columns:
-                self.require(name)
+                raise self._missing(name)
             if self.columns.count(name) > 1:
                 raise InputError(f"{self.name}: several columns are named {name!r}. Keep only one.")
         with _reading(self.name):
@@ -115,7 +117,7 @@ def open_table(source: Source, wanted: Wanted = lambda name: True) -> Table:
 
 def open_tables(source: Source, wanted: Wanted = lambda name: True) -> Iterator[Table]:
     """Like `open_table`, but a folder gives each of its files, in order of name."""
-    if not isinstance(source, str | os.PathLike) or not os.path.isdir(folder := Path(source).expanduser()):  # noqa: PTH112
+    if not isinstance(source, str | os.PathLike) or not (folder := Path(source).expanduser()).is_dir():
         yield open_table(source, wanted)
         return
     # Unsupported kinds are listed so that they are refused: skipping a zipped month would lose its rows.
@@ -140,11 +142,7 @@ def _open_file(path: Path, wanted: Wanted) -> Table:
             frame = pl.scan_parquet(path.absolute(), glob=False, hive_partitioning=False)
             return replace(_table(name, frame, _row), path=path, simulated=simulated)
         if suffix in _JSON_LINES:
-            # Every line counts towards the schema, since a field may first appear late in a recording.
-            pattern = glob.escape(str(path.absolute()))
-            frame = pl.scan_ndjson(
-                pattern, schema=pl.scan_ndjson(pattern, infer_schema_length=None).collect_schema()
-            )
+            frame = scan_json_lines(path)
             return replace(
                 _table(name, frame, lambda row: f"line {line_of(path, row, quotes=False)}"), path=path
             )
