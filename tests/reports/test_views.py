@@ -50,9 +50,7 @@ def test_a_missing_figure_says_why(read):
 
 @every_view
 def test_a_run_that_has_not_stepped_yet_has_a_report(read):
-    empty = make_run(
-        equity=series("equity", []), trades=trades([]), funnel={}, prices={"BTC": series("price", [])}
-    )
+    empty = make_run(equity=series("equity", []), trades=trades([]), funnel={}, prices={"BTC": series("price", [])})
     assert "Return 0.00%" in read(empty)
 
 

@@ -13,10 +13,12 @@ from edgeproof.errors import InputError
 DEFAULT_HOME = Path(".edgeproof")
 
 StrategyFile = Annotated[
-    str, typer.Argument(metavar="STRATEGY", help="A Python file (file.py or file.py:name) or a TOML rules file.")
+    str,
+    typer.Argument(metavar="STRATEGY", help="A Python file (file.py or file.py:name) or a TOML rules file."),
 ]
 Data = Annotated[
-    list[Path], typer.Option("--data", metavar="PATH", help="A file or a folder. Repeat it for several symbols.")
+    list[Path],
+    typer.Option("--data", metavar="PATH", help="A file or a folder. Repeat it for several symbols."),
 ]
 Start = Annotated[
     str | None, typer.Option(metavar="TIME", help="The first moment, in UTC. Earlier data serves as warm-up.")

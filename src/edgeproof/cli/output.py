@@ -7,7 +7,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout
-from typing import TYPE_CHECKING, Any, ParamSpec
+from typing import TYPE_CHECKING, Any
 
 import typer
 
@@ -21,14 +21,12 @@ if TYPE_CHECKING:
 BAD_INPUT = 2
 _QUIET_SECONDS = 0.5
 
-Flags = ParamSpec("Flags")
 
-
-def with_exit_status(command: Callable[Flags, None]) -> Callable[Flags, None]:
+def with_exit_status(command: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(command)
-    def run(*arguments: Flags.args, **flags: Flags.kwargs) -> None:
+    def run(**flags: Any) -> None:
         try:
-            command(*arguments, **flags)
+            command(**flags)
         except EdgeproofError as error:
             # Line by line and with its indent, since the message may hold the user's traceback.
             lines = (" " * (len(line) - len(line.lstrip())) + plain(line) for line in str(error).split("\n"))

@@ -53,8 +53,7 @@ def read_candles(source: Source, symbol: str | None = None) -> Candles:
     parts = dict(_table_parts(table))
     if symbol is None and len(parts) > 1:
         raise InputError(
-            f"{table.name}: there are several symbols ({', '.join(sorted(parts)):.200}). "
-            "Choose one with `symbol`."
+            f"{table.name}: there are several symbols ({', '.join(sorted(parts)):.200}). Choose one with `symbol`."
         )
     chosen = next(iter(parts)) if symbol is None else _choose(parts, symbol)
     return Candles(_series(symbol or chosen, [parts[chosen]]))
@@ -184,9 +183,7 @@ def _volume_column(table: Table, symbol: str) -> str | None:
 
 
 def _closing_times(table: Table, column: str) -> InputError:
-    return InputError(
-        f"{table.name}: {column!r} says when each candle closed. Add its opening time as 'open_time'."
-    )
+    return InputError(f"{table.name}: {column!r} says when each candle closed. Add its opening time as 'open_time'.")
 
 
 def _batch(table: Table, symbol: str, rows: Rows | None = None) -> Batch:

@@ -70,6 +70,8 @@ class CandleColumns:
         if interval == self.interval:
             return self
         self.require_multiple(interval)
+        if not len(self):
+            return replace(self, interval=interval)
         if floor_time(int(self.time[0]), self.interval) != self.time[0]:
             raise InputError(
                 f"The candles of {self.symbol} are off the UTC boundaries (one opens at {iso(self.time[0])}), "

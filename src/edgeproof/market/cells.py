@@ -141,6 +141,4 @@ def _spelt(cells: pl.Series) -> list[pl.Series]:
             for shape, layout in layouts.items()
         )
 
-    return [
-        parts.select(day(_CLEAR_DATES | order).dt.epoch("ms") + clock).to_series() for order in _DATE_ORDERS
-    ]
+    return [parts.select(day(_CLEAR_DATES | order).dt.epoch("ms") + clock).to_series() for order in _DATE_ORDERS]

@@ -42,9 +42,7 @@ def parse_interval(text: str) -> int:
 
 
 def interval_name(interval: int) -> str:
-    return next(
-        (f"{interval // ms}{unit}" for unit, ms in _UNITS.items() if interval % ms == 0), f"{interval}ms"
-    )
+    return next((f"{interval // ms}{unit}" for unit, ms in _UNITS.items() if interval % ms == 0), f"{interval}ms")
 
 
 def floor_time(time: TimeOrTimes, interval: int) -> TimeOrTimes:

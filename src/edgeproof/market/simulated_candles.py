@@ -26,9 +26,7 @@ def simulate_candles(
     """
     step = parse_interval(interval)
     if not 2 <= days * DAY / step <= _MOST_CANDLES:
-        raise InputError(
-            f"{days} days of {interval} candles: a simulation has from 2 to {_MOST_CANDLES:,} candles."
-        )
+        raise InputError(f"{days} days of {interval} candles: a simulation has from 2 to {_MOST_CANDLES:,} candles.")
     count = round(days * DAY / step)
     random = np.random.default_rng(seed)
     time = SIMULATION_START + step * np.arange(count, dtype=np.int64)

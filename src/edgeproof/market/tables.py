@@ -62,9 +62,7 @@ class Table:
 
     def _missing(self, name: str) -> InputError:
         found = ", ".join(self.headings)
-        return InputError(
-            f"{self.name}: there is no {name!r} column. Add it, or rename one of: {found:.300}."
-        )
+        return InputError(f"{self.name}: there is no {name!r} column. Add it, or rename one of: {found:.300}.")
 
     def between(self, column: str, start: int, end: int) -> Table:
         """The rows from `start` up to `end`. Typed times let Parquet leave the other days unread."""
@@ -110,9 +108,7 @@ def open_table(source: Source, wanted: Wanted = lambda name: True) -> Table:
         kept = [(heading, _from_pandas(cells)) for heading, cells in columns if wanted(column_name(heading))]
         frame = pl.LazyFrame({column_name(heading): cells for heading, cells in kept}).with_row_index(ROW)
         return Table("the frame", frame, tuple(heading for heading, _ in columns), _row)
-    raise InputError(
-        f"Cannot read data from a {type(source).__name__}. Give a path, or a Polars or pandas frame."
-    )
+    raise InputError(f"Cannot read data from a {type(source).__name__}. Give a path, or a Polars or pandas frame.")
 
 
 def open_tables(source: Source, wanted: Wanted = lambda name: True) -> Iterator[Table]:
@@ -125,9 +121,7 @@ def open_tables(source: Source, wanted: Wanted = lambda name: True) -> Iterator[
     with _reading(str(folder)):
         files = sorted(p for p in folder.iterdir() if p.suffix.lower() in suffixes and p.name[0] not in ".~")
     if not files:
-        raise InputError(
-            f"{folder}: there is no Parquet, CSV or JSON Lines file in this folder. Name another."
-        )
+        raise InputError(f"{folder}: there is no Parquet, CSV or JSON Lines file in this folder. Name another.")
     for file in files:
         yield _open_file(file, wanted)
 
@@ -143,12 +137,8 @@ def _open_file(path: Path, wanted: Wanted) -> Table:
             return replace(_table(name, frame, _row), path=path, simulated=simulated)
         if suffix in _JSON_LINES:
             frame = scan_json_lines(path)
-            return replace(
-                _table(name, frame, lambda row: f"line {line_of(path, row, quotes=False)}"), path=path
-            )
-        headings, columns, records = read_delimited(
-            path, lambda heading: wanted(column_name(heading or INDEX))
-        )
+            return replace(_table(name, frame, lambda row: f"line {line_of(path, row, quotes=False)}"), path=path)
+        headings, columns, records = read_delimited(path, lambda heading: wanted(column_name(heading or INDEX)))
     # pandas writes its index under an empty heading.
     headings[0] = headings[0] or INDEX
     names = [column_name(heading) for heading in headings if wanted(column_name(heading or INDEX))]

@@ -59,9 +59,7 @@ def scan_json_lines(path: Path) -> pl.LazyFrame:
         with path.open("rb") as lines:
             for number, line in enumerate(lines, 1):
                 if line.strip() and not _is_object(line):
-                    raise InputError(
-                        f"{path}, line {number}: this is not a JSON object. Mend or delete it."
-                    ) from None
+                    raise InputError(f"{path}, line {number}: this is not a JSON object. Mend or delete it.") from None
         raise
     return pl.scan_ndjson(_literal(path), schema=schema)
 
@@ -102,14 +100,8 @@ def _header(path: Path, rows: Sequence[list[str]]) -> tuple[int, list[str]]:
     if not any(filled):
         raise InputError(f"{path}: the file is empty. Save or download it again.")
     at = max(range(len(rows)), key=lambda at: 0 if numbers[at] else filled[at])
-    if (
-        numbers[at]
-        or 2 * filled[at] <= sorted(filled)[len(rows) // 2]
-        or 2 * max(numbers[: at + 1]) >= filled[at]
-    ):
-        raise InputError(
-            f"{path}: there is no header above the data. Add a first line that names the columns."
-        )
+    if numbers[at] or 2 * filled[at] <= sorted(filled)[len(rows) // 2] or 2 * max(numbers[: at + 1]) >= filled[at]:
+        raise InputError(f"{path}: there is no header above the data. Add a first line that names the columns.")
     width = max(column for column, heading in enumerate(rows[at], 1) if heading)
     return at, rows[at][:width]
 

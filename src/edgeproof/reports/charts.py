@@ -49,9 +49,7 @@ class Chart:
         return {"data": [series.trace for series in self.series], "layout": self.layout}
 
 
-def time_chart(
-    title: str, unit: Unit, series: Iterable[Series], note: str = "", *, short: bool = False
-) -> Chart:
+def time_chart(title: str, unit: Unit, series: Iterable[Series], note: str = "", *, short: bool = False) -> Chart:
     """Series over time. All such charts on a page zoom together."""
     drawn = tuple(one for one in series if one.trace["x"])
     layout = {

@@ -42,18 +42,14 @@ def write_together(folder: Path, contents: Mapping[str, bytes]) -> None:
             for name in contents:
                 target = folder / name
                 if target.is_dir():
-                    raise InputError(
-                        f"Cannot write {target}: it is a folder. Move it, or save somewhere else."
-                    )
+                    raise InputError(f"Cannot write {target}: it is a folder. Move it, or save somewhere else.")
                 if target.exists():
                     undo.callback(target.replace(Path(staging, f"{name}.earlier")).replace, target)
                 undo.callback(Path(staging, name).replace(target).unlink)
             undo.pop_all()
     except OSError as error:
         problem = "It is a file" if isinstance(error, FileExistsError) else error.strerror or error
-        raise InputError(
-            f"Cannot write to {folder}: {problem}. Choose a folder that you can write to."
-        ) from error
+        raise InputError(f"Cannot write to {folder}: {problem}. Choose a folder that you can write to.") from error
 
 
 def _parquet(frame: pl.DataFrame) -> bytes:

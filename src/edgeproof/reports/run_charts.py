@@ -22,9 +22,7 @@ MOST_TRADES_MARKED = 500
 def equity_charts(run: Run) -> list[Chart]:
     if run.equity.is_empty():
         return []
-    opening = pl.DataFrame(
-        [pl.Series("time", [run.start], TIME_TYPE), pl.Series("equity", [float(run.cash)])]
-    )
+    opening = pl.DataFrame([pl.Series("time", [run.start], TIME_TYPE), pl.Series("equity", [float(run.cash)])])
     times, equity = pl.concat([opening, run.equity.select("time", "equity")])
     lines = [line("Strategy", times, equity, "accent")]
     if benchmark := run.benchmark:

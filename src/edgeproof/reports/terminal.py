@@ -54,9 +54,7 @@ def section_block(section: Section) -> RenderableType:
 def grid_block(grid: Grid) -> RenderableType:
     table = Table(box=None, pad_edge=False, header_style="dim")
     for column in grid.columns:
-        table.add_column(
-            Text(column.label), justify="right" if column.holds == "number" else "left", overflow="fold"
-        )
+        table.add_column(Text(column.label), justify="right" if column.holds == "number" else "left", overflow="fold")
     for row in grid.rows:
         table.add_row(*(Text(cell.text, _STYLES[cell.tone]) for cell in row))
     return Group(Text(grid.title, "bold"), table, *([Text(grid.cut, "dim")] if grid.cut else []))

@@ -190,7 +190,5 @@ def _recipe(run: Run) -> tuple[Section, ...]:
         return Figure(plain(key), "not set" if value is None else plain(str(json_safe(value))))
 
     return tuple(
-        Section(title, tuple(exact(*item) for item in values.items()))
-        for title, values in groups.items()
-        if values
+        Section(title, tuple(exact(*item) for item in values.items())) for title, values in groups.items() if values
     )

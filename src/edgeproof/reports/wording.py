@@ -65,9 +65,7 @@ def _size(key: str, size: float) -> str:
         return f"${_fixed(size, 2)}"
     if unit == "pct":
         # Nearly all is not all: a run with a candle missing must not read 100.00%.
-        return (
-            f"{size:,}%" if isinstance(size, int) else f"{_fixed(99.99 if 99.99 < size < 100 else size, 2)}%"
-        )
+        return f"{size:,}%" if isinstance(size, int) else f"{_fixed(99.99 if 99.99 < size < 100 else size, 2)}%"
     if unit == "bps":
         return f"{_fixed(size, 1)} bps"
     if unit == "minutes":

@@ -44,9 +44,7 @@ class Backtest:
         if isinstance(strategy, str | os.PathLike):
             strategy = load_strategy(strategy)
         if not isinstance(strategy, Strategy):
-            raise InputError(
-                f"{strategy!r} is not a strategy. Put @ep.strategy or @ep.array_strategy above it."
-            )
+            raise InputError(f"{strategy!r} is not a strategy. Put @ep.strategy or @ep.array_strategy above it.")
         setup = Setup(
             data,
             symbol,

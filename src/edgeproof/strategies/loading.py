@@ -24,9 +24,7 @@ def load_strategy(reference: str | os.PathLike[str]) -> Strategy:
         file, name = os.fspath(reference), ""
     path = Path(file)
     if not path.is_file():
-        raise InputError(
-            f"{path}: no such strategy file. Check the path, or run `edgeproof init` to write one."
-        )
+        raise InputError(f"{path}: no such strategy file. Check the path, or run `edgeproof init` to write one.")
     if path.suffix.lower() == ".toml":
         return _from_rules(path)
     if path.suffix.lower() != ".py":
@@ -50,13 +48,9 @@ def read_toml(path: Path) -> dict[str, Any]:
 def _from_python(path: Path, name: str) -> Strategy:
     found = {key: value for key, value in vars(import_file(path)).items() if isinstance(value, Strategy)}
     if not found:
-        raise InputError(
-            f"{path}: no strategy here. Put @ep.strategy or @ep.array_strategy above a function."
-        )
+        raise InputError(f"{path}: no strategy here. Put @ep.strategy or @ep.array_strategy above a function.")
     if not name and len(found) > 1:
-        raise InputError(
-            f"{path} has several strategies: {', '.join(found)}. Name one, as in {path}:{min(found)}."
-        )
+        raise InputError(f"{path} has several strategies: {', '.join(found)}. Name one, as in {path}:{min(found)}.")
     if name and name not in found:
         raise InputError(f"{path}: {unknown_name('strategy', name, found)}")
     return found[name or next(iter(found))]

@@ -50,9 +50,7 @@ def parameters_of(function: Callable[..., Any], given: int) -> dict[str, Any]:
     name = getattr(function, "__name__", repr(function))
     arguments = list(inspect.signature(function).parameters.values())
     if len(arguments) < given:
-        raise InputError(
-            f"{name} must take {given} argument{'s' if given > 1 else ''} before its parameters."
-        )
+        raise InputError(f"{name} must take {given} argument{'s' if given > 1 else ''} before its parameters.")
     fields = {}
     for argument in arguments[given:]:
         if argument.kind in (argument.VAR_POSITIONAL, argument.VAR_KEYWORD):

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 LONG, SHORT = 1, -1
 SIDE_NAMES = {LONG: "long", SHORT: "short"}
 
 
-class Fill(NamedTuple):
+@dataclass(slots=True)
+class Fill:
     """One execution, as a cost model prices it."""
 
     price: float
@@ -50,22 +50,21 @@ class Account:
     wiped_out: bool = False
 
     def open(self, symbol: str, side: int, time: int, fill: Fill) -> Trade:
-        price, quantity, cash, costs = fill
-        trade = self.positions[symbol] = Trade(symbol, side, time, price, quantity, quantity, cash, costs)
+        trade = Trade(symbol, side, time, fill.price, fill.quantity, fill.quantity, fill.cash, fill.costs)
+        self.positions[symbol] = trade
         self.trades.append(trade)
-        self.cash -= cash
+        self.cash -= fill.cash
         self.fills += 1
         return trade
 
     def reduce(self, trade: Trade, time: int, fill: Fill, reason: str) -> None:
         """Books an exit. The trade closes, with `reason`, once nothing is held."""
-        price, quantity, cash, costs = fill
-        self.cash += cash
+        self.cash += fill.cash
         self.fills += 1
-        trade.proceeds += cash
-        trade.costs += costs
-        trade.exit_value += price * quantity
-        trade.held -= quantity
+        trade.proceeds += fill.cash
+        trade.costs += fill.costs
+        trade.exit_value += fill.price * fill.quantity
+        trade.held -= fill.quantity
         if trade.held <= 0:
             trade.exit_time, trade.reason = time, reason
             del self.positions[trade.symbol]

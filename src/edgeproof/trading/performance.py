@@ -13,7 +13,7 @@ import polars as pl
 from edgeproof.market.clock import DAY, Floats, Times, floor_time, parse_time, times_of
 
 FEWEST_DAYS_FOR_RATIOS = 30
-_BLOCK = 32_768
+_BLOCK = 2048
 
 
 class Drawdown(NamedTuple):
@@ -37,18 +37,21 @@ class Statistics:
 
 
 def worst_drawdown(equity: Floats, cash: float) -> Drawdown:
-    lowest, trough, top = 1.0, 0, cash
-    # Blocks stay in the processor's cache, and most are ruled out by their extremes alone.
-    for first in range(0, len(equity), _BLOCK):
-        block = equity[first : first + _BLOCK]
-        new_top = max(top, block.max())
-        if block.min() / new_top < lowest:
-            shares = block / np.maximum(np.maximum.accumulate(block), top)
-            if shares[row := int(shares.argmin())] < lowest:
-                lowest, trough = float(shares[row]), first + row
-        top = new_top
-    peak = int(equity[: trough + 1].argmax()) if len(equity) else None
-    return Drawdown(100 * (1 - lowest), None if peak is None or equity[peak] < cash else peak, trough)
+    if not len(equity):
+        return Drawdown(0.0, None, 0)
+    # Most blocks are ruled out by their extremes alone, which is far quicker than a running maximum.
+    firsts = np.arange(0, len(equity), _BLOCK)
+    highs, lows = np.maximum.reduceat(equity, firsts), np.minimum.reduceat(equity, firsts)
+    tops = np.maximum.accumulate(np.append(cash, highs))
+    lowest, trough, top = 1.0, 0, max(cash, equity[0])
+    for block in np.flatnonzero((lows / tops[1:] <= (lows / tops[:-1]).min()) & (lows < tops[1:])):
+        values = equity[firsts[block] : firsts[block] + _BLOCK]
+        peaks = np.maximum(np.maximum.accumulate(values), tops[block])
+        shares = values / peaks
+        if shares[row := int(shares.argmin())] < lowest:
+            lowest, trough, top = float(shares[row]), int(firsts[block]) + row, peaks[row]
+    at_top = equity[: trough + 1] == top
+    return Drawdown(100 * (1 - lowest), int(at_top.argmax()) if at_top.any() else None, trough)
 
 
 def statistics(trades: pl.DataFrame, equity: pl.DataFrame, cash: float, start: datetime) -> Statistics:

@@ -148,14 +148,10 @@ def common_warnings(account: Account, coverage_pct: float) -> list[str]:
     if account.wiped_out:
         warnings.append("The account was wiped out, which ended the run. Its loss is cut off at zero equity.")
     if coverage_pct < 99:
-        warnings.append(
-            f"Only {coverage_pct:.1f}% of the expected steps have data. Nothing happens in the gaps."
-        )
+        warnings.append(f"Only {coverage_pct:.1f}% of the expected steps have data. Nothing happens in the gaps.")
     closed = len(account.trades) - len(account.positions)
     if not account.trades:
         warnings.append("There were no trades. The funnel shows why.")
     elif closed < FEW_TRADES:
-        warnings.append(
-            f"Closed trades: {closed}. With under {FEW_TRADES}, luck can explain almost any result."
-        )
+        warnings.append(f"Closed trades: {closed}. With under {FEW_TRADES}, luck can explain almost any result.")
     return warnings

@@ -26,6 +26,7 @@ class Broker:
     orders: dict[str, Order] = field(default_factory=dict)
     exits: dict[str, Exits] = field(default_factory=dict)
     all_exits: list[Exits] = field(default_factory=list)  # one for each of the account's trades
+    _at_risk: bool = False  # only a short can lose more than its stake
 
     def equity(self, quotes: Mapping[str, float]) -> float:
         equity = self.account.cash
@@ -49,27 +50,30 @@ class Broker:
 
     def work(self, now: int, views: Mapping[str, CandleView]) -> None:
         """Every open comes before anything inside a candle, so no entry spends cash from a later exit."""
-        candles = {symbol: view.last_candle() for symbol, view in views.items() if view.closed_at == now}
-        for symbol, candle in candles.items():
-            if exits := self.exits.get(symbol):
-                self._sell(symbol, exits, candle[0], exits.at_open(candle))
-        filled = self._fill_orders(candles, views) if self.orders else {}
-        if candles and self._ruined(candles, views):
+        candles = {}
+        for symbol, view in views.items():
+            if view.closed_at == now:
+                candles[symbol] = candle = view.last_candle()
+                if (exits := self.exits.get(symbol)) and (sales := exits.at_open(candle)):
+                    self._sell(symbol, exits, candle[0], sales)
+        limit_fills = self._fill_orders(candles, views) if self.orders else ()
+        if self._at_risk and candles and self._ruined(candles, views):
             return
         for symbol, (time, _, high, low, close) in candles.items():
             if exits := self.exits.get(symbol):
                 extreme, worst = (high, low) if exits.side == LONG else (low, high)
                 # A limit fills on the way down, so the high may have come before it.
-                best = close if filled.get(symbol) == "limit" else extreme
-                self._sell(symbol, exits, time, exits.inside(best, worst, extreme))
+                best = close if symbol in limit_fills else extreme
+                if sales := exits.inside(best, worst, extreme):
+                    self._sell(symbol, exits, time, sales)
                 if symbol in self.exits:
-                    self._reach(symbol, exits, time, worst)
-                    self._reach(symbol, exits, time, best)
+                    self._reach(symbol, exits, time, worst, best)
                     exits.follow(self.exchange)
                 else:
                     exits.ended_inside = True
 
-    def _fill_orders(self, candles: Mapping[str, Candle], views: Mapping[str, CandleView]) -> dict[str, str]:
+    def _fill_orders(self, candles: Mapping[str, Candle], views: Mapping[str, CandleView]) -> list[str]:
+        """Gives the symbols whose limit orders filled."""
         fills = []
         for symbol, candle in candles.items():
             order = self.orders.get(symbol)
@@ -79,20 +83,22 @@ class Broker:
                 self._cancel(symbol, candle[0], "the price did not reach the entry in time")
             elif fill := order.fill(candle):
                 fills.append((not fill[1], symbol, fill[0], order))
-        if not fills:
-            return {}
-        time = candles[fills[0][1]][0]
-        equity = self.equity({symbol: views[symbol].price_at(time) for symbol in self.exits})
-        for inside, symbol, quote, order in sorted(fills):
+        limit_fills = []
+        equity = self.account.cash
+        if fills and self.exits:
+            time = candles[fills[0][1]][0]
+            equity = self.equity({symbol: views[symbol].price_at(time) for symbol in self.exits})
+        fills.sort()
+        for inside, symbol, quote, order in fills:
             self._open(symbol, order, candles[symbol], quote, equity, at_open=not inside)
-        return {symbol: order.kind for _, symbol, _, order in fills}
+            if order.kind == "limit":
+                limit_fills.append(symbol)
+        return limit_fills
 
-    def _open(
-        self, symbol: str, order: Order, candle: Candle, quote: float, equity: float, *, at_open: bool
-    ) -> None:
+    def _open(self, symbol: str, order: Order, candle: Candle, quote: float, equity: float, *, at_open: bool) -> None:
         time, account = candle[0], self.account
         budget = min(equity * (order.size or self.default_size), account.cash)
-        if budget <= max(equity, 0) * _DUST:
+        if equity <= 0 or budget <= equity * _DUST:
             return self._cancel(symbol, time, "there was no free cash")
         fill = self.exchange.opening(order.side, quote, budget, resting=order.kind == "limit")
         if fill.quantity <= 0:
@@ -103,8 +109,9 @@ class Broker:
         self.all_exits.append(exits)
         self.logbook.funnel["traded"] += 1
         self.logbook.opened(trade)
-        if at_open:
-            self._sell(symbol, exits, time, exits.at_open(candle, just_filled=True))
+        self._at_risk = self._at_risk or order.side == SHORT
+        if at_open and (sales := exits.at_open(candle, just_filled=True)):
+            self._sell(symbol, exits, time, sales)
         return None
 
     def _cancel(self, symbol: str, time: int, reason: str) -> None:
@@ -130,19 +137,16 @@ class Broker:
             self.logbook.decide(time, symbol, "scaled_out", "", f"{quantity:.8g} at {fill.price:.8g}")
             self.logbook.tell(events.ScaledOut, time, symbol, fill.price, quantity)
 
-    def _reach(self, symbol: str, exits: Exits, time: int, price: float) -> None:
-        if self.logbook.listening:
-            gain = exits.side * (price - exits.entry_price) > 0
-            for tenth in exits.new_tenths(price):
-                self.logbook.tell(
-                    events.PartialProfit if gain else events.PartialLoss, time, symbol, 10 * tenth
-                )
-        exits.reach(price)
+    def _reach(self, symbol: str, exits: Exits, time: int, *prices: float) -> None:
+        for price in prices:
+            if self.logbook.listening:
+                event = events.PartialProfit if exits.side * (price - exits.entry_price) > 0 else events.PartialLoss
+                for tenth in exits.new_tenths(price):
+                    self.logbook.tell(event, time, symbol, 10 * tenth)
+            exits.reach(price)
 
     def _ruined(self, candles: Mapping[str, Candle], views: Mapping[str, CandleView]) -> bool:
         """Closes everything if the account is worth nothing at these candles' worst prices."""
-        if self.account.cash >= 0 and all(exits.side == LONG for exits in self.exits.values()):
-            return False
         worst = {symbol: views[symbol].price for symbol in self.exits}
         for symbol in worst.keys() & candles.keys():
             exits = self.exits[symbol]

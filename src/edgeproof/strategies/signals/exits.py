@@ -48,9 +48,7 @@ class Exits:
         stop = price_of(order.stop, price, exchange)
         parts = []
         if order.parts:
-            parts = [
-                (price_of(level, price, exchange), share * trade.quantity) for level, share in order.parts
-            ]
+            parts = [(price_of(level, price, exchange), share * trade.quantity) for level, share in order.parts]
             parts = [(level, exchange.round_quantity(quantity)) for level, quantity in parts]
             parts = sorted((part for part in parts if part[1] > 0), reverse=side != LONG)
         return cls(
@@ -109,14 +107,10 @@ class Exits:
     def new_tenths(self, price: float) -> range:
         """The tenths of the way to the target, or to the first stop, that `price` is the first to reach."""
         entry = self.entry_price
-        goal, before = (
-            (self.target, self.best) if self.side * (price - entry) > 0 else (self.first_stop, self.worst)
-        )
+        goal, before = (self.target, self.best) if self.side * (price - entry) > 0 else (self.first_stop, self.worst)
         if (goal - entry) * (price - entry) <= 0:
             return range(0)
-        return range(
-            int(tenths_reached(entry, goal, before)) + 1, min(int(tenths_reached(entry, goal, price)), 9) + 1
-        )
+        return range(int(tenths_reached(entry, goal, before)) + 1, min(int(tenths_reached(entry, goal, price)), 9) + 1)
 
     def follow(self, exchange: Exchange) -> None:
         """Moves the stop after a candle has closed, so that it applies from the next one."""
@@ -136,20 +130,19 @@ class Exits:
 
     def band(self, *, tenths: bool) -> Band:
         """With `tenths`, it also ends at the next tenth of the way to the target and to the stop."""
-        ahead, behind = [self.target], [self.stop]
+        ahead, behind = self.target, self.stop
+        nearest, furthest = (min, max) if self.side == LONG else (max, min)
         if self.parts:
-            ahead.append(self.parts[0][0])
+            ahead = nearest(ahead, self.parts[0][0])
         if self.trail is not None:
-            ahead.append(self.best)
+            ahead = nearest(ahead, self.best)
         if self.breakeven_trigger is not None:
-            ahead.append(self.breakeven_trigger)
+            ahead = nearest(ahead, self.breakeven_trigger)
         if tenths:
-            ahead.append(self._next_tenth(self.target, self.best))
-            behind.append(self._next_tenth(self.first_stop, self.worst))
+            ahead = nearest(ahead, self._next_tenth(self.target, self.best))
+            behind = furthest(behind, self._next_tenth(self.first_stop, self.worst))
         deadline = 0 if self.closing else self.expires
-        return (
-            (max(behind), min(ahead), deadline) if self.side == LONG else (max(ahead), min(behind), deadline)
-        )
+        return (behind, ahead, deadline) if self.side == LONG else (ahead, behind, deadline)
 
     def _next_tenth(self, goal: float, reached: float) -> float:
         entry = self.entry_price

@@ -24,6 +24,12 @@ class Cursor:
         self.passed = 0
         self.upcoming = self._times[0] if len(times) else NEVER
 
+    def skipped_to(self, time: int) -> int:
+        """Moves to `time`, and counts the times passed that were before it."""
+        before = self.passed
+        passed = self.move_to(time)
+        return passed - before - (passed > before and self._times[passed - 1] == time)
+
     def move_to(self, time: int) -> int:
         if time >= self.upcoming:
             times, size = self._times, len(self._times)
@@ -53,6 +59,8 @@ class Lane:
 
     def first_touch(self, band: Band) -> int:
         """When the first coming candle that leaves `band` closes."""
+        if not band[2]:
+            return self.candles.upcoming
         known_band, row = self._touch
         if band != known_band or row < self.candles.passed:
             row = self._scan(band, self.candles.passed)
@@ -63,8 +71,6 @@ class Lane:
     def _scan(self, band: Band, row: int) -> int:
         floor, ceiling, deadline = band
         tape = self.tape
-        if not deadline:
-            return row
         stop = len(tape.close_time)
         if deadline < NEVER:
             stop = bisect_left(tape.close_time, deadline + tape.interval, row)

@@ -14,12 +14,12 @@ from edgeproof.market.clock import iso
 
 Sides = NDArray[np.int8]
 
-_EARLY_SIGNALS = 4
+_EARLY_SIGNALS = 3
 _SPREAD_SIGNALS = 6
 # Moved copies are made for signals spread over this many candles, so a long series costs no more.
 _SPREAD_CANDLES = 20_000
-# One later candle catches a veto by the next candle, and many catch one from further ahead.
-_LATER_CANDLES = (1, 1500)
+# One moved candle catches a veto by the next candle, and many catch one from further ahead.
+_MANY_CANDLES = 1500
 _WORDS = {1: "long", -1: "short", 0: "wait"}
 
 
@@ -27,7 +27,7 @@ def check_look_ahead(
     name: str, compute: Callable[[CandleColumns], Sides], columns: CandleColumns, sides: Sides
 ) -> None:
     """Repeats `compute` on shortened copies, and refuses the run if any earlier signal changes."""
-    signals = np.flatnonzero(sides)
+    signals = np.flatnonzero(sides != 0)
     changes, tried, too_short = [], 0, -1
     for row, moved in _cuts(sides, signals):
         while row < len(columns) - 1:
@@ -55,20 +55,18 @@ def check_look_ahead(
         )
 
 
-def _cuts(sides: Sides, signals: NDArray[np.intp]) -> Iterator[tuple[int, bool]]:
-    """The candles at which copies end, and whether to try moved candles after them as well."""
+def _cuts(sides: Sides, signals: NDArray[np.intp]) -> Iterator[tuple[int, tuple[int, ...]]]:
+    """The candles at which copies end, and how many moved candles to try after each as well."""
     end = len(sides) - 1
     signals = signals[signals < end]
     near = signals[signals < _SPREAD_CANDLES]
-    rows = {*signals[:_EARLY_SIGNALS].tolist(), *near[:: len(near) // _SPREAD_SIGNALS + 1].tolist()}
-    for side in (1, -1):
-        rows.update(signals[sides[signals] == side][:1].tolist())
+    cuts: dict[int, tuple[int, ...]] = dict.fromkeys(signals[-1:].tolist(), ())
+    cuts |= dict.fromkeys(near[:: len(near) // _SPREAD_SIGNALS + 1].tolist(), (1,))
+    early = [*signals[:_EARLY_SIGNALS], *signals[sides[signals] > 0][:1], *signals[sides[signals] < 0][:1]]
     # A rule that the future silenced altogether has no signal to end on.
-    rows.add(min(end, _SPREAD_CANDLES) // 2)
-    for row in sorted(rows):
-        yield row, True
-    for row in set(signals[-1:].tolist()) - rows:
-        yield row, False
+    early.append(min(end, _SPREAD_CANDLES) // 2)
+    cuts |= dict.fromkeys(map(int, early), (1, _MANY_CANDLES))
+    yield from sorted(cuts.items())
 
 
 def _longer(row: int, signals: NDArray[np.intp], size: int) -> int:
@@ -78,15 +76,16 @@ def _longer(row: int, signals: NDArray[np.intp], size: int) -> int:
 
 
 def _changes(
-    compute: Callable[[CandleColumns], Sides], columns: CandleColumns, sides: Sides, row: int, moved: bool
+    compute: Callable[[CandleColumns], Sides],
+    columns: CandleColumns,
+    sides: Sides,
+    row: int,
+    moved: tuple[int, ...],
 ) -> list[tuple[int, int]]:
     """For each copy that disagrees up to `row`: its first such candle, and what it says there."""
     copies = [compute(columns.between(0, row + 1))]
-    if moved:
-        for later in _LATER_CANDLES:
-            copies += [
-                compute(_with_future_moved(columns, row + 1, later, factor)) for factor in (1.5, 1 / 1.5)
-            ]
+    for later in moved:
+        copies += [compute(_with_future_moved(columns, row + 1, later, factor)) for factor in (1.5, 1 / 1.5)]
     differences = ((np.flatnonzero(copy[: row + 1] != sides[: row + 1]), copy) for copy in copies)
     return [(int(rows[0]), int(copy[rows[0]])) for rows, copy in differences if len(rows)]
 
@@ -96,7 +95,7 @@ def _with_future_moved(columns: CandleColumns, kept: int, later: int, factor: fl
     copy = columns.between(0, min(kept + later, len(columns)))
     values = {name: getattr(copy, name).copy() for name in VALUES}
     open_, high, low, close, volume = (values[name][kept:] for name in VALUES)
-    scale = factor ** np.linspace(1, 2, len(close))
+    scale = factor ** (1 + np.arange(len(close)) / later)
     open_ *= np.sqrt(scale)
     close *= scale
     high[:] = np.maximum(high * scale, open_)

@@ -24,6 +24,9 @@ SAME = 1e-12
 # Nothing happens while prices stay strictly between the first two, in candles that open before the third.
 Band = tuple[float, float, int]
 
+# A fixed price, plus a multiple of the fill price. One of the two is zero.
+Level = tuple[float, float]
+
 
 class InvalidSignalError(Exception):
     """The signal cannot be traded. `reason` is the same for all signals with this fault."""
@@ -35,14 +38,6 @@ class InvalidSignalError(Exception):
 def beyond(side: int, price: float, level: float) -> bool:
     """Whether `price` is above `level` for a long, or below it for a short."""
     return side * (price - level) > SAME * level
-
-
-@dataclass(slots=True)
-class Level:
-    """A price, or a signed share of the fill price by which it lies away from it."""
-
-    price: float | None
-    distance: float = 0.0
 
 
 @dataclass(slots=True)
@@ -85,7 +80,7 @@ class Order:
 
 
 def price_of(level: Level, fill_price: float, exchange: Exchange) -> float:
-    return exchange.round_price(fill_price * (1 + level.distance) if level.price is None else level.price)
+    return exchange.round_price(level[0] + level[1] * fill_price)
 
 
 def make_order(signal: Signal, price: float, now: int, timeout: int, exchange: Exchange) -> Order:
@@ -95,18 +90,12 @@ def make_order(signal: Signal, price: float, now: int, timeout: int, exchange: E
     kind: Literal["market", "limit", "breakout"] = "market"
     if signal.entry is not None and abs(_positive("entry", signal.entry) - price) > SAME * price:
         entry = exchange.round_price(float(signal.entry))
-        kind = (
-            "limit" if beyond(side, price, entry) else "breakout" if beyond(side, entry, price) else "market"
-        )
+        kind = "limit" if beyond(side, price, entry) else "breakout" if beyond(side, entry, price) else "market"
 
     target = _level("take_profit", signal.take_profit, signal.take_profit_pct, side)
     stop = _level("stop_loss", signal.stop_loss, signal.stop_loss_pct, -side)
     target_price, stop_price = price_of(target, entry, exchange), price_of(stop, entry, exchange)
-    if not (
-        beyond(side, target_price, entry)
-        and beyond(side, entry, stop_price)
-        and stop_price > 0 < target_price
-    ):
+    if not (beyond(side, target_price, entry) and beyond(side, entry, stop_price) and stop_price > 0 < target_price):
         order = "0 < stop < entry < target" if side == LONG else "0 < target < entry < stop"
         detail = f"entry {entry:.8g}, stop {stop_price:.8g}, target {target_price:.8g}"
         raise InvalidSignalError(f"a {signal.side} needs {order}", detail)
@@ -115,9 +104,7 @@ def make_order(signal: Signal, price: float, now: int, timeout: int, exchange: E
     for level, _ in parts:
         part_price = price_of(level, entry, exchange)
         if not (beyond(side, part_price, entry) and beyond(side, target_price, part_price)):
-            raise InvalidSignalError(
-                "a scale_out level must lie between the entry and the target", f"{part_price:.8g}"
-            )
+            raise InvalidSignalError("a scale_out level must lie between the entry and the target", f"{part_price:.8g}")
 
     return Order(
         side,
@@ -129,9 +116,7 @@ def make_order(signal: Signal, price: float, now: int, timeout: int, exchange: E
         None if signal.size is None else _positive("size", signal.size, 1),
         None if signal.minutes is None else _positive("minutes", signal.minutes) * MINUTE,
         None if signal.trail_pct is None else _positive("trail_pct", signal.trail_pct, 100) / 100,
-        None
-        if signal.breakeven_at_pct is None
-        else _positive("breakeven_at_pct", signal.breakeven_at_pct) / 100,
+        None if signal.breakeven_at_pct is None else _positive("breakeven_at_pct", signal.breakeven_at_pct) / 100,
         str(signal.note or ""),
         None if signal.features is None else _as_json(signal.features),
         now,
@@ -165,8 +150,8 @@ def _level(name: str, price: float | None, pct: float | None, direction: int) ->
     if (price is None) == (pct is None):
         raise InvalidSignalError(f"give exactly one of {name} and {name}_pct")
     if price is not None:
-        return Level(_positive(name, price))
-    return Level(None, direction * _positive(f"{name}_pct", pct) / 100)
+        return _positive(name, price), 0.0
+    return 0.0, 1 + direction * _positive(name + "_pct", pct) / 100
 
 
 def _parts(signal: Signal, side: int) -> list[tuple[Level, float]]:

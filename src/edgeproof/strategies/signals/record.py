@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -15,6 +16,7 @@ from edgeproof.strategies.signals.broker import Broker
 from edgeproof.strategies.signals.exits import Exits, tenths_reached
 from edgeproof.trading.account import LONG, Account
 from edgeproof.trading.exchange import Exchange
+from edgeproof.trading.logbook import Logbook
 from edgeproof.trading.performance import share_invested_pct
 from edgeproof.trading.run import Benchmark, Recipe, Run, Table, common_warnings, trades_frame
 
@@ -50,12 +52,9 @@ def record_run(
     complete: bool,
 ) -> Run:
     account, interval = broker.account, stage.interval
-    known = {
-        symbol: tape.columns.between(0, _closed_by(tape.columns, now)) for symbol, tape in stage.tapes.items()
-    }
+    known = {symbol: tape.columns.between(0, _closed_by(tape.columns, now)) for symbol, tape in stage.tapes.items()}
     traded = {
-        symbol: columns.between(_closed_by(columns, stage.start), len(columns))
-        for symbol, columns in known.items()
+        symbol: columns.between(_closed_by(columns, stage.start), len(columns)) for symbol, columns in known.items()
     }
     traded = {symbol: columns for symbol, columns in traded.items() if len(columns)}
     times, closes = _on_one_clock(traded)
@@ -67,9 +66,8 @@ def record_run(
         for symbol, trade in account.positions.items()
     }
     trades = trades_frame(account.trades, closing)
-    exit_times = times_of(trades["exit_time"].to_physical().fill_null(now))
+    exit_times = np.array([now if trade.exit_time is None else trade.exit_time for trade in account.trades], np.int64)
     details, partial_levels = _details(trades, broker.all_exits, known, exit_times)
-    decisions = broker.logbook.decisions_frame()
     funnel = {
         **dict.fromkeys(FUNNEL, 0),
         **{key: count for key, count in broker.logbook.funnel.items() if count},
@@ -77,9 +75,7 @@ def record_run(
     if broker.orders:
         funnel["pending"] = len(broker.orders)
 
-    held_until = exit_times + interval * np.array(
-        [exits.ended_inside for exits in broker.all_exits], dtype=np.int64
-    )
+    held_until = exit_times + interval * np.array([exits.ended_inside for exits in broker.all_exits], dtype=np.int64)
     until = stage.end if complete and not account.wiped_out else now
     expected = ((until - start) // interval + (start - stage.start) // interval) * len(stage.markets)
     coverage_pct = min(100.0, 100 * sum(map(len, traded.values())) / expected) if expected > 0 else 100.0
@@ -91,7 +87,7 @@ def record_run(
         start=to_datetime(start),
         equity=pl.DataFrame([time, pl.Series("equity", _equity(times, closes, holdings))]),
         trades=trades.hstack(details),
-        decisions=decisions,
+        decisions=broker.logbook.decisions_frame(),
         funnel=funnel,
         time_in_position_pct=share_invested_pct(times_of(trades["entry_time"]), held_until, now - start),
         coverage_pct=coverage_pct,
@@ -104,7 +100,7 @@ def record_run(
         complete=complete,
         recipe=recipe,
         figures={"ambiguous_exits": ambiguous},
-        tables={"rejections": _rejections(decisions), "partial_levels": partial_levels},
+        tables={"rejections": _rejections(broker.logbook), "partial_levels": partial_levels},
         benchmark=_buy_and_hold(cash, len(stage.markets), traded, times, closes, broker.exchange),
         prices={
             symbol: pl.DataFrame([time_column("time", columns.close_time), pl.Series("price", columns.close)])
@@ -122,9 +118,7 @@ def _on_one_clock(traded: Mapping[str, CandleColumns]) -> tuple[Times, dict[str,
     if len(traded) == 1:
         ((symbol, columns),) = traded.items()
         return columns.close_time, {symbol: columns.close}
-    times = np.unique(
-        np.concatenate([np.empty(0, np.int64), *(columns.close_time for columns in traded.values())])
-    )
+    times = np.unique(np.concatenate([np.empty(0, np.int64), *(columns.close_time for columns in traded.values())]))
     return times, {
         symbol: columns.close[np.maximum(np.searchsorted(columns.close_time, times, side="right") - 1, 0)]
         for symbol, columns in traded.items()
@@ -193,22 +187,21 @@ def _details(
     return details, Table(pl.DataFrame(levels).head(9 if all_exits else 0), note)
 
 
-def _rejections(decisions: pl.DataFrame) -> Table:
-    rows = (
-        decisions.lazy()
-        .filter(pl.col("action").is_in(["invalid", "rejected", "cancelled", "failed"]))
-        .group_by("action", "reason", maintain_order=True)
-        .agg(
-            signals=pl.len(),
-            first_time=pl.first("time"),
-            last_time=pl.last("time"),
-            example=pl.first("detail"),
-        )
-        .rename({"action": "outcome"})
-    )
-    return Table(
-        rows.collect(), "Signals that did not become trades. One that fails several rules counts under each."
-    )
+def _rejections(logbook: Logbook) -> Table:
+    groups = defaultdict(list)
+    for time, _, action, reason, detail in logbook.decisions:
+        if action in ("invalid", "rejected", "cancelled", "failed"):
+            groups[action, reason].append((time, detail))
+    columns = [
+        pl.Series("outcome", [action for action, _ in groups], pl.String),
+        pl.Series("reason", [reason for _, reason in groups], pl.String),
+        pl.Series("signals", [len(rows) for rows in groups.values()], pl.Int64),
+        time_column("first_time", [rows[0][0] for rows in groups.values()]),
+        time_column("last_time", [rows[-1][0] for rows in groups.values()]),
+        pl.Series("example", [rows[0][1] for rows in groups.values()], pl.String),
+    ]
+    note = "Signals that did not become trades. One that fails several rules counts under each."
+    return Table(pl.DataFrame(columns), note)
 
 
 def _buy_and_hold(
@@ -222,15 +215,13 @@ def _buy_and_hold(
     """Equal parts of each symbol, bought at its first open and valued after the same costs."""
     if not len(times):
         return None
-    rows = np.unique(np.linspace(0, len(times) - 1, _BENCHMARK_POINTS).round().astype(np.int64))
+    rows = np.linspace(0, len(times) - 1, min(len(times), _BENCHMARK_POINTS)).round().astype(np.int64)
     equity = np.full(len(rows), cash)
     for symbol, columns in traded.items():
         fill = exchange.opening(LONG, float(columns.open[0]), cash / symbols)
         _, per_quote = exchange.worth(Account(cash).open(symbol, LONG, 0, fill))
         equity += np.where(times[rows] > columns.time[0], per_quote * closes[symbol][rows] - fill.cash, 0)
-    return Benchmark(
-        "Buy and hold", pl.DataFrame([time_column("time", times[rows]), pl.Series("equity", equity)])
-    )
+    return Benchmark("Buy and hold", pl.DataFrame([time_column("time", times[rows]), pl.Series("equity", equity)]))
 
 
 def _warnings(

@@ -66,10 +66,10 @@ class SignalReplay:
         self.last = max(tape.close_time[-1] for tape in stage.tapes.values())
 
     def step(self, time: int) -> None:
-        if self._skips_waits:
-            self._count_skipped_waits(time)
         views = {}
         for lane in self._lanes:
+            if self._skips_waits and (skipped := lane.asks.skipped_to(time)):
+                self._count_waits(lane.symbol, skipped)
             if count := lane.candles.move_to(time):
                 views[lane.symbol] = CandleView(lane.tape, count, time)
         self._trader.step(time, views, time < self._entries_until)
@@ -103,22 +103,15 @@ class SignalReplay:
                 f"{name} never finished warming up: {self._trader.last_warm_up} by the end. "
                 "Give it more data, or have it ask for fewer candles."
             )
-        return record_run(
-            name, self._cash, self._stage, self._broker, self._holdings, self._recipe, time, complete
-        )
+        return record_run(name, self._cash, self._stage, self._broker, self._holdings, self._recipe, time, complete)
 
     def close(self) -> None:
         self._trader.awaiter.close()
 
-    def _count_skipped_waits(self, time: int) -> None:
-        broker, funnel = self._broker, self.logbook.funnel
-        for lane in self._lanes:
-            before = lane.asks.passed
-            skipped = lane.asks.move_to(time - 1) - before
-            lane.asks.move_to(time)
-            if skipped and lane.symbol not in broker.exits and lane.symbol not in broker.orders:
-                funnel["asked"] += skipped
-                funnel["waited"] += skipped
+    def _count_waits(self, symbol: str, skipped: int) -> None:
+        if symbol not in self._broker.exits and symbol not in self._broker.orders:
+            self.logbook.funnel["asked"] += skipped
+            self.logbook.funnel["waited"] += skipped
 
     def _note_holdings(self, time: int) -> None:
         self._fills_seen = self.account.fills

@@ -54,14 +54,10 @@ def as_rule(rule: Check) -> RiskRule:
         return rule
     if not callable(rule):
         raise InputError(f"risk: {rule!r} is not a rule. Give a function of the signal, market and account.")
-    return RiskRule(
-        (rule.__doc__ or "").strip().partition("\n")[0] or getattr(rule, "__name__", "rule"), rule
-    )
+    return RiskRule((rule.__doc__ or "").strip().partition("\n")[0] or getattr(rule, "__name__", "rule"), rule)
 
 
-def failures(
-    rules: Sequence[RiskRule], signal: Signal, market: Market, account: AccountView
-) -> list[tuple[str, str]]:
+def failures(rules: Sequence[RiskRule], signal: Signal, market: Market, account: AccountView) -> list[tuple[str, str]]:
     """The note and the reason of every rule that the signal fails."""
     failed = []
     for rule in rules:
@@ -78,7 +74,7 @@ def min_take_profit(pct: float) -> RiskRule:
     """The target must be at least `pct` percent from the entry."""
     _require_positive("min_take_profit", pct)
 
-    @risk_rule(f"The target is at least {pct:g}% away")
+    @risk_rule(f"The target must be at least {pct:g}% away")
     def check(signal: Signal, market: Market, account: AccountView) -> str | None:
         reward = signal.take_profit_pct or 0.0
         return None if reward >= pct * (1 - _SLACK) else f"it is {reward:.4g}% away"
@@ -90,7 +86,7 @@ def min_reward_risk(ratio: float) -> RiskRule:
     """The distance to the target must be at least `ratio` times the distance to the stop."""
     _require_positive("min_reward_risk", ratio)
 
-    @risk_rule(f"The reward is at least {ratio:g} times the risk")
+    @risk_rule(f"The reward must be at least {ratio:g} times the risk")
     def check(signal: Signal, market: Market, account: AccountView) -> str | None:
         reward, risk = signal.take_profit_pct or 0.0, signal.stop_loss_pct or 0.0
         return None if reward >= ratio * risk * (1 - _SLACK) else f"it is {reward / risk:.4g} times"
@@ -102,7 +98,7 @@ def max_open_positions(count: int) -> RiskRule:
     """At most `count` positions at once. An order that waits for its fill counts as one."""
     _require_positive("max_open_positions", count)
 
-    @risk_rule(f"Open positions and orders number at most {count}")
+    @risk_rule(f"Open positions and orders may number at most {count}")
     def check(signal: Signal, market: Market, account: AccountView) -> str | None:
         taken = len(account.positions) + account.pending_orders
         return None if taken < count else f"there are {taken} already"
@@ -114,7 +110,7 @@ def max_daily_loss(pct: float) -> RiskRule:
     """No new signal while equity is down more than `pct` percent since midnight UTC."""
     _require_positive("max_daily_loss", pct)
 
-    @risk_rule(f"The day's loss is at most {pct:g}%")
+    @risk_rule(f"The day's loss may be at most {pct:g}%")
     def check(signal: Signal, market: Market, account: AccountView) -> str | None:
         loss = 100 * (1 - account.equity / account.day_start_equity)
         return None if loss <= pct * (1 + _SLACK) else f"it is {loss:.4g}%"

@@ -100,7 +100,7 @@ class ArrayStrategy(SignalStrategy):
             check_look_ahead(self.name, compute, columns, values)
             sides[symbol], signal_times[symbol] = (
                 values.data,
-                columns.close_time[values.view(np.bool_).nonzero()],
+                columns.close_time[np.flatnonzero(values != 0)],
             )
 
         levels = {name: params[name] for name in (*_LEVELS, "scale_out_pct")}
@@ -123,9 +123,11 @@ class ArrayStrategy(SignalStrategy):
                 f"{self.name} must return one number for each of the {len(columns):,} candles, "
                 f"but returned {values.dtype} values of shape {values.shape}. Pad the warm-up with zeros."
             )
+        if values.dtype == np.bool_:
+            return values.astype(np.int8)
         # NaN is what indicators give while they warm up, and compares as neither side.
         sides: Sides = (values > 0).view(np.int8) - (values < 0).view(np.int8)
-        given = values[rows := sides.view(np.bool_).nonzero()[0]]
+        given = values[rows := np.flatnonzero(sides != 0)]
         if len(odd := np.flatnonzero(given != sides[rows])):
             raise InputError(
                 f"{self.name} returned {given[odd[0]]} for the candle of {iso(columns.time[rows[odd[0]]])}. "
@@ -199,9 +201,7 @@ def _define(
     levels: Mapping[str, Any],
 ) -> SignalStrategy:
     if not callable(function):
-        raise InputError(
-            f'A strategy is made from a function, not {function!r}. Name options, as in every="5m".'
-        )
+        raise InputError(f'A strategy is made from a function, not {function!r}. Name options, as in every="5m".')
     fields = {**(parameters_of(manage, 2) if manage else {}), **parameters_of(function, 1), **levels}
     return form(
         function,

@@ -1,0 +1,15 @@
+"""python -m benchmarks [NAME]..."""
+
+import importlib
+import os
+import platform
+import sys
+
+SUITES = ("signals",)
+
+print(f"Python {platform.python_version()}, {platform.machine()}, {os.cpu_count()} cores. Times are CPU seconds.")
+for name in sys.argv[1:] or SUITES:
+    if name not in SUITES:
+        sys.exit(f"Choose from: {', '.join(SUITES)}")
+    print(f"\n{name}")
+    importlib.import_module(f"benchmarks.{name}").main()
