@@ -5,7 +5,7 @@ import os
 import platform
 import sys
 
-SUITES = ("signals",)
+SUITES = ("signals", "tokens", "token_quality")
 
 print(f"Python {platform.python_version()}, {platform.machine()}, {os.cpu_count()} cores. Times are CPU seconds.")
 for name in sys.argv[1:] or SUITES:

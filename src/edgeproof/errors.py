@@ -50,15 +50,21 @@ def unknown_name(what: str, name: str, known: Iterable[str]) -> str:
     return f"unknown {what} {name!r}. Choose from: {', '.join(names.values())}."
 
 
-def validated(model: type[Model], values: Mapping[str, Any], *, where: str, what: str) -> Model:
-    """Builds `model` from the user's values, or raises one message on the first that is wrong."""
+def validated(model: type[Model], values: Mapping[str, Any], *, where: str, what: str, complete: bool = True) -> Model:
+    """Builds `model` from the user's values, or raises one message on the first that is wrong.
+
+    Unless they must be `complete`, a required one may still be lacking.
+    """
     for name in values:
         if name not in model.model_fields:
             raise InputError(f"{where}: {unknown_name(what, str(name), model.model_fields)}")
     try:
         return model.model_validate(values)
     except ValidationError as error:
-        first = error.errors()[0]
+        problems = [problem for problem in error.errors() if complete or problem["type"] != "missing"]
+        if not problems:
+            return model.model_construct(**values)
+        first = problems[0]
         name = ".".join(map(str, first["loc"]))
         if first["type"] == "missing":
             raise InputError(f"{where}: the {what} {name!r} needs a value.") from None

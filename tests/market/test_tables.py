@@ -118,9 +118,7 @@ def test_a_doubtful_number_is_refused(values, message):
 
 
 def test_an_optional_cell_may_be_empty_but_not_wrong():
-    np.testing.assert_equal(
-        column("1,5", "", None, "NaN").floats("x", optional=True)[0], [1.5, *[np.nan] * 3]
-    )
+    np.testing.assert_equal(column("1,5", "", None, "NaN").floats("x", optional=True)[0], [1.5, *[np.nan] * 3])
     assert column("Yes", "0", "").booleans("x", optional=True).to_list() == [True, False, None]
     with pytest.raises(InputError, match="'abc'"):
         column("", "abc").floats("x", optional=True)

@@ -9,12 +9,13 @@ import typer
 
 from edgeproof.cli.backtest import backtest
 from edgeproof.cli.demo import demo
+from edgeproof.cli.explain import explain
 from edgeproof.cli.init import init
 from edgeproof.cli.output import with_exit_status
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
 
-for command in (demo, init, backtest):
+for command in (demo, init, backtest, explain):
     app.command()(with_exit_status(command))
 
 

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
+from edgeproof.agents.workspace import Workspace
 from edgeproof.errors import InputError
+from edgeproof.trading.settings import Settings
 
 DEFAULT_HOME = Path(".edgeproof")
 
@@ -34,6 +36,30 @@ Json = Annotated[bool, typer.Option("--json", help="Print one JSON document and 
 Home = Annotated[Path, typer.Option(metavar="DIR", envvar="EDGEPROOF_HOME", help="The workspace folder.")]
 
 
+def _setting(panel: str, text: str, default: str | bool = False) -> Any:
+    return typer.Option(help=text, show_default=default, rich_help_panel=panel)
+
+
+_EXCHANGE, _SIGNALS, _TOKENS = "Exchange costs", "Signal strategies", "Token filters"
+
+FeeBps = Annotated[float | None, _setting(_EXCHANGE, "Fee on each side.", "10")]
+SlippageBps = Annotated[float | None, _setting(_EXCHANGE, "Lost on fills that are not resting limits.", "5")]
+PriceStep = Annotated[float | None, _setting(_SIGNALS, "Round prices to this.")]
+QuantityStep = Annotated[float | None, _setting(_SIGNALS, "Round quantities down to this.")]
+OrderTimeout = Annotated[float | None, _setting(_SIGNALS, "Cancel a resting order after this long.", "120")]
+OnError = Annotated[Literal["stop", "continue"] | None, _setting(_SIGNALS, "When the strategy raises.", "stop")]
+GasUsd = Annotated[float | None, _setting(_TOKENS, "Gas for each trade.", "0.002")]
+WriteOffHours = Annotated[float | None, _setting(_TOKENS, "Give up on an unsellable token after this long.", "6")]
+StepCapBps = Annotated[float | None, _setting(_TOKENS, "Book equity as a vault that caps each step's return.")]
+
+
+def settings_of(context: typer.Context) -> dict[str, Any]:
+    """The workspace's settings, overridden by the command's flags of the same names."""
+    flags = {name: value for name, value in context.params.items() if name in Settings.model_fields}
+    given = {name: value for name, value in flags.items() if value is not None}
+    return Workspace(Path(context.params["home"])).settings() | given
+
+
 def parse_assignments(assignments: list[str] | None) -> dict[str, Any]:
     """Values are read as TOML, and as plain text where they are not that."""
     values: dict[str, Any] = {}
@@ -46,7 +72,3 @@ def parse_assignments(assignments: list[str] | None) -> dict[str, Any]:
         except (tomllib.TOMLDecodeError, RecursionError):
             values[name] = None if text.lower() in ("none", "null") else text
     return values
-
-
-def given(**flags: Any) -> dict[str, Any]:
-    return {name: value for name, value in flags.items() if value is not None}

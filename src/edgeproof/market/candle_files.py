@@ -35,6 +35,7 @@ _TIMES = (
 )
 _CLOSE_TIMES = ("close_time", "time_close", "close_timestamp", "close_date", "end_time", "time_period_end")
 _VOLUMES = ("volume", "vol", "v", "base_volume")
+_PAIR = re.compile(r"^\w{2,}(USD[TC]?|EUR)$")
 _SYMBOLS = ("symbol", "ticker", "pair")
 _INTERVAL_OR_DATE = re.compile(
     r"(?:^|[-_ ,.]+)(?:\d+(?:s|m|min|h|d|w)|[mhdw]\d\d?|daily|hourly|20\d\d(?:\d\d){0,2})"
@@ -68,7 +69,10 @@ def read_markets(data: Data, symbol: str | None = None) -> dict[str, CandleColum
             "or join the parts of one symbol, as in {'BTC': [january, february]}."
         )
     if symbol is not None:
-        groups = {symbol: groups[_choose(groups, symbol)]}
+        chosen = _choose(groups, symbol)
+        if _PAIR.search(chosen) and re.sub(r"\W|_", "", symbol.upper())[:3] not in chosen.upper():
+            raise InputError(f"data: it holds {chosen}, not {symbol}. Check --data, or leave --symbol out.")
+        groups = {symbol: groups[chosen]}
     markets = {name: _series(name, groups[name]) for name in sorted(groups)}
     first, *others = markets.values()
     for other in others:

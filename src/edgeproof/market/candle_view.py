@@ -15,9 +15,11 @@ Candle = tuple[int, float, float, float, float]
 class Tape:
     """A whole series, laid out for reading one value at a time, with the longer intervals built so far."""
 
-    __slots__ = ("_frames", "close", "close_time", "columns", "high", "interval", "low", "open", "symbol")
+    __slots__ = ("_frames", "_until", "close", "close_time", "columns", "high", "interval", "low", "open", "symbol")
 
-    def __init__(self, columns: CandleColumns) -> None:
+    def __init__(self, columns: CandleColumns, until: int) -> None:
+        """`until` is when the clock stops, which may be after this symbol's last candle."""
+        self._until = until
         self.columns = columns
         self.symbol = columns.symbol
         self.interval = columns.interval
@@ -31,8 +33,8 @@ class Tape:
 
     def frame(self, interval: str) -> Tape:
         if interval not in self._frames:
-            columns = self.columns.resample(parse_interval(interval))
-            self._frames[interval] = None if columns is self.columns else Tape(columns)
+            columns = self.columns.resample(parse_interval(interval), self._until)
+            self._frames[interval] = None if columns is self.columns else Tape(columns, self._until)
         return self._frames[interval] or self
 
 

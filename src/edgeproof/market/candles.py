@@ -65,8 +65,8 @@ class CandleColumns:
                 f"Use a multiple of {base}, or finer data."
             )
 
-    def resample(self, interval: int) -> CandleColumns:
-        """Longer candles on UTC boundaries, without a partial first one or the one still forming."""
+    def resample(self, interval: int, now: int | None = None) -> CandleColumns:
+        """Longer candles on UTC boundaries, without a partial first one or one that is still forming `now`."""
         if interval == self.interval:
             return self
         self.require_multiple(interval)
@@ -80,7 +80,7 @@ class CandleColumns:
         bucket = floor_time(self.time, interval)
         firsts = np.flatnonzero(np.diff(bucket, prepend=bucket[0] - 1))
         time = bucket[firsts]
-        whole = (time >= self.time[0]) & (time + interval <= self.time[-1] + self.interval)
+        whole = (time >= self.time[0]) & (time + interval <= (now or self.time[-1] + self.interval))
         return replace(
             self,
             interval=interval,

@@ -99,6 +99,10 @@ class Period:
             None if days is None else round(days * DAY),
         )
 
+    @property
+    def has_end(self) -> bool:
+        return self.end is not None or (self.start is not None and self.length is not None)
+
     def bounds(self, first: int, last: int) -> tuple[int, int]:
         """Start and end for data that spans `first` to `last`. A length alone counts back from the end."""
         start, end = self.start, self.end

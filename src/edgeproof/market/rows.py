@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import polars as pl
@@ -42,6 +42,8 @@ class Rows:
         return values
 
     def booleans(self, name: str, *, optional: bool = False) -> pl.Series:
+        if self.frame[name].dtype == pl.Boolean and optional:
+            return self.frame[name]
         values = cells.booleans(self.frame[name])
         self._require(name, values.is_not_null(), "is not true or false. Write one of those.", optional)
         return values
@@ -58,16 +60,32 @@ class Rows:
 
     def floats(self, *names: str, optional: bool = False) -> list[Floats]:
         """Finite numbers, and NaN where empty. Ask for columns together: they share one decimal mark."""
+        columns = self._numbers(names)
+        for name, values in columns.items():
+            self._require_numbers(name, values.is_finite().fill_null(False), optional)
+        return [values.to_numpy() for values in columns.values()]
+
+    def measures(self, *names: str) -> list[pl.Series]:
+        """Like `floats`, for readers that tell an empty cell (null) from a NaN or an infinity."""
+        columns = self._numbers(names)
+        for name, values in columns.items():
+            if values.null_count() > self.frame[name].null_count():
+                plain = cells.plain_numbers(self.frame[name])
+                columns[name] = values.zip_with(plain.is_finite().fill_null(True), plain)
+                self._require_numbers(name, columns[name].is_not_null(), optional=True)
+        return list(columns.values())
+
+    def _numbers(self, names: Sequence[str]) -> dict[str, pl.Series]:
         columns = {name: cells.plain_numbers(self.frame[name]) for name in names}
         texts = [name for name in names if self.frame[name].dtype == pl.String]
         if any(columns[name].null_count() > self.frame[name].null_count() for name in texts):
             columns |= self._written_numbers(texts)
-        for name, values in columns.items():
-            fine = values.is_finite().fill_null(False)
-            if optional and not fine.all():
-                fine |= cells.text(self.frame[name]).str.to_lowercase().is_in(_NO_NUMBER).fill_null(False)
-            self._require(name, fine, "is not a finite number. Correct it, or delete the row.", optional)
-        return [values.to_numpy() for values in columns.values()]
+        return columns
+
+    def _require_numbers(self, name: str, fine: pl.Series, optional: bool) -> None:
+        if optional and not fine.all():
+            fine |= cells.text(self.frame[name]).str.to_lowercase().is_in(_NO_NUMBER).fill_null(False)
+        self._require(name, fine, "is not a finite number. Correct it, or delete the row.", optional)
 
     def _written_numbers(self, names: list[str]) -> dict[str, pl.Series]:
         """Reads with the decimal mark that fits the most cells, and refuses if both fit as well."""

@@ -4,24 +4,26 @@ from __future__ import annotations
 
 import html
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
+import numpy as np
 import polars as pl
 
 from edgeproof.reports.document import json_safe
 from edgeproof.reports.thinning import extreme_rows
 from edgeproof.reports.wording import plain
 
-Colour = Literal["accent", "muted", "gain", "loss", "ink"]
+Colour = Literal["accent", "muted", "gain", "loss", "ink", "teal", "amber", "violet", "rose"]
 Shape = Literal["arrow-up", "arrow-down", "circle", "x"]
-Unit = Literal["usd", "pct", "price"]
+Unit = Literal["usd", "pct", "price", "count"]
 
 MOST_POINTS = 3000
 
 _AXES: dict[Unit, dict[str, str]] = {
     "usd": {"tickprefix": "$", "tickformat": ",.10~r", "hoverformat": ",.2f"},
     "pct": {"ticksuffix": "%", "tickformat": ",.6~r", "hoverformat": ",.2f"},
+    "count": {"tickformat": ",d", "rangemode": "tozero"},
     "price": {"tickformat": ",.8~g", "hoverformat": ",.8~g"},
 }
 
@@ -74,6 +76,14 @@ def line(name: str, times: pl.Series, values: pl.Series, colour: Colour, *, fill
     if filled:
         trace |= {"fill": "tozeroy", "fillcolor": f"--{colour}-wash"}
     return Series(plain(name), colour, "line", trace)
+
+
+def band(name: str, times: pl.Series, values: pl.Series, colour: Colour) -> Series:
+    """One layer of a stack. Layers are thinned alike, so that they still add up."""
+    rows = np.linspace(0, len(times) - 1, min(len(times), MOST_POINTS // 2)).round().astype(int)
+    series = line(name, times.gather(rows), values.gather(rows), colour)
+    layer = {"stackgroup": "all", "fillcolor": f"--{colour}", "line": {"color": f"--{colour}", "width": 0}}
+    return replace(series, trace=series.trace | layer)
 
 
 def markers(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from edgeproof.reports.run_charts import equity_charts, price_charts
+from edgeproof.reports.run_charts import equity_charts, own_charts, price_charts
 from edgeproof.reports.templating import render
 from edgeproof.reports.view import run_view
 from edgeproof.trading.run import Run
@@ -18,4 +18,5 @@ def markdown_report(run: Run) -> str:
 def html_report(run: Run) -> str:
     """One file that asks the network for nothing."""
     view = run_view(run, most_rows=MOST_HTML_ROWS)
-    return render("run.html", view=view, equity_charts=equity_charts(run), price_charts=price_charts(run))
+    charts = [*equity_charts(run), *own_charts(run)]
+    return render("run.html", view=view, equity_charts=charts, price_charts=price_charts(run))

@@ -5,18 +5,21 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import cycle
 from typing import Any
 
 import polars as pl
 
 from edgeproof.market.clock import TIME_TYPE
-from edgeproof.reports.charts import Chart, Colour, Series, Shape, line, markers, time_chart
+from edgeproof.reports.charts import Chart, Colour, Series, Shape, Unit, band, line, markers, time_chart
 from edgeproof.reports.thinning import extreme_rows
 from edgeproof.reports.wording import label, shown
 from edgeproof.trading.run import Run
 
 MOST_PRICE_CHARTS = 6
 MOST_TRADES_MARKED = 500
+
+_PALETTE: tuple[Colour, ...] = ("muted", "accent", "teal", "amber", "violet", "rose", "gain", "ink")
 
 
 def equity_charts(run: Run) -> list[Chart]:
@@ -29,6 +32,17 @@ def equity_charts(run: Run) -> list[Chart]:
         lines.insert(0, line(benchmark.name, benchmark.equity["time"], benchmark.equity["equity"], "muted"))
     drawdown = line("Drawdown", times, 100 * (equity / equity.cum_max() - 1), "loss", filled=True)
     return [time_chart("Equity", "usd", lines), time_chart("Drawdown", "pct", [drawdown], short=True)]
+
+
+def own_charts(run: Run) -> list[Chart]:
+    charts = []
+    for key, plot in run.plots.items():
+        times, *columns = plot.rows
+        draw = band if plot.stacked else line
+        series = [draw(column.name, times, column, colour) for column, colour in zip(columns, cycle(_PALETTE))]
+        unit: Unit = "usd" if key.endswith("_usd") else "pct" if key.endswith("_pct") else "count"
+        charts += [time_chart(label(key), unit, series, plot.note, short=not plot.stacked)] * bool(len(times))
+    return charts
 
 
 def price_charts(run: Run) -> list[Chart]:

@@ -2,26 +2,22 @@
 
 from __future__ import annotations
 
-import os
 import threading
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from typing import Any, Self
 
-from edgeproof.errors import InputError, validated
-from edgeproof.market.clock import Moment, Period
-from edgeproof.strategies.base import Setup, Strategy
-from edgeproof.strategies.loading import load_strategy
-from edgeproof.trading.logbook import Logbook
+from edgeproof.market.clock import Moment
+from edgeproof.strategies.base import Setup
+from edgeproof.strategies.loading import StrategyLike, load_strategy
 from edgeproof.trading.loop import Listener, Loop
 from edgeproof.trading.run import Run
-from edgeproof.trading.settings import Settings
 
 
 class Backtest:
     """A backtest that can run in the background, be cancelled, and be read as it goes.
 
-    `strategy` is a decorated function or a file name. `data` is what the readers return, a data frame,
+    `strategy` is a decorated function, a file name or a dict of rules. `data` is what the readers return, a data frame,
     a path, or a list of those. `start` is included and `end` is not; `days` counts on from `start`, or
     else back from the end. The other keywords are settings, such as `cash`, `fee_bps` and
     `slippage_bps`. With `skip=False` the loop visits every step, and the run is the same.
@@ -29,7 +25,7 @@ class Backtest:
 
     def __init__(
         self,
-        strategy: Strategy | str | os.PathLike[str],
+        strategy: StrategyLike,
         data: Any,
         *,
         params: Mapping[str, Any] | None = None,
@@ -41,17 +37,8 @@ class Backtest:
         skip: bool = True,
         **settings: Any,
     ) -> None:
-        if isinstance(strategy, str | os.PathLike):
-            strategy = load_strategy(strategy)
-        if not isinstance(strategy, Strategy):
-            raise InputError(f"{strategy!r} is not a strategy. Put @ep.strategy or @ep.array_strategy above it.")
-        setup = Setup(
-            data,
-            symbol,
-            Period.parse(start, end, days),
-            validated(Settings, settings, where="backtest", what="setting"),
-            Logbook(listening=on_event is not None),
-        )
+        strategy = load_strategy(strategy)
+        setup = Setup.of(data, symbol=symbol, start=start, end=end, days=days, listening=bool(on_event), **settings)
         self._loop = Loop(strategy.with_params(params or {}).replay(setup), on_event, skip=skip)
         self._outcome: Future[Run] = Future()
         self._unstarted = threading.Lock()
@@ -90,7 +77,7 @@ class Backtest:
             self._outcome.set_exception(error)
 
 
-def backtest(strategy: Strategy | str | os.PathLike[str], data: Any, **options: Any) -> Run:
+def backtest(strategy: StrategyLike, data: Any, **options: Any) -> Run:
     """Replays `strategy` on `data`.
 
     The options are those of `Backtest`: `params`, `symbol`, `start`, `end`, `days`, `on_event`, and

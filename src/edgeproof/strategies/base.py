@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
-from edgeproof.market.clock import Period
+from edgeproof.errors import validated
+from edgeproof.market.clock import Moment, Period, iso
 from edgeproof.trading.logbook import Logbook
 from edgeproof.trading.loop import Replay
 from edgeproof.trading.settings import Settings
@@ -22,6 +23,25 @@ class Setup:
     period: Period
     settings: Settings
     logbook: Logbook
+
+    @classmethod
+    def of(
+        cls,
+        data: Any,
+        *,
+        symbol: str | None = None,
+        start: Moment | None = None,
+        end: Moment | None = None,
+        days: float | None = None,
+        listening: bool = False,
+        **settings: Any,
+    ) -> Setup:
+        checked = validated(Settings, settings, where="backtest", what="setting")
+        return cls(data, symbol, Period.parse(start, end, days), checked, Logbook(listening))
+
+    def settings_used(self, names: Iterable[str], start: int, end: int) -> dict[str, Any]:
+        """For a run's recipe: the settings that its kind reads, and its period."""
+        return {**self.settings.model_dump(include={"cash", *names}), "start": iso(start), "end": iso(end)}
 
 
 class Strategy(ABC):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import tomllib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +12,23 @@ from pydantic import BaseModel
 
 from edgeproof.errors import InputError, unknown_name, validated
 from edgeproof.strategies.base import Strategy
+from edgeproof.strategies.tokens.strategy import TokenFilter
 from edgeproof.strategies.user_code import import_file
 
+RULES_FORMAT_VERSION = 1
 LARGEST_TOML_BYTES = 1_000_000
 
+StrategyLike = Strategy | str | os.PathLike[str] | Mapping[str, Any]
 
-def load_strategy(reference: str | os.PathLike[str]) -> Strategy:
-    """Loads `file.py`, `file.py:name` or a TOML rules file."""
+
+def load_strategy(reference: StrategyLike) -> Strategy:
+    """Loads `file.py`, `file.py:name`, a TOML rules file, or a dict of what such a file holds."""
+    if isinstance(reference, Strategy):
+        return reference
+    if isinstance(reference, Mapping):
+        return _from_rules(Path("rules"), reference)
+    if not isinstance(reference, str | os.PathLike):
+        raise InputError(f"{reference!r} is not a strategy. Put @ep.strategy or @ep.array_strategy above it.")
     file, colon, name = os.fspath(reference).rpartition(":")
     if not (colon and file.lower().endswith(".py")):
         file, name = os.fspath(reference), ""
@@ -26,7 +36,7 @@ def load_strategy(reference: str | os.PathLike[str]) -> Strategy:
     if not path.is_file():
         raise InputError(f"{path}: no such strategy file. Check the path, or run `edgeproof init` to write one.")
     if path.suffix.lower() == ".toml":
-        return _from_rules(path)
+        return _from_rules(path, read_toml(path))
     if path.suffix.lower() != ".py":
         raise InputError(f"{path}: a strategy is a Python file (.py) or a rules file (.toml).")
     return _from_python(path, name)
@@ -71,14 +81,19 @@ def _named_strategy(path: Path, fields: dict[str, Any]) -> Strategy:
         raise InputError(f"{path}: {error}") from error
 
 
-_KINDS: dict[str, Callable[[Path, dict[str, Any]], Strategy]] = {"signal": _named_strategy}
+_KINDS: dict[str, Callable[[Path, dict[str, Any]], Strategy]] = {
+    "signal": _named_strategy,
+    "token_filter": TokenFilter.of,
+}
 
 
-def _from_rules(path: Path) -> Strategy:
-    fields = read_toml(path)
+def _from_rules(path: Path, rules: Mapping[str, Any]) -> Strategy:
+    fields = dict(rules)
     if "kind" not in fields:
         raise InputError(f"{path}: `kind` is missing. Set it to one of: {', '.join(_KINDS)}.")
     kind = str(fields.pop("kind"))
     if kind not in _KINDS:
         raise InputError(f"{path}: {unknown_name('kind', kind, _KINDS)}")
+    if (version := fields.pop("format_version", RULES_FORMAT_VERSION)) != RULES_FORMAT_VERSION:
+        raise InputError(f"{path}: format_version {version} is unknown to this release. Upgrade edgeproof.")
     return _KINDS[kind](path, fields)

@@ -6,6 +6,7 @@ import asyncio
 import hashlib
 import importlib.util
 import inspect
+import re
 import sys
 from collections.abc import Callable, Coroutine, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -38,11 +39,17 @@ def import_file(path: Path) -> ModuleType:
 
 
 def source_hash(function: Callable[..., Any]) -> str | None:
-    """A hash of the whole file that defines `function`, or None if it has no source to read."""
+    """A hash of the file that defines `function` and of the files beside it that it imports, if it has a file."""
     code = getattr(inspect.unwrap(function), "__code__", None)
-    if code and (file := Path(code.co_filename)).is_file():
-        return hashlib.sha256(file.read_bytes()).hexdigest()
-    return None
+    if not code or not Path(code.co_filename).is_file():
+        return None
+    digest, files = hashlib.sha256(), [Path(code.co_filename)]
+    for file in files:
+        digest.update(source := file.read_bytes())
+        for names in re.findall(rb"^\s*(?:from|import) +([\w, ]+)", source, re.MULTILINE):
+            beside = (file.with_name(f"{name.decode()}.py") for name in re.findall(rb"\w+", names))
+            files += [other for other in beside if other.is_file() and other not in files]
+    return digest.hexdigest()
 
 
 def parameters_of(function: Callable[..., Any], given: int) -> dict[str, Any]:
@@ -60,10 +67,9 @@ def parameters_of(function: Callable[..., Any], given: int) -> dict[str, Any]:
             ... if argument.default is argument.empty else argument.default,
         )
         if annotation is argument.empty:
-            example = default.default if isinstance(default, FieldInfo) else default
             # An unannotated `level=2` should still take 2.5.
             plain: dict[type, Any] = {bool: bool, int: int | float, float: float, str: str}
-            annotation = plain.get(type(example), Any)
+            annotation = plain.get(type(plain_default(default)), Any)
         elif isinstance(annotation, str):
             try:
                 annotation = eval(annotation, inspect.unwrap(function).__globals__)
@@ -71,6 +77,10 @@ def parameters_of(function: Callable[..., Any], given: int) -> dict[str, Any]:
                 raise InputError(f"{name}: the type of {argument.name!r} is unknown: {error}.") from None
         fields[argument.name] = (annotation, default)
     return fields
+
+
+def plain_default(default: Any) -> Any:
+    return default.default if isinstance(default, FieldInfo) else default
 
 
 def parameter_model(name: str, fields: Mapping[str, Any]) -> type[BaseModel]:

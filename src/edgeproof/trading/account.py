@@ -35,6 +35,11 @@ class Trade:
     exit_time: int | None = None
     reason: str = "open"
 
+    def pnl(self, still_to_come: float = 0.0) -> float:
+        gain = self.proceeds + still_to_come - self.stake
+        # A stop at break-even must not count as a win, or a loss, by rounding alone.
+        return gain if abs(gain) > 1e-11 * self.stake else 0.0
+
     @property
     def exit_price(self) -> float:
         """The average over all part exits."""

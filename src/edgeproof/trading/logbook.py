@@ -36,8 +36,7 @@ class Logbook:
 
     def closed(self, trade: Trade, time: int) -> None:
         if self.listening:
-            pnl = trade.proceeds - trade.stake
-            self.tell(events.Closed, time, trade.symbol, trade.exit_price, pnl, trade.reason)
+            self.tell(events.Closed, time, trade.symbol, trade.exit_price, trade.pnl(), trade.reason)
 
     def decisions_frame(self) -> pl.DataFrame:
         times, *texts = list(zip(*self.decisions, strict=True)) or [()] * 5

@@ -27,6 +27,15 @@ class Table:
 
 
 @dataclass(frozen=True)
+class Plot:
+    """Series over time that a kind adds to its report: `time`, then a column for each. Its key ends in the unit."""
+
+    rows: pl.DataFrame
+    note: str = ""
+    stacked: bool = False
+
+
+@dataclass(frozen=True)
 class Benchmark:
     """What the same cash would have done without the strategy."""
 
@@ -66,6 +75,7 @@ class Run:
     # What a kind adds. Reports show these without knowing the kind.
     figures: Mapping[str, Any] = field(default_factory=dict)
     tables: Mapping[str, Table] = field(default_factory=dict)
+    plots: Mapping[str, Plot] = field(default_factory=dict)
     benchmark: Benchmark | None = None
     prices: Mapping[str, pl.DataFrame] = field(default_factory=dict)  # time, price: to mark trades on
 
@@ -111,7 +121,7 @@ def trades_frame(trades: Sequence[Trade], closing: Mapping[str, Fill]) -> pl.Dat
         return np.array(values, dtype=np.float64)
 
     stake = numbers([trade.stake for trade in trades])
-    pnl = numbers([trade.proceeds for trade in trades]) - stake
+    pnl = numbers([trade.pnl() for trade in trades])
     costs = numbers([trade.costs for trade in trades])
     exit_value = numbers([trade.exit_value for trade in trades])
     quantity = numbers([trade.quantity for trade in trades])
@@ -120,7 +130,7 @@ def trades_frame(trades: Sequence[Trade], closing: Mapping[str, Fill]) -> pl.Dat
     for row, trade in enumerate(trades):
         if trade.exit_time is None:
             fill = closing[trade.symbol]
-            pnl[row] += fill.cash
+            pnl[row] = trade.pnl(fill.cash)
             costs[row] += fill.costs
             exit_value[row] += fill.price * fill.quantity
             exit_price[row] = np.nan
@@ -143,7 +153,7 @@ def trades_frame(trades: Sequence[Trade], closing: Mapping[str, Fill]) -> pl.Dat
     )
 
 
-def common_warnings(account: Account, coverage_pct: float) -> list[str]:
+def common_warnings(account: Account, trades: pl.DataFrame, coverage_pct: float) -> list[str]:
     warnings = []
     if account.wiped_out:
         warnings.append("The account was wiped out, which ended the run. Its loss is cut off at zero equity.")
@@ -154,4 +164,11 @@ def common_warnings(account: Account, coverage_pct: float) -> list[str]:
         warnings.append("There were no trades. The funnel shows why.")
     elif closed < FEW_TRADES:
         warnings.append(f"Closed trades: {closed}. With under {FEW_TRADES}, luck can explain almost any result.")
+    if closed and account.positions:
+        pnl, is_open = trades["pnl"].to_numpy(), trades["exit_time"].is_null().to_numpy()
+        if (loss := -pnl[is_open].sum()) > max(abs(pnl[~is_open].sum()) / 2, 0.02 * trades["stake_usd"][-1]):
+            warnings.append(
+                f"Open trades are losing ${loss:,.2f}. The return counts that, but win rate, expectancy and "
+                "profit factor count closed trades only, so they flatter this run."
+            )
     return warnings

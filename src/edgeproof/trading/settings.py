@@ -19,3 +19,8 @@ class Settings(BaseModel):
     price_step: float | None = Field(default=None, gt=0)
     quantity_step: float | None = Field(default=None, gt=0)
     on_error: Literal["stop", "continue"] = "stop"
+
+    # Token filters
+    gas_usd: float = Field(default=0.002, ge=0, le=10_000)
+    write_off_hours: float = Field(default=6.0, ge=0, le=8760)
+    step_cap_bps: float | None = Field(default=None, gt=0, lt=10_000)

@@ -21,7 +21,7 @@
     const yaxis = { ...axis, fixedrange: true, nticks: 6, ticklabelstandoff: 6 };
     if (timed.includes(plot)) {
       xaxis.range = [...span];
-      if (span !== whole) yaxis.range = heights(data);
+      if (span !== whole && !data[0].stackgroup) yaxis.range = heights(data);
     }
     return Plotly.react(plot, data, {
       font,

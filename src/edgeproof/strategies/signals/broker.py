@@ -27,6 +27,7 @@ class Broker:
     exits: dict[str, Exits] = field(default_factory=dict)
     all_exits: list[Exits] = field(default_factory=list)  # one for each of the account's trades
     _at_risk: bool = False  # only a short can lose more than its stake
+    _in_debt: bool = False  # one has, so now any price may wipe out the account
 
     def equity(self, quotes: Mapping[str, float]) -> float:
         equity = self.account.cash
@@ -46,7 +47,7 @@ class Broker:
             # The account can only be wiped out once a short has lost its whole stake.
             fixed, per_quote = self.exchange.worth(self.account.positions[symbol])
             high = min(high, -fixed / per_quote)
-        return low, high, 0 if self.account.cash < 0 else deadline
+        return low, high, 0 if self._in_debt or self.account.cash < 0 else deadline
 
     def work(self, now: int, views: Mapping[str, CandleView]) -> None:
         """Every open comes before anything inside a candle, so no entry spends cash from a later exit."""
@@ -152,6 +153,10 @@ class Broker:
             exits = self.exits[symbol]
             extreme = candles[symbol][3 if exits.side == LONG else 2]
             worst[symbol] = extreme if beyond(exits.side, extreme, exits.stop) else exits.stop
+        self._in_debt = any(
+            self.exchange.closing(trade, worst[symbol], trade.held).cash <= 0
+            for symbol, trade in self.account.positions.items()
+        )
         if self.equity(worst) > 0:
             return False
         time = max(candle[0] for candle in candles.values())

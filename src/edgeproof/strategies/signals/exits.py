@@ -85,7 +85,7 @@ class Exits:
         """`best` is the best price that surely came after the entry, and `extreme` the best in the candle."""
         if not beyond(self.side, worst, self.stop):
             self.ambiguous = beyond(self.side, extreme, self.target)
-            return [(self.stop, None, "stop_loss", False)]
+            return [(self.stop if beyond(self.side, extreme, self.stop) else extreme, None, "stop_loss", False)]
         return self._targets_passed(best)
 
     def _targets_passed(self, price: float) -> list[Sale]:

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from datetime import datetime
+from typing import Any
 
 from edgeproof.market.candle_view import CandleView
 from edgeproof.market.candles import Candles
 from edgeproof.market.clock import to_datetime
 
 
-class WarmingUp(Exception):  # noqa: N818 - an ordinary outcome of a call, not an error
-    """A strategy asked for more history than there is yet."""
+class WarmingUp(BaseException):
+    """A strategy asked for more history than there is yet. Its own `except Exception` lets this by."""
 
     def __init__(self, interval: str, needed: int, available: int) -> None:
         super().__init__(f"it needs {needed:,} closed {interval} candles, and there were {available:,}")
@@ -19,10 +20,12 @@ class WarmingUp(Exception):  # noqa: N818 - an ordinary outcome of a call, not a
 class Market:
     """One symbol at one moment. Only candles that have closed are in it."""
 
-    __slots__ = ("_view",)
+    __slots__ = ("_view", "state")
 
-    def __init__(self, view: CandleView) -> None:
+    def __init__(self, view: CandleView, state: dict[str, Any]) -> None:
         self._view = view
+        # The strategy's own memory for this symbol. Unlike a global, it starts empty in every run.
+        self.state = state
 
     @property
     def time(self) -> datetime:

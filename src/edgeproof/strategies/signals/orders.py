@@ -85,6 +85,8 @@ def price_of(level: Level, fill_price: float, exchange: Exchange) -> float:
 
 def make_order(signal: Signal, price: float, now: int, timeout: int, exchange: Exchange) -> Order:
     """Checks and rounds a signal given at `price`."""
+    if signal.side not in ("long", "short"):
+        raise InvalidSignalError("the side must be long or short", f"side={signal.side}")
     side = LONG if signal.side == "long" else SHORT
     entry = price
     kind: Literal["market", "limit", "breakout"] = "market"

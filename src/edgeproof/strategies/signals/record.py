@@ -11,10 +11,11 @@ import polars as pl
 
 from edgeproof.market.candle_view import Tape
 from edgeproof.market.candles import CandleColumns
-from edgeproof.market.clock import Floats, Times, iso, time_column, times_of, to_datetime
-from edgeproof.strategies.signals.broker import Broker
+from edgeproof.market.clock import Floats, Times, time_column, times_of, to_datetime
+from edgeproof.strategies.signals.cautions import signal_warnings
 from edgeproof.strategies.signals.exits import Exits, tenths_reached
-from edgeproof.trading.account import LONG, Account
+from edgeproof.strategies.signals.trader import SignalTrader
+from edgeproof.trading.account import LONG
 from edgeproof.trading.exchange import Exchange
 from edgeproof.trading.logbook import Logbook
 from edgeproof.trading.performance import share_invested_pct
@@ -42,15 +43,15 @@ class Stage:
 
 
 def record_run(
-    name: str,
+    trader: SignalTrader,
     cash: float,
     stage: Stage,
-    broker: Broker,
     holdings: Sequence[Holdings],
     recipe: Recipe,
     now: int,
     complete: bool,
 ) -> Run:
+    broker = trader.broker
     account, interval = broker.account, stage.interval
     known = {symbol: tape.columns.between(0, _closed_by(tape.columns, now)) for symbol, tape in stage.tapes.items()}
     traded = {
@@ -81,7 +82,7 @@ def record_run(
     coverage_pct = min(100.0, 100 * sum(map(len, traded.values())) / expected) if expected > 0 else 100.0
     ambiguous = int(details["ambiguous"].sum())
     return Run(
-        strategy=name,
+        strategy=trader.playbook.name,
         kind="signal",
         cash=cash,
         start=to_datetime(start),
@@ -92,8 +93,8 @@ def record_run(
         time_in_position_pct=share_invested_pct(times_of(trades["entry_time"]), held_until, now - start),
         coverage_pct=coverage_pct,
         warnings=(
-            *common_warnings(account, coverage_pct),
-            *_warnings(account, known, funnel, ambiguous, now),
+            *common_warnings(account, trades, coverage_pct),
+            *signal_warnings(trader, known, start, now),
             *(note for columns in stage.markets.values() for note in columns.notes),
         ),
         simulated=any(columns.simulated for columns in stage.markets.values()),
@@ -175,13 +176,13 @@ def _details(
             tenths_reached(entry, target, best) >= tenths,
             tenths_reached(entry, stop, worst) >= tenths,
         )
-    won, closed = trades["pnl"].to_numpy() > 0, trades["exit_time"].is_not_null().to_numpy()
+    pnl, closed = trades["pnl"].to_numpy(), trades["exit_time"].is_not_null().to_numpy()
     levels = {
         "level_pct": 10 * tenths.ravel(),
         "reached_toward_target": ahead.sum(axis=1),
-        "then_lost": (ahead & closed & ~won).sum(axis=1),
+        "then_lost": (ahead & closed & (pnl < 0)).sum(axis=1),
         "reached_toward_stop": behind.sum(axis=1),
-        "then_won": (behind & closed & won).sum(axis=1),
+        "then_won": (behind & closed & (pnl > 0)).sum(axis=1),
     }
     note = "How many trades came this share of the way to their target or first stop, and how many of them turned."
     return details, Table(pl.DataFrame(levels).head(9 if all_exits else 0), note)
@@ -217,37 +218,8 @@ def _buy_and_hold(
         return None
     rows = np.linspace(0, len(times) - 1, min(len(times), _BENCHMARK_POINTS)).round().astype(np.int64)
     equity = np.full(len(rows), cash)
+    kept = 1 / exchange.breakeven(LONG, 1 + exchange.slippage)
     for symbol, columns in traded.items():
-        fill = exchange.opening(LONG, float(columns.open[0]), cash / symbols)
-        _, per_quote = exchange.worth(Account(cash).open(symbol, LONG, 0, fill))
-        equity += np.where(times[rows] > columns.time[0], per_quote * closes[symbol][rows] - fill.cash, 0)
+        growth = kept * closes[symbol][rows] / columns.open[0]
+        equity += np.where(times[rows] > columns.time[0], cash / symbols * (growth - 1), 0)
     return Benchmark("Buy and hold", pl.DataFrame([time_column("time", times[rows]), pl.Series("equity", equity)]))
-
-
-def _warnings(
-    account: Account, known: Mapping[str, CandleColumns], funnel: Mapping[str, int], ambiguous: int, now: int
-) -> list[str]:
-    counted = {
-        "Candles that touched both the stop and the target": (
-            ambiguous,
-            "Each counts as a stop; finer data would tell.",
-        ),
-        "Invalid signals": (funnel["invalid"], "The table of rejections says why."),
-        "Errors in the strategy": (
-            funnel["failed"] + funnel.get("manage_failed", 0),
-            "It made no decision at those steps.",
-        ),
-        "Steps at which `manage` lacked the history that it asked for": (
-            funnel.get("manage_warming_up", 0),
-            "It made no decision at those steps.",
-        ),
-    }
-    warnings = [f"{what}: {count:,}. {advice}" for what, (count, advice) in counted.items() if count]
-    warnings += [
-        f"The data for {symbol} ends at {iso(ended)}, so its open position is valued at that last price."
-        for symbol in account.positions
-        if (ended := int(known[symbol].time[-1]) + known[symbol].interval) < now - known[symbol].interval
-    ]
-    if any(trade.side != LONG for trade in account.trades):
-        warnings.append("Shorts pay no funding or borrowing cost here. On an exchange they may.")
-    return warnings

@@ -26,14 +26,15 @@ def set_stage(setup: Setup, every: int | None) -> Stage:
     first = min(int(columns.time[0]) for columns in markets.values())
     last = max(int(columns.close_time[-1]) for columns in markets.values())
     start, end = setup.period.bounds(first, last)
-    tapes = {}
+    kept = {}
     for symbol, columns in markets.items():
         columns.require_multiple(every or columns.interval)
         if count := int(np.searchsorted(columns.close_time, end, side="right")):
-            tapes[symbol] = Tape(columns.between(0, count))
-    if not any(tape.close_time[-1] > start for tape in tapes.values()):
+            kept[symbol] = columns.between(0, count)
+    until = max((int(columns.close_time[-1]) for columns in kept.values()), default=start)
+    if until <= start:
         raise empty_period(start, end, first, last)
-    return Stage(markets, tapes, start, end)
+    return Stage(markets, {symbol: Tape(columns, until) for symbol, columns in kept.items()}, start, end)
 
 
 class SignalReplay:
@@ -57,7 +58,7 @@ class SignalReplay:
         ]
         self._skips_waits = signal_times is not None
         # A chosen end is left out of the period, so nothing is asked at it.
-        self._entries_until = NEVER if setup.period.end is None else stage.end
+        self._entries_until = stage.end if setup.period.has_end else NEVER
         self._holdings: list[Holdings] = [(stage.start, settings.cash, {})]
         self._fills_seen = 0
         for lane in self._lanes:
@@ -100,10 +101,10 @@ class SignalReplay:
         funnel, name = self.logbook.funnel, self._trader.playbook.name
         if complete and funnel["asked"] == funnel["warming_up"] > 0:
             raise InputError(
-                f"{name} never finished warming up: {self._trader.last_warm_up} by the end. "
+                f"{name} never finished warming up: {self._trader.last_warm_up[1]} by the end. "
                 "Give it more data, or have it ask for fewer candles."
             )
-        return record_run(name, self._cash, self._stage, self._broker, self._holdings, self._recipe, time, complete)
+        return record_run(self._trader, self._cash, self._stage, self._holdings, self._recipe, time, complete)
 
     def close(self) -> None:
         self._trader.awaiter.close()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,11 +10,13 @@ from typing import Any
 import numpy as np
 
 from edgeproof.errors import InputError
-from edgeproof.strategies.signals.market import Market
+from edgeproof.strategies.signals.market import Market, WarmingUp
 from edgeproof.strategies.signals.signal import Position, Signal
 
 # A signal exactly on a threshold passes, though floats put it a hair to either side.
 _SLACK = 1e-9
+
+RAISED = "the rule raised"
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,10 @@ Check = Callable[[Signal, Market, AccountView], Any]
 class RiskRule:
     note: str
     check: Check
+
+    def __post_init__(self) -> None:
+        if inspect.iscoroutinefunction(self.check):
+            raise InputError(f"The risk rule {self.note!r} is async. Write it as a plain function.")
 
     def __call__(self, signal: Signal, market: Market, account: AccountView) -> Any:
         return self.check(signal, market, account)
@@ -63,8 +70,10 @@ def failures(rules: Sequence[RiskRule], signal: Signal, market: Market, account:
     for rule in rules:
         try:
             answer = rule(signal, market, account)
+        except WarmingUp as shortfall:
+            answer = str(shortfall)
         except Exception as error:
-            answer = f"the rule raised {type(error).__name__}: {error}"
+            answer = f"{RAISED} {type(error).__name__}: {error}"
         if not (answer is None or answer is True or answer is np.True_):
             failed.append((rule.note, answer if isinstance(answer, str) else f"the rule returned {answer}"))
     return failed

@@ -23,10 +23,12 @@ from edgeproof.strategies.signals.replay import SignalReplay, set_stage
 from edgeproof.strategies.signals.risk import Check, RiskRule, as_rule
 from edgeproof.strategies.signals.signal import ScaleOut, Signal
 from edgeproof.strategies.signals.trader import Playbook
-from edgeproof.strategies.user_code import parameter_model, parameters_of, source_hash
+from edgeproof.strategies.user_code import parameter_model, parameters_of, plain_default, source_hash
 from edgeproof.trading.run import Recipe
 
 Function = Callable[..., Any]
+
+_SETTINGS = ("fee_bps", "slippage_bps", "order_timeout_minutes", "price_step", "quantity_step", "on_error")
 
 # The array form's levels, with their upper bounds.
 _LEVELS = {
@@ -64,20 +66,23 @@ class SignalStrategy(Strategy):
         return self.function(*arguments, **keywords)
 
     def with_params(self, changes: Mapping[str, Any]) -> Self:
-        return replace(self, chosen={**self.chosen, **changes})
+        chosen = {**self.chosen, **changes}
+        if changes:
+            validated(self.parameters, chosen, where=self.name, what="parameter", complete=False)
+        return replace(self, chosen=chosen)
 
     def replay(self, setup: Setup) -> SignalReplay:
         params = self.params
         stage = set_stage(setup, self.every)
         function = _bound(self.function, params)
-        playbook = self._playbook(lambda view: function(Market(view)), params)
+        playbook = self._playbook(lambda view, state: function(Market(view, state)), params)
         return SignalReplay(playbook, stage, setup, self._recipe(params, stage, setup))
 
-    def _playbook(self, decide: Callable[[CandleView], Any], params: Mapping[str, Any]) -> Playbook:
+    def _playbook(self, decide: Function, params: Mapping[str, Any]) -> Playbook:
         return Playbook(self.name, self.every, decide, self.manage and _bound(self.manage, params), self.risk)
 
     def _recipe(self, params: Mapping[str, Any], stage: Stage, setup: Setup) -> Recipe:
-        settings = {**setup.settings.model_dump(), "start": iso(stage.start), "end": iso(stage.end)}
+        settings = setup.settings_used(_SETTINGS, stage.start, stage.end)
         hashes = {symbol: columns.fingerprint for symbol, columns in stage.markets.items()}
         return Recipe(params, settings, self.code_hash, hashes)
 
@@ -106,7 +111,7 @@ class ArrayStrategy(SignalStrategy):
         levels = {name: params[name] for name in (*_LEVELS, "scale_out_pct")}
         signals = (None, Signal("long", **levels), Signal("short", **levels))
 
-        def decide(view: CandleView) -> Signal | None:
+        def decide(view: CandleView, state: object) -> Signal | None:
             closed = view.closed(interval)
             return signals[sides[view.symbol][closed - 1]] if closed else None
 
@@ -202,13 +207,20 @@ def _define(
 ) -> SignalStrategy:
     if not callable(function):
         raise InputError(f'A strategy is made from a function, not {function!r}. Name options, as in every="5m".')
-    fields = {**(parameters_of(manage, 2) if manage else {}), **parameters_of(function, 1), **levels}
+    name, own = getattr(function, "__name__", "strategy"), parameters_of(function, 1)
+    if taken := sorted(own.keys() & levels.keys()):
+        raise InputError(f"{name}: {taken[0]!r} is the name of one of the decorator's levels. Rename that parameter.")
+    managed = parameters_of(manage, 2) if manage else {}
+    fields = {**managed, **own, **levels}
+    for key, (_, default) in managed.items():
+        if default is not ... and plain_default(default) != plain_default(fields[key][1]):
+            raise InputError(f"{name}: manage shares the parameter {key!r}, but with another default. Remove that one.")
     return form(
         function,
         None if every is None else parse_interval(every),
         tuple(map(as_rule, [risk] if callable(risk) else risk)),
         manage,
-        parameter_model(getattr(function, "__name__", "strategy"), fields),
+        parameter_model(name, fields),
         source_hash(function),
     )
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from types import CoroutineType
@@ -28,7 +29,7 @@ class Playbook:
 
     name: str
     every: int | None  # None asks at every candle
-    decide: Callable[[CandleView], Any]
+    decide: Callable[[CandleView, dict[str, Any]], Any]
     manage: Callable[[Market, Position], Any] | None
     risk: Sequence[RiskRule]
 
@@ -42,7 +43,8 @@ class SignalTrader:
         self._timeout = round(settings.order_timeout_minutes * MINUTE)
         self._stop_on_error = settings.on_error == "stop"
         self.day_start = (0, broker.account.cash)  # the last midnight, and equity then
-        self.last_warm_up = ""
+        self.states: dict[str, dict[str, Any]] = defaultdict(dict)
+        self.last_warm_up = (0, "")  # when, and what was lacking
 
     def step(self, now: int, views: Mapping[str, CandleView], may_enter: bool = True) -> None:
         playbook, broker = self.playbook, self.broker
@@ -68,14 +70,14 @@ class SignalTrader:
         funnel = self.logbook.funnel
         funnel["asked"] += 1
         try:
-            signal = self.playbook.decide(view)
+            signal = self.playbook.decide(view, self.states[view.symbol])
             if type(signal) is CoroutineType:
                 signal = self.awaiter.finish(signal)
             if signal is not None and not isinstance(signal, Signal):
                 raise TypeError(f"a strategy returns ep.long(...), ep.short(...) or None, not {signal!r}")
         except WarmingUp as shortfall:
             funnel["warming_up"] += 1
-            self.last_warm_up = str(shortfall)
+            self.last_warm_up = (view.now, str(shortfall))
         except Exception as error:
             self._fail(error, view, "failed")
         else:
@@ -93,7 +95,9 @@ class SignalTrader:
             return self._refuse(view, "invalid", [(fault.reason, fault.detail)])
         if rules := self.playbook.risk:
             account = self._account_view(now, views)
-            if failed := failures(rules, with_prices(signal, order, exchange), Market(view), account):
+            if failed := failures(
+                rules, with_prices(signal, order, exchange), Market(view, self.states[view.symbol]), account
+            ):
                 return self._refuse(view, "rejected", failed)
         self.broker.orders[symbol] = order
         logbook.decide(now, symbol, signal.side, order.kind, order.note)
@@ -110,7 +114,7 @@ class SignalTrader:
 
     def _manage(self, manage: Callable[[Market, Position], Any], view: CandleView) -> None:
         try:
-            change = manage(Market(view), self._position(view))
+            change = manage(Market(view, self.states[view.symbol]), self._position(view))
             if type(change) is CoroutineType:
                 change = self.awaiter.finish(change)
             if change is not None and not isinstance(change, Adjustment):
@@ -155,7 +159,7 @@ class SignalTrader:
 
     def _position(self, view: CandleView) -> Position:
         trade, exits = self.broker.account.positions[view.symbol], self.broker.exits[view.symbol]
-        pnl = trade.proceeds + self.broker.exchange.closing(trade, view.price, trade.held).cash - trade.stake
+        pnl = trade.pnl(self.broker.exchange.closing(trade, view.price, trade.held).cash)
         return Position(
             symbol=trade.symbol,
             side="long" if trade.side == LONG else "short",

@@ -1,0 +1,104 @@
+"""Token snapshots: one row for each time and token, holding what was known then."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, Literal
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from edgeproof.market.clock import MINUTE, Floats, Times
+
+FieldKind = Literal["number", "flag", "text"]
+Mask = NDArray[np.bool_]
+Indexes = NDArray[np.intp]
+
+USUAL_SPACING = 5 * MINUTE
+
+
+@dataclass(frozen=True, eq=False)
+class Tokens:
+    """Rows about tokens, as read-only arrays. At one time, it is the view that a trader gets.
+
+    Every field is an array of floats, with NaN for unknown. A flag is 0 or 1, and a text is its place in `labels`.
+    """
+
+    names: list[str]  # sorted, so that `token` orders as the names do
+    token: NDArray[np.int32]
+    active: Mask
+    tradable: Mask
+    fields: Mapping[str, Floats]
+    labels: Mapping[str, list[Any]]
+
+    def __len__(self) -> int:
+        return len(self.token)
+
+    def between(self, first: int, stop: int) -> Tokens:
+        rows = slice(first, stop)
+        fields = {name: values[rows] for name, values in self.fields.items()}
+        return Tokens(self.names, self.token[rows], self.active[rows], self.tradable[rows], fields, self.labels)
+
+    def value(self, name: str, row: int) -> Any:
+        """A field as the user wrote it, or None if it is unknown."""
+        number = float(self.fields[name][row])
+        if number != number:
+            return None
+        return self.labels[name][int(number)] if name in self.labels else number
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshots:
+    """The rows of a period, in order of time."""
+
+    rows: Tokens
+    times: Times
+    firsts: Indexes  # where each time's rows begin, and one past the last
+    tickers: pl.Series | None
+    start: int
+    end: int
+    bad_rows: int = 0
+    notes: tuple[str, ...] = ()
+    simulated: bool = False
+
+    def __post_init__(self) -> None:
+        for array in (self.rows.token, self.rows.active, self.rows.tradable, *self.rows.fields.values()):
+            array.flags.writeable = False
+
+    def at(self, step: int) -> Tokens:
+        return self.rows.between(self.firsts[step], self.firsts[step + 1])
+
+    def per_step(self, mask: Mask) -> Indexes:
+        """How many of each snapshot's rows are in `mask`."""
+        bounds = self.firsts.tolist()
+        return np.array([np.count_nonzero(mask[a:b]) for a, b in pairwise(bounds)], np.intp)
+
+    @cached_property
+    def spacing(self) -> int:
+        gaps = np.sort(np.diff(self.times))
+        return int(gaps[(len(gaps) - 1) // 2]) if len(gaps) else USUAL_SPACING
+
+    def coverage_pct(self, steps: Mask | slice, until: int) -> float:
+        """The share of the steps expected before `until` that are among these."""
+        origin, spacing = int(self.times[0]), self.spacing
+        # To the nearest step, since a recorder's clock is seldom exact.
+        present = np.unique((self.times[steps] - origin + spacing // 2) // spacing)
+        after = max((until - 1 - origin) // spacing, int(present[-1]) if len(present) else 0)
+        return 100 * len(present) / ((origin - self.start) // spacing + after + 1)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of per-snapshot checksums, which is many times quicker than one of every byte."""
+        rows = self.rows
+        digest = hashlib.sha256("\n".join(rows.names).encode() + repr(sorted(rows.labels.items())).encode())
+        digest.update(self.times.tobytes())
+        weight = (2 * rows.token.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+        mixed = np.empty_like(weight)
+        for bits in (rows.active, rows.tradable, *(rows.fields[name].view(np.uint64) for name in sorted(rows.fields))):
+            digest.update(np.add.reduceat(np.multiply(bits, weight, out=mixed), self.firsts[:-1]).tobytes())
+        return digest.hexdigest()

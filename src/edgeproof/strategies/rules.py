@@ -1,0 +1,57 @@
+"""Strategies that are data: a set of fields, each with bounds."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Generic, Self, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationInfo, field_validator, model_validator
+
+from edgeproof.errors import InputError, unknown_name, validated
+from edgeproof.strategies.base import Strategy
+
+
+class Rules(BaseModel):
+    """Nothing is clamped: an unknown field or a value out of bounds is refused."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, validate_default=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_fields(cls, values: Any) -> Any:
+        for name in values if isinstance(values, Mapping) else ():
+            if name not in cls.model_fields:
+                raise ValueError(unknown_name("field", str(name), cls.model_fields))
+        return values
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _true_is_not_one(cls, value: Any, info: ValidationInfo) -> Any:
+        if isinstance(value, bool) and cls.model_fields[info.field_name or ""].annotation in (int, float, float | None):
+            raise ValueError(f"it should be a number, not {str(value).lower()}")
+        return value
+
+
+SomeRules = TypeVar("SomeRules", bound=Rules)
+
+
+@dataclass(frozen=True)
+class RulesStrategy(Strategy, Generic[SomeRules]):
+    name: str
+    rules: SomeRules
+
+    def with_params(self, changes: Mapping[str, Any]) -> Self:
+        """A dotted name reaches into a table, as in `filters.age_minutes.max`. None removes an entry."""
+        fields = self.rules.model_dump(exclude_none=True, exclude_unset=True)
+        for name, value in changes.items():
+            *path, last = name.split(".")
+            table = fields
+            for key in path:
+                if not isinstance(table := table.setdefault(key, {}), dict):
+                    raise InputError(f"{self.name}: {name!r} cannot be set, because {key!r} is not a table.")
+            if value is None and last in table:
+                del table[last]
+            else:
+                table[last] = value
+        return replace(self, rules=validated(type(self.rules), fields, where=self.name, what="field"))

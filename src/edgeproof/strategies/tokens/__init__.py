@@ -1,0 +1,1 @@
+"""Filters that hold at most one freshly launched DEX token."""

@@ -1,0 +1,186 @@
+"""Why a token filter bought a token at some time, or did not."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+
+from edgeproof.errors import InputError, unknown_name
+from edgeproof.market.clock import Moment, iso, parse_time, to_datetime
+from edgeproof.market.snapshot_files import full_row
+from edgeproof.market.snapshots import Snapshots
+from edgeproof.strategies.base import Setup
+from edgeproof.strategies.loading import StrategyLike, load_strategy
+from edgeproof.strategies.tokens.record import ticker_of
+from edgeproof.strategies.tokens.replay import TokenReplay
+from edgeproof.strategies.tokens.strategy import TokenFilter
+from edgeproof.strategies.tokens.trader import SMALLEST_PURCHASE_USD, pool_at
+from edgeproof.trading.loop import Loop
+
+
+@dataclass(frozen=True)
+class FilterCheck:
+    field: str
+    value: Any
+    condition: str
+    passed: bool
+
+
+@dataclass(frozen=True)
+class Explanation:
+    time: datetime  # of the snapshot
+    token: str
+    ticker: str | None
+    outcome: str
+    reason: str
+    filters: tuple[FilterCheck, ...]
+    rank_by: str
+    rank_value: float | None
+    rank: int | None  # among those that pass the filters
+    passing: int
+    size_usd: float
+    round_trip_cost_pct: float | None
+    max_round_trip_cost_pct: float
+    held_before: str | None
+    bought: str | None
+    simulated: bool
+    row: Mapping[str, Any]
+
+
+def explain(
+    strategy: StrategyLike,
+    data: Any,
+    token: str,
+    time: Moment,
+    *,
+    params: Mapping[str, Any] | None = None,
+    **options: Any,
+) -> Explanation:
+    """Replays a token filter up to the last snapshot at or before `time`, and says how `token` fared there.
+
+    `token` may be an address or an unambiguous ticker. Give the same options as to the backtest, since what the vault
+    holds, and so the size and the cost, depend on them.
+    """
+    loaded = load_strategy(strategy).with_params(params or {})
+    if not isinstance(loaded, TokenFilter):
+        raise InputError("explain takes the rules of a token filter. For other kinds, read decisions.parquet.")
+    setup = Setup.of(data, **options)
+    replay = loaded.replay(setup)
+    snapshots, moment = replay.snapshots, parse_time(time, "time")
+    if not replay.first <= moment < replay.last + snapshots.spacing:
+        raise InputError(
+            f"time: {iso(moment)} is outside the run. Choose one from {iso(replay.first)} to {iso(replay.last)}."
+        )
+    step = int(np.searchsorted(snapshots.times, moment, side="right")) - 1
+    name = _find_token(snapshots, step, token.strip())
+    replay.last = int(snapshots.times[step])
+    Loop(replay).run()
+    return _explanation(replay, step, name, setup)
+
+
+def _find_token(snapshots: Snapshots, step: int, wanted: str) -> str:
+    names = snapshots.rows.names
+    if wanted in names:
+        return wanted
+    endings = tuple(mark + wanted.lower() for mark in ":_")
+    found = [name for name in names if name.lower() == wanted.lower() or name.lower().endswith(endings)]
+    if not found and snapshots.tickers is not None:
+        same = snapshots.tickers.str.to_lowercase().eq_missing(wanted.lower()).to_numpy()
+        here = same[snapshots.firsts[step] : snapshots.firsts[step + 1]]
+        codes = snapshots.at(step).token[here] if here.any() else snapshots.rows.token[same]
+        found = [names[code] for code in np.unique(codes)]
+    if len(found) > 1:
+        raise InputError(f"token: {wanted!r} could be any of {len(found)} tokens. Name one: {', '.join(found[:10])}.")
+    if not found:
+        hint = unknown_name("token", wanted, names)
+        raise InputError(
+            hint if "Did you mean" in hint else f"token: {wanted!r} is not in this data. Check its address."
+        )
+    return found[0]
+
+
+def _explanation(replay: TokenReplay, step: int, token: str, setup: Setup) -> Explanation:
+    snapshots, rules, choice = replay.snapshots, replay.trader.rules, replay.choice
+    tokens, now = snapshots.at(step), replay.last
+    ranking = rules.ranked(tokens, len(tokens)).tolist()
+    found = np.flatnonzero(tokens.token == tokens.names.index(token))
+    row = int(found[0]) if len(found) else None
+    checks: tuple[FilterCheck, ...] = ()
+    rank = cost = None
+    if row is not None:
+        checks = tuple(
+            FilterCheck(name, tokens.value(name, row), str(rule), bool(rule.passes(tokens, name)[row]))
+            for name, rule in rules.filters.items()
+        )
+        rank = ranking.index(row) + 1 if row in ranking else None
+        if tokens.tradable[row] and choice.size > 0:
+            cost = float(pool_at(tokens, row).round_trip_pct(choice.size, setup.settings.gas_usd))
+
+    failed = ", ".join(check.field for check in checks if not check.passed)
+    if row is None:
+        obstacle = "it has no row in this snapshot"
+    elif not tokens.active[row]:
+        obstacle = "its row is marked inactive, which only prices it"
+    else:
+        obstacle = f"it fails the filter on {failed}" if failed else ""
+    outcome, reason = _outcome(replay, token, obstacle, rank, cost)
+    return Explanation(
+        time=to_datetime(now),
+        token=token,
+        ticker=ticker_of(snapshots, now, token),
+        outcome=outcome,
+        reason=reason,
+        filters=checks,
+        rank_by=rules.rank_by,
+        rank_value=None if row is None else tokens.value(rules.rank_by, row),
+        rank=rank,
+        passing=len(ranking),
+        size_usd=choice.size,
+        round_trip_cost_pct=cost,
+        max_round_trip_cost_pct=rules.max_round_trip_cost_pct,
+        held_before=choice.held,
+        bought=choice.bought,
+        simulated=snapshots.simulated,
+        row={} if row is None else full_row(setup.data, now, token),
+    )
+
+
+def _outcome(replay: TokenReplay, token: str, obstacle: str, rank: int | None, cost: float | None) -> tuple[str, str]:
+    choice, rules, top = replay.choice, replay.trader.rules, replay.trader.rules.hold_while_in_top
+    if token == choice.bought:
+        return "bought", f"Bought: it ranks {rank}, and was the best that could be bought."
+    if token == choice.held and choice.sold_for:
+        why = {
+            "stop_loss": f"its price fell {rules.stop_loss_pct:g}% or more",
+            "take_profit": f"its price rose {rules.take_profit_pct:g}% or more",
+            "written_off": "it had been impossible to sell for too long",
+            "rotate": obstacle or f"it ranks {rank}, and is no longer among the first {top} that remain",
+        }
+        return "sold", f"Sold ({choice.sold_for}): {why[choice.sold_for]}."
+    if token == choice.held:
+        stuck = replay.trader.holding and not replay.trader.holding.tradable
+        return "held", "Held: " + ("it cannot be sold." if stuck else f"it is among the first {top} that remain.")
+    return "not_bought", f"Not bought: {obstacle or _later_obstacle(replay, token, rank, cost)}."
+
+
+def _later_obstacle(replay: TokenReplay, token: str, rank: int | None, cost: float | None) -> str:
+    """What stopped a token that passed the filters."""
+    choice, rules = replay.choice, replay.trader.rules
+    match choice.shortlist.get(token):
+        case None:
+            return f"it ranks {rank}, and only the first {rules.shortlist_length} are considered"
+        case "untradable":
+            return "it cannot be traded, because it is not sellable or has no usable price or depth"
+        case "removed_by_cost":
+            return f"a round trip would cost {cost or 100:.2f}%, over the {rules.max_round_trip_cost_pct:g}% allowed"
+        case "cooling_down":
+            return f"it was sold {rules.cooldown_minutes:g} minutes ago or less"
+    if choice.bought:
+        return f"{choice.bought} ranks higher"
+    if choice.held and not choice.sold_for:
+        return f"the vault kept {choice.held}, and holds one token at a time"
+    return f"the purchase would be under ${SMALLEST_PURCHASE_USD:g}, or would all go on costs"

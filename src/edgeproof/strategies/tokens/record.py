@@ -1,0 +1,185 @@
+"""Writes up what the token trader did as a `Run`."""
+
+from __future__ import annotations
+
+import json
+from bisect import bisect_left
+from collections.abc import Mapping
+
+import numpy as np
+import polars as pl
+
+from edgeproof.market.clock import Floats, iso, time_column, times_of, to_datetime
+from edgeproof.market.snapshots import Mask, Snapshots
+from edgeproof.strategies.base import Setup
+from edgeproof.strategies.tokens import vault
+from edgeproof.strategies.tokens.quality import signal_quality
+from edgeproof.strategies.tokens.trader import TokenTrader
+from edgeproof.trading.performance import share_invested_pct
+from edgeproof.trading.pool import UNKNOWN_FEE_BPS, UNKNOWN_IMPACT
+from edgeproof.trading.run import Plot, Recipe, Run, Table, common_warnings, trades_frame
+
+_SHORTLIST_OUTCOMES = ("untradable", "removed_by_cost", "cooling_down", "eligible")
+_ASSUMED = {
+    "depth_usd": f"a price impact of {UNKNOWN_IMPACT:.0%} each way, whatever the size",
+    "fee_bps": f"a fee of {UNKNOWN_FEE_BPS:g} bps",
+    "tax_bps": "no tax, which may flatter them",
+}
+
+
+def record_run(
+    name: str, trader: TokenTrader, snapshots: Snapshots, setup: Setup, equity: Floats, complete: bool
+) -> Run:
+    """`equity` is the true equity at each snapshot so far."""
+    rules, account, settings = trader.rules, trader.account, setup.settings
+    cash, steps = settings.cash, len(equity)
+    start = int(snapshots.times[0])
+    now = int(snapshots.times[steps - 1]) if steps else start
+    until = snapshots.end if complete and steps == len(snapshots.times) else now + 1
+    time = time_column("time", snapshots.times[:steps])
+
+    masks = {column: rule.passes(snapshots.rows, column) for column, rule in rules.filters.items()}
+    funnel, passing = _funnel(snapshots, masks, steps, trader.logbook.funnel)
+    quality, filter_parts = signal_quality(
+        rules, snapshots, masks, steps, cash * rules.position_pct / 100, settings.gas_usd
+    )
+    trades = _trades(trader, snapshots, settings.gas_usd)
+    field_coverage, coverage_warnings = _field_coverage(snapshots, list(rules.columns), steps, until)
+    coverage_pct = snapshots.coverage_pct(slice(steps), until)
+
+    cap_bps = settings.step_cap_bps or vault.USUAL_CAP_BPS
+    capped = vault.capped(equity, cash, cap_bps)
+    views = {"capped": capped, "carried": vault.carried(equity, cash, cap_bps)}
+    warnings = [
+        *common_warnings(account, trades, coverage_pct),
+        *coverage_warnings,
+        *_warnings(trader, snapshots, trades),
+    ]
+    if settings.step_cap_bps:
+        views["true"] = equity
+        warnings.insert(
+            0,
+            f"Equity is booked with each step capped at {cap_bps:g} bps, so it is not what the vault holds, "
+            "and the trades do not add up to it. Read the true return too.",
+        )
+    counts = {"Tokens": snapshots.per_step(snapshots.rows.active), "Passing the filters": snapshots.per_step(passing)}
+    return Run(
+        strategy=name,
+        kind="token_filter",
+        cash=cash,
+        start=to_datetime(start),
+        equity=pl.DataFrame([time, pl.Series("equity", capped if settings.step_cap_bps else equity)]),
+        trades=trades,
+        decisions=trader.logbook.decisions_frame(),
+        funnel=funnel,
+        time_in_position_pct=share_invested_pct(
+            times_of(trades["entry_time"]), times_of(trades["exit_time"].to_physical().fill_null(now)), now - start
+        ),
+        coverage_pct=coverage_pct,
+        warnings=(*warnings, *snapshots.notes),
+        simulated=snapshots.simulated,
+        complete=complete,
+        recipe=Recipe(
+            rules.model_dump(exclude_none=True),
+            setup.settings_used(("gas_usd", "write_off_hours", "step_cap_bps"), snapshots.start, snapshots.end),
+            None,
+            {"snapshots": snapshots.fingerprint},
+        ),
+        figures={
+            **{
+                f"{view}_return_pct": 100 * (float(curve[-1]) / cash - 1) if steps else 0.0
+                for view, curve in views.items()
+            },
+            "stale_fills": int(trades["stale_fill"].sum()),
+            "bad_rows": snapshots.bad_rows,
+            "signal_quality": quality,
+        },
+        tables={"each_filter": filter_parts, "field_coverage": field_coverage},
+        plots={
+            "tokens_in_each_snapshot": Plot(
+                pl.DataFrame([time, *(pl.Series(label, values[:steps]) for label, values in counts.items())])
+            )
+        },
+    )
+
+
+def _funnel(
+    snapshots: Snapshots, masks: Mapping[str, Mask], steps: int, counted: Mapping[str, int]
+) -> tuple[dict[str, int], Mask]:
+    """A row counts under the first thing that stopped it. Also gives the rows that pass every filter."""
+    seen = int(snapshots.firsts[steps])
+    passing = snapshots.rows.active.copy()
+    left = int(np.count_nonzero(passing[:seen]))
+    funnel = {"rows_seen": seen, "inactive": seen - left}
+    for name, mask in masks.items():
+        passing &= mask
+        before, left = left, int(np.count_nonzero(passing[:seen]))
+        funnel[f"failed_{name}"] = before - left
+    shortlisted = {outcome: counted.get(outcome, 0) for outcome in _SHORTLIST_OUTCOMES}
+    funnel |= {"ranked_too_low": left - sum(shortlisted.values()), **shortlisted, "bought": counted.get("bought", 0)}
+    return funnel, passing
+
+
+def ticker_of(snapshots: Snapshots, time: int, token: str) -> str | None:
+    if snapshots.tickers is None:
+        return None
+    step = int(np.searchsorted(snapshots.times, time))
+    rows = np.flatnonzero(snapshots.at(step).token == bisect_left(snapshots.rows.names, token))
+    ticker: str | None = snapshots.tickers[int(snapshots.firsts[step] + rows[0])] if len(rows) else None
+    return ticker
+
+
+def _trades(trader: TokenTrader, snapshots: Snapshots, gas: float) -> pl.DataFrame:
+    held, trades = trader.holding, trader.account.trades
+    pairs = list(zip(trader.holdings, trades, strict=True))
+    sold = [trade.reason not in ("open", "written_off") for trade in trades]
+    own = [
+        pl.Series("ticker", [ticker_of(snapshots, trade.entry_time, trade.symbol) for trade in trades], pl.String),
+        pl.Series("quoted_entry_price", [holding.quote for holding, _ in pairs], pl.Float64),
+        pl.Series(
+            "quoted_exit_price",
+            [h.pool.price if ok else None for (h, _), ok in zip(pairs, sold, strict=True)],
+            pl.Float64,
+        ),
+        pl.Series("rank", [holding.rank for holding, _ in pairs], pl.Int64),
+        pl.Series("round_trip_cost_pct", [holding.round_trip_pct for holding, _ in pairs], pl.Float64),
+        pl.Series("stale_fill", [h.stale and ok for (h, _), ok in zip(pairs, sold, strict=True)], pl.Boolean),
+        pl.Series("features", [json.dumps(holding.features) for holding, _ in pairs], pl.String),
+    ]
+    return trades_frame(trades, {held.token: trader.closing(held, gas)} if held else {}).hstack(own)
+
+
+def _field_coverage(snapshots: Snapshots, names: list[str], steps: int, until: int) -> tuple[Table, list[str]]:
+    rows, warnings = [], []
+    for name in names:
+        known = snapshots.per_step(~np.isnan(snapshots.rows.fields[name]))
+        known[steps:] = 0
+        share = 100 * int(known.sum()) / max(int(snapshots.firsts[steps]), 1)
+        rows.append((name, snapshots.coverage_pct(known > 0, until), share))
+        if steps and not known.any():
+            warnings.append(f"{name} has no value in this period. Unknown fails a filter, and ranks last.")
+        elif steps and not known[0]:
+            warnings.append(f"{name} has no value before {iso(snapshots.times[known > 0][0])}.")
+    frame = pl.DataFrame(rows, {"field": pl.String, "steps_pct": pl.Float64, "rows_pct": pl.Float64}, orient="row")
+    return Table(
+        frame, "The share of expected snapshots in which a field has any value, and of rows that have one."
+    ), warnings
+
+
+def _warnings(trader: TokenTrader, snapshots: Snapshots, trades: pl.DataFrame) -> list[str]:
+    warnings = []
+    if stale := int(trades["stale_fill"].sum()):
+        warnings.append(
+            f"Stale fills: {stale:,}. These tokens had vanished from the data, and were sold at their last price. "
+            f"Such tokens have often collapsed, so try a stale_haircut_pct above {trader.rules.stale_haircut_pct:g}."
+        )
+    for name, assumed in _ASSUMED.items():
+        if unknown := sum(holding.features[name] is None for holding in trader.holdings):
+            warnings.append(f"{name} was unknown for {unknown:,} of {len(trades):,} purchases. They assume {assumed}.")
+    if trader.holding and not trader.holding.tradable:
+        warnings.append("The token still held cannot be sold, so it counts as worth nothing.")
+    if snapshots.bad_rows:
+        warnings.append(
+            f"Rows with a NaN, infinite or negative price, depth or cost: {snapshots.bad_rows:,}. They are untradable."
+        )
+    return warnings
