@@ -6,8 +6,8 @@ can expect a profit, even before costs.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -25,7 +25,7 @@ _STEP = 5 * MINUTE
 _STEPS_AN_HOUR = HOUR // _STEP
 _LONGEST_LIFE = DAY // _STEP  # launches begin this long before the first snapshot, so it is like any other
 _FOLLOWED_STEPS = _STEPS_AN_HOUR + 1  # after going quiet
-_ROWS_A_LAUNCH, _MOST_ROWS = 35, 10_000_000
+_ROWS_A_LAUNCH, _MOST_ROWS = 33, 10_000_000
 
 # A constant-product curve with the proportions of the Pons launchpad. Its opening depth is virtual, and is not
 # carried into the pool at graduation.
@@ -42,9 +42,12 @@ _DRIFT, _VOLATILITY = -0.004, 0.09
 _RUG, _VANISH = 0.012, 0.001
 _QUIET, _QUIET_IF_SPENT, _QUIET_IF_GRADUATED = 0.03, 0.15, 0.015
 
-# The planted edge begins around this smart_money_pct.
-_EDGE_FROM_PCT, _EDGE_DRIFT, _EDGE_SAFETY = 37, 0.02, 0.9
+# The planted edge begins around this smart_money_pct. It fades as a token grows, so that it cannot compound for ever.
+_EDGE_FROM_PCT, _EDGE_LIFT, _EDGE_SAFETY = 37, 0.026, 0.9
+_EDGE_HALVED_AT_PRICE = 5 * _CLOSING_PRICE
 
+_RECORDED = ("id", "price", "tax_bps", "graduated", "concentration", "smart_money_pct", "holders")
+_TOTALS = ("volume", "trades", "buyers")
 _SYMBOLS = [
     first + second
     for first in ("", "BABY", "BASED", "DARK", "GIGA", "MOON", "SAD", "TURBO")
@@ -70,7 +73,7 @@ def simulate_launches(
     random = np.random.default_rng(seed)
     launches = random.poisson(launches_per_hour / _STEPS_AN_HOUR, _LONGEST_LIFE + steps)
     first_steps = np.repeat(np.arange(-_LONGEST_LIFE, steps), launches)
-    history = pl.concat(_lives(random, _launch(random, first_steps, edge)))
+    history = _history(random, _launch(random, first_steps, edge))
 
     outages = 1 + random.choice(steps - 2, steps // 250, replace=False)
     seen = pl.col("step").is_between(0, steps - 1) & ~pl.col("step").is_in(outages.tolist())
@@ -88,7 +91,7 @@ class _Tokens:
     hype: Floats  # trades a step when new
     concentration: Floats  # how much of the buying is one wallet's
     smart_money_pct: Floats
-    drift: Floats
+    lift: Floats  # the planted edge
     rug_chance: Floats
     trap_age: Floats  # the age in steps from which a honeypot refuses sales
 
@@ -124,7 +127,7 @@ def _launch(random: Generator, first_steps: _Counts, edge: bool) -> _Tokens:
         hype=random.lognormal(np.log(10), 0.8, count),
         concentration=concentration,
         smart_money_pct=smart_money_pct,
-        drift=_DRIFT + _EDGE_DRIFT * favour,
+        lift=_EDGE_LIFT * favour,
         rug_chance=_RUG * (0.5 + 2 * concentration) * danger,
         trap_age=np.where(honeypot, random.integers(-6, 12, count), np.inf),
         price=_OPENING_PRICE * (1 + opening_buys / _OPENING_DEPTH_USD) ** 2,
@@ -139,28 +142,25 @@ def _launch(random: Generator, first_steps: _Counts, edge: bool) -> _Tokens:
     )
 
 
-def _lives(random: Generator, tokens: _Tokens) -> Iterator[pl.DataFrame]:
-    """The rows of every token at each age. Tokens do not affect each other, so they can all age together."""
+def _history(random: Generator, tokens: _Tokens) -> pl.DataFrame:
+    """The rows of every token, in order of age. Tokens do not affect each other, so they can all age together."""
+    parts: list[dict[str, NDArray[Any]]] = []
     for age in range(_LONGEST_LIFE):
         _trade(random, tokens, age)
-        yield pl.DataFrame(
+        parts.append(
             {
                 "step": tokens.first_step + age,
-                "age_minutes": tokens.first_age_minutes + age * _STEP / MINUTE,
+                "age_minutes": (tokens.first_age_minutes + age * _STEP / MINUTE).round(1),
                 "depth_usd": np.where(tokens.in_gap, 0, tokens.depth),
                 "sellable": (age < tokens.trap_age) & ~tokens.in_gap,
                 "active": tokens.quiet_steps == 0,
-                **{name: getattr(tokens, name) for name in _RECORDED},
+                **{name: getattr(tokens, name) for name in (*_RECORDED, *_TOTALS)},
             }
         )
         # Vanishing says nothing about what would have come next, so a sale at the last row dodges no rug.
         followed = (tokens.quiet_steps < _FOLLOWED_STEPS) & (random.random(len(tokens.id)) >= _VANISH)
         tokens = _Tokens(**{name: values[followed] for name, values in vars(tokens).items()})
-
-
-_RECORDED = (
-    "id", "price", "tax_bps", "graduated", "concentration", "smart_money_pct", "holders", "volume", "trades", "buyers"
-)  # fmt: skip
+    return pl.DataFrame({name: np.concatenate([part.pop(name) for part in parts]) for name in list(parts[0])})
 
 
 def _trade(random: Generator, tokens: _Tokens, age: int) -> None:
@@ -181,8 +181,8 @@ def _trade(random: Generator, tokens: _Tokens, age: int) -> None:
 
     # Only the part of a price above the curve's floor moves. A floor that reflected prices would be free money.
     floor = np.where(tokens.graduated, 0, _OPENING_PRICE)
-    moved = floor + (tokens.price - floor) * shock * (1 + np.minimum(tokens.drift, 0))
-    moved *= 1 + np.maximum(tokens.drift, 0)
+    moved = floor + (tokens.price - floor) * shock * (1 + _DRIFT)
+    moved *= 1 + tokens.lift / (1 + tokens.price / _EDGE_HALVED_AT_PRICE)
     moved = np.where(trades > 0, moved, tokens.price)
     graduating = ~tokens.graduated & (moved >= _CLOSING_PRICE)
     tokens.price = np.where(graduating, _CLOSING_PRICE, moved)
@@ -199,11 +199,10 @@ def _trade(random: Generator, tokens: _Tokens, age: int) -> None:
 
 def _with_last_hour(history: pl.DataFrame) -> pl.DataFrame:
     """For a token under an hour old, the last hour is all of its life."""
-    at_launch = {"price": _OPENING_PRICE, "volume": 0, "trades": 0, "buyers": 0}
-    before = {name: pl.col(name).shift(_STEPS_AN_HOUR).over("id").fill_null(at) for name, at in at_launch.items()}
+    hour_ago = history.with_row_index().select(pl.col("index").shift(_STEPS_AN_HOUR).over("id")).to_series()
     return history.with_columns(
-        change_1h_pct=100 * (pl.col("price") / before["price"] - 1),
-        **{name: pl.col(name) - before[name] for name in ("volume", "trades", "buyers")},
+        change_1h_pct=100 * (pl.col("price") / pl.col("price").gather(hour_ago).fill_null(_OPENING_PRICE) - 1),
+        **{name: pl.col(name) - pl.col(name).gather(hour_ago).fill_null(0) for name in _TOTALS},
     )
 
 
@@ -211,7 +210,7 @@ def _snapshots(random: Generator, rows: pl.DataFrame, launched: int) -> pl.DataF
     def sometimes_unknown(column: pl.Expr) -> pl.Expr:
         return pl.when(pl.Series(random.random(len(rows)) >= 0.02)).then(column)
 
-    addresses = pl.Series([f"simulated:0x{random.bytes(20).hex()}" for _ in range(launched)], dtype=pl.String)
+    addresses = "simulated:0x" + pl.Series(random.bytes(20 * launched).hex(" ", 20).split())
     symbols = pl.Series(_SYMBOLS).gather(random.integers(len(_SYMBOLS), size=launched))
     buyers, concentration = pl.col("buyers"), pl.col("concentration")
     top_buyer_pct = pl.when(buyers > 0).then(100 * (concentration + (1 - concentration) / buyers))
