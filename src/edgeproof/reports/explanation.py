@@ -27,11 +27,12 @@ def explanation_summary(answer: Explanation) -> RenderableType:
     rank = f"{answer.rank:,} of {answer.passing:,}" if answer.rank else "not ranked"
     add(f"Rank by {answer.rank_by}", f"{rank} ({_exact(answer.rank_value)})", "", None)
     cost, most = answer.round_trip_cost_pct, answer.max_round_trip_cost_pct
+    exempt = answer.token == answer.held_before
     add(
         f"Round trip of {shown('usd', answer.size_usd)}",
         "cannot be traded" if cost is None else shown("pct", cost),
-        f"at most {most:g}%",
-        cost is not None and round(cost, 9) <= most,
+        "none while held" if exempt else f"at most {most:g}%",
+        None if exempt else cost is not None and round(cost, 9) <= most,
     )
     ticker = f" ({answer.ticker})" if answer.ticker else ""
     return Group(

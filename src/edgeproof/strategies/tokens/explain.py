@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
@@ -79,7 +79,11 @@ def explain(
     name = _find_token(snapshots, step, token.strip())
     replay.last = int(snapshots.times[step])
     Loop(replay).run()
-    return _explanation(replay, step, name, setup)
+    answer = _explanation(replay, step, name, setup)
+    if moment >= replay.last + snapshots.spacing:
+        outage = f"Nothing happened at {iso(moment)}, which is in an outage. This is the last snapshot before it."
+        return replace(answer, reason=f"{outage} {answer.reason}")
+    return answer
 
 
 def _find_token(snapshots: Snapshots, step: int, wanted: str) -> str:
@@ -117,8 +121,10 @@ def _explanation(replay: TokenReplay, step: int, token: str, setup: Setup) -> Ex
             for name, rule in rules.filters.items()
         )
         rank = ranking.index(row) + 1 if row in ranking else None
-        if tokens.tradable[row] and choice.size > 0:
-            cost = float(pool_at(tokens, row).round_trip_pct(choice.size, setup.settings.gas_usd))
+        if tokens.tradable[row]:
+            with np.errstate(over="ignore"):
+                pool = pool_at(tokens, row)
+                cost = float(pool.round_trip_pct(choice.size, setup.settings.gas_usd)) if choice.size else 100.0
 
     failed = ", ".join(check.field for check in checks if not check.passed)
     if row is None:
@@ -160,7 +166,9 @@ def _outcome(replay: TokenReplay, token: str, obstacle: str, rank: int | None, c
             "written_off": "it had been impossible to sell for too long",
             "rotate": obstacle or f"it ranks {rank}, and is no longer among the first {top} that remain",
         }
-        return "sold", f"Sold ({choice.sold_for}): {why[choice.sold_for]}."
+        stale = replay.trader.holdings[-2 if choice.bought else -1].stale and choice.sold_for != "written_off"
+        note = " That is a stale fill, at its last price." if stale else ""
+        return "sold", f"Sold ({choice.sold_for}): {why[choice.sold_for]}.{note}"
     if token == choice.held:
         stuck = replay.trader.holding and not replay.trader.holding.tradable
         return "held", "Held: " + ("it cannot be sold." if stuck else f"it is among the first {top} that remain.")
@@ -175,8 +183,8 @@ def _later_obstacle(replay: TokenReplay, token: str, rank: int | None, cost: flo
             return f"it ranks {rank}, and only the first {rules.shortlist_length} are considered"
         case "untradable":
             return "it cannot be traded, because it is not sellable or has no usable price or depth"
-        case "removed_by_cost":
-            return f"a round trip would cost {cost or 100:.2f}%, over the {rules.max_round_trip_cost_pct:g}% allowed"
+        case "removed_by_cost" if choice.size:
+            return f"a round trip would cost {cost:.2f}%, over the {rules.max_round_trip_cost_pct:g}% allowed"
         case "cooling_down":
             return f"it was sold {rules.cooldown_minutes:g} minutes ago or less"
     if choice.bought:

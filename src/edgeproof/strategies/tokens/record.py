@@ -5,11 +5,13 @@ from __future__ import annotations
 import json
 from bisect import bisect_left
 from collections.abc import Mapping
+from math import isnan
 
 import numpy as np
 import polars as pl
 
 from edgeproof.market.clock import Floats, iso, time_column, times_of, to_datetime
+from edgeproof.market.snapshot_files import COST_FIELDS
 from edgeproof.market.snapshots import Mask, Snapshots
 from edgeproof.strategies.base import Setup
 from edgeproof.strategies.tokens import vault
@@ -173,9 +175,14 @@ def _warnings(trader: TokenTrader, snapshots: Snapshots, trades: pl.DataFrame) -
             f"Stale fills: {stale:,}. These tokens had vanished from the data, and were sold at their last price. "
             f"Such tokens have often collapsed, so try a stale_haircut_pct above {trader.rules.stale_haircut_pct:g}."
         )
-    for name, assumed in _ASSUMED.items():
-        if unknown := sum(holding.features[name] is None for holding in trader.holdings):
-            warnings.append(f"{name} was unknown for {unknown:,} of {len(trades):,} purchases. They assume {assumed}.")
+    for at, name in enumerate(COST_FIELDS):
+        # The sale counts too: a drained pool often reports no depth, and then seems to pay in full.
+        unknown = sum(h.features[name] is None or (h.tradable and isnan(h.pool[at])) for h in trader.holdings)
+        if unknown:
+            warnings.append(
+                f"{name} was unknown at the purchase or sale in {unknown:,} of {len(trades):,} trades. "
+                f"Those fills assume {_ASSUMED[name]}."
+            )
     if trader.holding and not trader.holding.tradable:
         warnings.append("The token still held cannot be sold, so it counts as worth nothing.")
     if snapshots.bad_rows:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -16,6 +17,11 @@ Value = StrictBool | float | str
 
 def _kind_of(value: Value) -> FieldKind:
     return "flag" if isinstance(value, bool) else "text" if isinstance(value, str) else "number"
+
+
+def _places(values: tuple[Value, ...], labels: list[Any]) -> list[int]:
+    """By bisection, since this runs at every step and a column of addresses has very many labels."""
+    return [at for value in values if (at := bisect_left(labels, value)) < len(labels) and labels[at] == value]
 
 
 class Filter(Rules):
@@ -52,9 +58,8 @@ class Filter(Rules):
             passed &= values <= self.max
         for allowed in (None if self.equals is None else (self.equals,), self.one_of):
             if allowed is not None:
-                labels, wanted = tokens.labels.get(name), set(allowed)
-                codes = list(wanted) if labels is None else [at for at, label in enumerate(labels) if label in wanted]
-                passed &= np.isin(values, codes)
+                labels = tokens.labels.get(name)
+                passed &= np.isin(values, allowed if labels is None else _places(allowed, labels))
         return passed
 
     def __str__(self) -> str:
