@@ -5,7 +5,7 @@ import os
 import platform
 import sys
 
-SUITES = ("signals", "tokens", "token_quality")
+SUITES = ("signals", "tokens", "token_quality", "engines")
 
 print(f"Python {platform.python_version()}, {platform.machine()}, {os.cpu_count()} cores. Times are CPU seconds.")
 for name in sys.argv[1:] or SUITES:

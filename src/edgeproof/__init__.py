@@ -4,8 +4,14 @@ from edgeproof.errors import EdgeproofError, InputError, LookAheadError, Strateg
 from edgeproof.market.candle_files import read_candles
 from edgeproof.market.candles import Candles
 from edgeproof.market.simulated_candles import simulate_candles
+from edgeproof.market.simulated_history import simulate_history
+from edgeproof.market.simulated_launches import simulate_launches
 from edgeproof.reports.files import save
 from edgeproof.strategies.backtest import Backtest, backtest
+from edgeproof.strategies.engines.markets import Markets
+from edgeproof.strategies.engines.portfolio import Portfolio
+from edgeproof.strategies.engines.strategy import engine
+from edgeproof.strategies.engines.wants import perp, pool, spot
 from edgeproof.strategies.signals.market import Market
 from edgeproof.strategies.signals.risk import (
     AccountView,
@@ -17,6 +23,7 @@ from edgeproof.strategies.signals.risk import (
 )
 from edgeproof.strategies.signals.signal import Position, Signal, close, long, move_stop, short
 from edgeproof.strategies.signals.strategy import array_strategy, strategy
+from edgeproof.strategies.tokens.explain import explain
 from edgeproof.trading import events
 from edgeproof.trading.run import Run
 
@@ -28,6 +35,8 @@ __all__ = [
     "InputError",
     "LookAheadError",
     "Market",
+    "Markets",
+    "Portfolio",
     "Position",
     "Run",
     "Signal",
@@ -35,17 +44,24 @@ __all__ = [
     "array_strategy",
     "backtest",
     "close",
+    "engine",
     "events",
+    "explain",
     "long",
     "max_daily_loss",
     "max_open_positions",
     "min_reward_risk",
     "min_take_profit",
     "move_stop",
+    "perp",
+    "pool",
     "read_candles",
     "risk_rule",
     "save",
     "short",
     "simulate_candles",
+    "simulate_history",
+    "simulate_launches",
+    "spot",
     "strategy",
 ]

@@ -1,5 +1,7 @@
 from pathlib import Path
 
+import pytest
+
 
 def test_the_demo_is_labelled_as_simulated_and_ends_with_its_report(edgeproof):
     output = edgeproof("demo").stdout
@@ -11,9 +13,10 @@ def test_the_demo_is_the_same_each_time(document):
     assert document("demo") == document("demo")
 
 
-def test_the_starter_trades_on_data_that_stays_labelled(document):
-    run = document(document("init mine")["command"].removeprefix("edgeproof "))
-    assert run["closed_trades"] > 0
+@pytest.mark.parametrize("kind", ["signal", "token_filter", "dca", "basket", "yield", "lp", "carry", "trend"])
+def test_the_starter_trades_on_data_that_stays_labelled(document, kind):
+    run = document(document(f"init mine --kind {kind}")["command"].removeprefix("edgeproof "))
+    assert run["trades"]
     assert run["simulated"]
 
 
@@ -21,3 +24,9 @@ def test_init_overwrites_nothing(edgeproof):
     Path("strategy.py").write_text("mine")
     assert edgeproof("init").exit_code == 2
     assert Path("strategy.py").read_text() == "mine"
+
+
+def test_init_keeps_data_that_is_there(edgeproof):
+    Path("simulated.parquet").write_text("mine")
+    assert edgeproof("init").exit_code == 0
+    assert Path("simulated.parquet").read_text() == "mine"

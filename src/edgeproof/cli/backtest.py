@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -12,7 +11,6 @@ from edgeproof.cli.output import show, show_json, working
 from edgeproof.reports.document import run_document
 from edgeproof.reports.files import save
 from edgeproof.strategies.backtest import Backtest
-from edgeproof.trading.run import Run
 
 
 def backtest(
@@ -37,6 +35,8 @@ def backtest(
     gas_usd: options.GasUsd = None,
     write_off_hours: options.WriteOffHours = None,
     step_cap_bps: options.StepCapBps = None,
+    bridge_bps: options.BridgeBps = None,
+    maintenance_margin_pct: options.MaintenanceMargin = None,
 ) -> None:
     """Replay a strategy on past data."""
     settings = options.settings_of(context)
@@ -44,11 +44,7 @@ def backtest(
     with working("Backtesting") as on_progress:
         job = Backtest(strategy, data, params=params, symbol=symbol, start=start, end=end, days=days, **settings)
         run = job.run(on_progress)
-    present(run, out, as_json)
-
-
-def present(run: Run, out: Path | None, as_json: bool) -> None:
-    """Shows the run, and saves it. The result comes first, so a folder that cannot be written loses nothing."""
+    # The result comes first, so that a folder that cannot be written loses nothing.
     if as_json:
         show_json(run_document(run))
     else:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import shlex
 from pathlib import Path
 from typing import Annotated
@@ -11,29 +10,47 @@ import typer
 
 from edgeproof.cli import options
 from edgeproof.cli.output import show_json
-from edgeproof.errors import InputError
+from edgeproof.errors import InputError, unknown_name
 from edgeproof.market.simulated_candles import simulate_candles
-from edgeproof.market.tables import SIMULATED_KEY
+from edgeproof.market.simulated_history import as_files, simulate_history, simulated_parquet
+from edgeproof.market.simulated_launches import simulate_launches
 from edgeproof.reports.files import write_together
+from edgeproof.strategies.engines.strategy import ENGINES
 
 STARTERS = Path(__file__).parent / "starters"
+
+# For each kind: its starter, and the name of its data.
+_KINDS = {
+    "signal": ("strategy.py", "simulated.parquet"),
+    "token_filter": ("rules.toml", "snapshots.parquet"),
+    **{kind: (f"{kind}.toml", "history") for kind in ENGINES},
+}
 
 
 def init(
     folder: Annotated[Path, typer.Argument(help="Where to write them.")] = Path(),
+    kind: Annotated[str, typer.Option(help=f"One of: {', '.join(_KINDS)}.")] = "signal",
     as_json: options.Json = False,
 ) -> None:
     """Write a starter strategy, and simulated data to try it on."""
-    strategy, data = "strategy.py", "simulated.parquet"
-    for name in (strategy, data):
-        if (folder / name).exists():
-            raise InputError(f"{folder / name} already exists. Move it, or name another folder: edgeproof init DIR")
-    candles = io.BytesIO()
-    simulate_candles(60, interval="5m").to_frame().write_parquet(candles, metadata={SIMULATED_KEY: "true"})
-    write_together(folder, {strategy: (STARTERS / strategy).read_bytes(), data: candles.getvalue()})
+    if kind not in _KINDS:
+        raise InputError(f"--kind: {unknown_name('kind', kind, _KINDS)}")
+    starter, data = _KINDS[kind]
+    if (folder / starter).exists():
+        raise InputError(f"{folder / starter} already exists. Move it, or name another folder: edgeproof init DIR")
+    has_data = (folder / data).exists()
+    write_together(folder, {starter: (STARTERS / starter).read_bytes(), **({} if has_data else _simulated(kind, data))})
 
-    command = shlex.join(["edgeproof", "backtest", str(folder / strategy), "--data", str(folder / data)])
+    command = shlex.join(["edgeproof", "backtest", str(folder / starter), "--data", str(folder / data)])
     if as_json:
-        show_json({"strategy": str(folder / strategy), "data": str(folder / data), "command": command})
+        show_json({"strategy": str(folder / starter), "data": str(folder / data), "command": command})
     else:
-        typer.echo(f"Wrote {folder / strategy}, and simulated data in {folder / data}. Try:\n\n  {command} --out run")
+        about_data = f"and left {folder / data} as it was" if has_data else f"and simulated data in {folder / data}"
+        typer.echo(f"Wrote {folder / starter}, {about_data}. Try:\n\n  {command} --out run")
+
+
+def _simulated(kind: str, name: str) -> dict[str, bytes]:
+    if kind in ENGINES:
+        return {f"{name}/{file}": content for file, content in as_files(simulate_history()).items()}
+    frame = simulate_candles(60, interval="5m").to_frame() if kind == "signal" else simulate_launches(edge=True)
+    return {name: simulated_parquet(frame)}

@@ -40,7 +40,7 @@ def _setting(panel: str, text: str, default: str | bool = False) -> Any:
     return typer.Option(help=text, show_default=default, rich_help_panel=panel)
 
 
-_EXCHANGE, _SIGNALS, _TOKENS = "Exchange costs", "Signal strategies", "Token filters"
+_EXCHANGE, _SIGNALS, _TOKENS, _ENGINES = "Exchange costs", "Signal strategies", "Token filters", "Engines"
 
 FeeBps = Annotated[float | None, _setting(_EXCHANGE, "Fee on each side.", "10")]
 SlippageBps = Annotated[float | None, _setting(_EXCHANGE, "Lost on fills that are not resting limits.", "5")]
@@ -51,6 +51,8 @@ OnError = Annotated[Literal["stop", "continue"] | None, _setting(_SIGNALS, "When
 GasUsd = Annotated[float | None, _setting(_TOKENS, "Gas for each trade.", "0.002")]
 WriteOffHours = Annotated[float | None, _setting(_TOKENS, "Give up on an unsellable token after this long.", "6")]
 StepCapBps = Annotated[float | None, _setting(_TOKENS, "Book equity as a vault that caps each step's return.")]
+BridgeBps = Annotated[float | None, _setting(_ENGINES, "Cost of moving money between chains.", "5")]
+MaintenanceMargin = Annotated[float | None, _setting(_ENGINES, "A perp is liquidated at this margin.", "0.5")]
 
 
 def settings_of(context: typer.Context) -> dict[str, Any]:

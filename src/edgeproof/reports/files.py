@@ -38,9 +38,11 @@ def write_together(folder: Path, contents: Mapping[str, bytes]) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(prefix=".saving-", dir=folder) as staging, ExitStack() as undo:
             for name, content in contents.items():
+                Path(staging, name).parent.mkdir(parents=True, exist_ok=True)
                 Path(staging, name).write_bytes(content)
             for name in contents:
                 target = folder / name
+                target.parent.mkdir(parents=True, exist_ok=True)
                 if target.is_dir():
                     raise InputError(f"Cannot write {target}: it is a folder. Move it, or save somewhere else.")
                 if target.exists():

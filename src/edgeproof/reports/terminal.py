@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
+import polars as pl
 from rich.columns import Columns
 from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from edgeproof.reports.blocks import Figure, Grid, Section
-from edgeproof.reports.view import run_view
+from edgeproof.reports.blocks import Figure, Grid, Section, grid
+from edgeproof.reports.view import SIMULATED, run_view
+from edgeproof.reports.wording import label
 from edgeproof.trading.run import Run
 
 _STYLES = {"": "", "gain": "green", "loss": "red"}
@@ -30,6 +32,19 @@ def summary(run: Run) -> RenderableType:
         Columns(counts, padding=(1, 6)) if counts else None,
     ]
     return Group(*(Group("", part) for part in parts if part is not None))
+
+
+def overview(runs: Sequence[Run]) -> RenderableType:
+    """Several runs, a line each."""
+    rows = {
+        "kind": [label(run.kind) for run in runs],
+        "return_pct": [run.return_pct for run in runs],
+        "max_drawdown_pct": [run.max_drawdown_pct for run in runs],
+        "trades": [len(run.trades) for run in runs],
+        "costs_usd": [run.statistics.costs_usd for run in runs],
+    }
+    banner = [Text(SIMULATED, "bold black on yellow"), Text()] * any(run.simulated for run in runs)
+    return Group(*banner, grid_block(grid("backtests", pl.DataFrame(rows), most_rows=len(runs))))
 
 
 def figures_block(figures: Iterable[Figure], *, headline: Iterable[Figure] = ()) -> Table:

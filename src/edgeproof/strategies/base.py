@@ -14,6 +14,14 @@ from edgeproof.trading.loop import Replay
 from edgeproof.trading.settings import Settings
 
 
+class WarmingUp(BaseException):
+    """A strategy asked for more history than there is yet. Its own `except Exception` lets this by."""
+
+    def __init__(self, interval: str, needed: int, available: int | None = None) -> None:
+        had = "" if available is None else f", and there were {available:,}"
+        super().__init__(f"it needs {needed:,} closed {interval} candles{had}")
+
+
 @dataclass(frozen=True)
 class Setup:
     """All that a run needs besides the strategy."""

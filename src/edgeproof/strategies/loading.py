@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import tomllib
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from pydantic import BaseModel
 
 from edgeproof.errors import InputError, unknown_name, validated
 from edgeproof.strategies.base import Strategy
+from edgeproof.strategies.engines.strategy import ENGINES, BuiltInEngine
 from edgeproof.strategies.tokens.strategy import TokenFilter
 from edgeproof.strategies.user_code import import_file
 
@@ -58,7 +60,9 @@ def read_toml(path: Path) -> dict[str, Any]:
 def _from_python(path: Path, name: str) -> Strategy:
     found = {key: value for key, value in vars(import_file(path)).items() if isinstance(value, Strategy)}
     if not found:
-        raise InputError(f"{path}: no strategy here. Put @ep.strategy or @ep.array_strategy above a function.")
+        raise InputError(
+            f"{path}: no strategy here. Put @ep.strategy, @ep.array_strategy or @ep.engine above a function."
+        )
     if not name and len(found) > 1:
         raise InputError(f"{path} has several strategies: {', '.join(found)}. Name one, as in {path}:{min(found)}.")
     if name and name not in found:
@@ -84,6 +88,8 @@ def _named_strategy(path: Path, fields: dict[str, Any]) -> Strategy:
 _KINDS: dict[str, Callable[[Path, dict[str, Any]], Strategy]] = {
     "signal": _named_strategy,
     "token_filter": TokenFilter.of,
+    **{kind: partial(BuiltInEngine.of, kind) for kind in ENGINES},
+    "engine": _named_strategy,
 }
 
 

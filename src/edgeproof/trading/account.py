@@ -62,6 +62,20 @@ class Account:
         self.fills += 1
         return trade
 
+    def resize(self, trade: Trade, fill: Fill) -> None:
+        """Adds to a position or trims it. The fill's quantity is signed, and its cash is what was paid."""
+        self.cash -= fill.cash
+        self.fills += 1
+        trade.stake += max(fill.cash, 0)
+        trade.proceeds += max(-fill.cash, 0)
+        trade.costs += fill.costs
+        trade.held += fill.quantity
+        if fill.quantity > 0:
+            trade.quantity += fill.quantity
+            trade.entry_price += (fill.price - trade.entry_price) * fill.quantity / trade.quantity
+        else:
+            trade.exit_value -= fill.price * fill.quantity
+
     def reduce(self, trade: Trade, time: int, fill: Fill, reason: str) -> None:
         """Books an exit. The trade closes, with `reason`, once nothing is held."""
         self.cash += fill.cash

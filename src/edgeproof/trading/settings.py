@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -24,3 +24,9 @@ class Settings(BaseModel):
     gas_usd: float = Field(default=0.002, ge=0, le=10_000)
     write_off_hours: float = Field(default=6.0, ge=0, le=8760)
     step_cap_bps: float | None = Field(default=None, gt=0, lt=10_000)
+
+    # Engines
+    bridge_bps: float = Field(default=5.0, ge=0, le=1000)
+    maintenance_margin_pct: float = Field(default=0.5, ge=0, le=4)
+    chain_gas_usd: dict[str, Annotated[float, Field(ge=0, le=10_000)]] = {}
+    coin_aliases: dict[str, str] = {}

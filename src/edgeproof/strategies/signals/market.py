@@ -8,13 +8,7 @@ from typing import Any
 from edgeproof.market.candle_view import CandleView
 from edgeproof.market.candles import Candles
 from edgeproof.market.clock import to_datetime
-
-
-class WarmingUp(BaseException):
-    """A strategy asked for more history than there is yet. Its own `except Exception` lets this by."""
-
-    def __init__(self, interval: str, needed: int, available: int) -> None:
-        super().__init__(f"it needs {needed:,} closed {interval} candles, and there were {available:,}")
+from edgeproof.strategies.base import WarmingUp
 
 
 class Market:

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from edgeproof.errors import InputError
-from edgeproof.strategies.signals.market import Market, WarmingUp
+from edgeproof.strategies.base import WarmingUp
+from edgeproof.strategies.signals.market import Market
 from edgeproof.strategies.signals.signal import Position, Signal
 
 # A signal exactly on a threshold passes, though floats put it a hair to either side.

@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from functools import partial
-from typing import Any, Self, overload
+from typing import Any, overload
 
 import numpy as np
-from pydantic import BaseModel, Field
+from pydantic import Field
 
-from edgeproof.errors import InputError, strategy_error, validated
+from edgeproof.errors import InputError, strategy_error
 from edgeproof.market.candle_view import CandleView
 from edgeproof.market.candles import CandleColumns, Candles
 from edgeproof.market.clock import interval_name, iso, parse_interval
-from edgeproof.strategies.base import Setup, Strategy
+from edgeproof.strategies.base import Setup
+from edgeproof.strategies.functions import Function, FunctionStrategy, bound
 from edgeproof.strategies.signals.lookahead import Sides, check_look_ahead
 from edgeproof.strategies.signals.market import Market
 from edgeproof.strategies.signals.record import Stage
@@ -25,8 +25,6 @@ from edgeproof.strategies.signals.signal import ScaleOut, Signal
 from edgeproof.strategies.signals.trader import Playbook
 from edgeproof.strategies.user_code import parameter_model, parameters_of, plain_default, source_hash
 from edgeproof.trading.run import Recipe
-
-Function = Callable[..., Any]
 
 _SETTINGS = ("fee_bps", "slippage_bps", "order_timeout_minutes", "price_step", "quantity_step", "on_error")
 
@@ -41,45 +39,23 @@ _LEVELS = {
 }
 
 
-@dataclass(frozen=True, eq=False)
-class SignalStrategy(Strategy):
+@dataclass(frozen=True, eq=False, kw_only=True)
+class SignalStrategy(FunctionStrategy):
     """A function that is asked for a signal at each step."""
 
-    function: Function
     every: int | None
     risk: tuple[RiskRule, ...]
     manage: Function | None
-    parameters: type[BaseModel]
-    code_hash: str | None
-    chosen: Mapping[str, Any] = field(default_factory=dict)
-
-    @property
-    def name(self) -> str:
-        return self.parameters.__name__
-
-    @property
-    def params(self) -> dict[str, Any]:
-        return dict(validated(self.parameters, self.chosen, where=self.name, what="parameter"))
-
-    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
-        """Calls the plain function, so that one strategy can build on another."""
-        return self.function(*arguments, **keywords)
-
-    def with_params(self, changes: Mapping[str, Any]) -> Self:
-        chosen = {**self.chosen, **changes}
-        if changes:
-            validated(self.parameters, chosen, where=self.name, what="parameter", complete=False)
-        return replace(self, chosen=chosen)
 
     def replay(self, setup: Setup) -> SignalReplay:
         params = self.params
         stage = set_stage(setup, self.every)
-        function = _bound(self.function, params)
+        function = bound(self.function, params)
         playbook = self._playbook(lambda view, state: function(Market(view, state)), params)
         return SignalReplay(playbook, stage, setup, self._recipe(params, stage, setup))
 
     def _playbook(self, decide: Function, params: Mapping[str, Any]) -> Playbook:
-        return Playbook(self.name, self.every, decide, self.manage and _bound(self.manage, params), self.risk)
+        return Playbook(self.name, self.every, decide, self.manage and bound(self.manage, params), self.risk)
 
     def _recipe(self, params: Mapping[str, Any], stage: Stage, setup: Setup) -> Recipe:
         settings = setup.settings_used(_SETTINGS, stage.start, stage.end)
@@ -95,7 +71,7 @@ class ArrayStrategy(SignalStrategy):
         params = self.params
         stage = set_stage(setup, self.every)
         interval = interval_name(self.every or stage.interval)
-        compute = partial(self._sides, _bound(self.function, params))
+        compute = partial(self._sides, bound(self.function, params))
         sides, signal_times = {}, {}
         for symbol, tape in stage.tapes.items():
             columns = tape.frame(interval).columns
@@ -217,15 +193,9 @@ def _define(
             raise InputError(f"{name}: manage shares the parameter {key!r}, but with another default. Remove that one.")
     return form(
         function,
-        None if every is None else parse_interval(every),
-        tuple(map(as_rule, [risk] if callable(risk) else risk)),
-        manage,
         parameter_model(name, fields),
         source_hash(function),
+        every=None if every is None else parse_interval(every),
+        risk=tuple(map(as_rule, [risk] if callable(risk) else risk)),
+        manage=manage,
     )
-
-
-def _bound(function: Function, params: Mapping[str, Any]) -> Function:
-    """`function` with those of the parameters that it names."""
-    names = inspect.signature(function).parameters
-    return partial(function, **{name: value for name, value in params.items() if name in names})

@@ -12,8 +12,9 @@ from typing import Any
 from edgeproof.errors import EdgeproofError, strategy_error
 from edgeproof.market.candle_view import CandleView
 from edgeproof.market.clock import DAY, MINUTE, floor_time, iso, to_datetime
+from edgeproof.strategies.base import WarmingUp
 from edgeproof.strategies.signals.broker import Broker
-from edgeproof.strategies.signals.market import Market, WarmingUp
+from edgeproof.strategies.signals.market import Market
 from edgeproof.strategies.signals.orders import InvalidSignalError, make_order, with_prices
 from edgeproof.strategies.signals.risk import AccountView, RiskRule, failures
 from edgeproof.strategies.signals.signal import Adjustment, Position, Signal

@@ -15,7 +15,7 @@ from edgeproof.strategies.tokens.trader import pool_at
 from edgeproof.trading.run import Table
 
 # Samples overlap and share tokens, so they are resampled in blocks of two hours or more.
-_SHORTEST_BLOCK, _FEWEST_BLOCKS, _MOST_BLOCKS = 4, 6, 24
+_SHORTEST_BLOCK, _FEWEST_BLOCKS, _MOST_BLOCKS = 4, 6, 12
 FEWEST_SAMPLES = _SHORTEST_BLOCK * _FEWEST_BLOCKS
 _RESAMPLES = 4000
 

@@ -1,0 +1,218 @@
+"""The accounting that all engines share: it turns wants into fills, and carries holdings through each hour."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from edgeproof.errors import InputError
+from edgeproof.market.clock import HOUR
+from edgeproof.market.hourly import HourView
+from edgeproof.strategies.engines.costs import Costs
+from edgeproof.strategies.engines.holding import Bar, Holding, bar_of
+from edgeproof.strategies.engines.wants import Want
+from edgeproof.trading.account import Account, Fill, Trade
+from edgeproof.trading.logbook import Logbook
+
+SMALLEST_TRADE_USD = 1.0
+
+
+@dataclass(frozen=True, slots=True)
+class Order:
+    want: Want
+    kind: str
+    coins: tuple[str, ...]
+    chain: str | None
+
+
+@dataclass(slots=True)
+class Book:
+    account: Account
+    costs: Costs
+    logbook: Logbook
+    maintenance: float
+    holdings: dict[str, Holding] = field(default_factory=dict)
+    all_holdings: list[Holding] = field(default_factory=list)  # one for each of the account's trades
+    last_closed: dict[str, Trade] = field(default_factory=dict)
+    orders: dict[str, Order] = field(default_factory=dict)
+    leaving: list[str] = field(default_factory=list)
+    parked: dict[str, float] = field(default_factory=dict)  # the part of the cash that sits on each chain
+    lp_yield: float = 0.0  # earned in the last hour
+
+    def exit_costs(self, holding: Holding) -> tuple[float, float]:
+        """The fees and the gas of closing it now. Nobody pays more to close than the holding is worth."""
+        value = max(holding.value, 0)
+        fees = min(holding.exposure * self.costs.swap(holding.coins, -holding.trade.side), value)
+        return fees, min(self.costs.gas(holding.chain), value - fees)
+
+    def closing(self, holding: Holding) -> Fill:
+        trade, costs = holding.trade, sum(self.exit_costs(holding))
+        return Fill(self._fill_price(holding, -trade.side), trade.held, holding.value - costs, costs)
+
+    def place(self, wants: Sequence[Want], view: HourView) -> None:
+        """Replaces any orders that still wait. Whatever is held and not wanted is sold."""
+        wanted = {want.symbol: want for want in wants if want.weight_pct != 0}
+        self.leaving = [
+            symbol
+            for symbol, holding in self.holdings.items()
+            if symbol not in wanted or wanted[symbol].side != holding.trade.side
+        ]
+        self.orders = {
+            symbol: self._order(want, view)
+            for symbol, want in sorted(wanted.items())
+            if want.weight_pct is not None or want.add_usd
+        }
+
+    def _order(self, want: Want, view: HourView) -> Order:
+        if holding := self.holdings.get(want.symbol):
+            return Order(want, holding.kind, holding.coins, holding.chain)
+        if want.venue != "pool":
+            if not len(view.closes(want.name, want.venue == "perp", 1)):
+                raise InputError(f"there is no {want.venue} price for {want.name!r}. Choose from markets.coins()")
+            return Order(want, want.venue, (want.name,), None)
+        if not (quote := view.pool(want.name)):
+            raise InputError(f"the pool {want.name!r} has no usable point. Choose from markets.pools()")
+        return Order(want, quote.kind, quote.coins, quote.chain)
+
+    def work(self, view: HourView) -> None:
+        """The hour that has just ended: fills at its open, then stops and liquidations, then what accrued."""
+        opened = view.now - HOUR
+        if self.orders or self.leaving:
+            self._trade(view, opened)
+        self.lp_yield = 0.0
+        for holding in list(self.holdings.values()):
+            if not (bar := bar_of(view, holding.want, holding.coins)):
+                holding.hours_unpriced += 1
+            elif holding.kind == "perp" and (forced := holding.forced_exit(bar, self.maintenance)):
+                holding.mark(forced[0])
+                self._close(holding, opened, forced[1])
+                continue
+            else:
+                holding.mark(bar[3])
+            if holding.kind == "perp":
+                holding.pay_funding(view)
+            elif holding.chain:
+                self.lp_yield += holding.earn(view) * (holding.kind == "lp")
+
+    def _trade(self, view: HourView, time: int) -> None:
+        """An order whose market has no candle in this hour waits for the next one."""
+        trading = set()
+        for symbol, holding in list(self.holdings.items()):
+            if bar := bar_of(view, holding.want, holding.coins):
+                at_open: Bar = (bar[0],) * 4
+                if holding.kind == "perp" and (forced := holding.forced_exit(at_open, self.maintenance)):
+                    holding.mark(forced[0])
+                    self._close(holding, time, forced[1])
+                    # The order was meant for a position that has gone, unless it was to reverse it.
+                    if symbol not in self.leaving:
+                        self.orders.pop(symbol, None)
+                else:
+                    holding.mark(bar[0])
+                    trading.add(symbol)
+        equity = self.account.cash + sum(holding.value for holding in self.holdings.values())
+        for symbol in self.leaving:
+            if symbol in trading:
+                self._close(self.holdings[symbol], time, "exit")
+        self.leaving = [symbol for symbol in self.leaving if symbol in self.holdings]
+
+        growing = []
+        for symbol, order in list(self.orders.items()):
+            if symbol in self.leaving or not (bar := bar_of(view, order.want, order.coins)):
+                continue
+            del self.orders[symbol]
+            want, held = order.want, self.holdings.get(symbol)
+            value = held.value if held else 0.0
+            target = want.add_usd + (value if want.weight_pct is None else equity * want.weight_pct / 100)
+            if target > value:
+                growing.append((order, bar[0], value, target))
+            elif held:
+                self._resize(held, want, target)
+        self._grow(growing, time)
+
+    def _grow(self, growing: list[tuple[Order, float, float, float]], time: int) -> None:
+        """When cash is short, every purchase shrinks by the same share, so that a hedge stays a hedge."""
+        costs, gas, needed = self.costs, 0.0, 0.0
+        for order, _, value, target in growing:
+            held, leverage = self.holdings.get(order.want.symbol), order.want.leverage
+            rate = costs.swap(order.coins, 1)
+            # Bringing a perp back to its leverage is paid for whatever else happens.
+            gas += costs.gas(order.chain) + (abs(value * leverage - held.exposure) * rate if held else 0)
+            needed += (target - value) * (1 + leverage * rate)
+        parked = min(sum(self.parked.values()), needed + gas)
+        share = min((self.account.cash - gas - parked * costs.bridge) / needed, 1) if needed else 0
+        for order, price, value, target in growing:
+            if not (holding := self.holdings.get(order.want.symbol)):
+                if share * target < SMALLEST_TRADE_USD:
+                    self.logbook.funnel["too_little_cash"] += 1
+                    continue
+                holding = self._open(order, price, time)
+            self._resize(holding, order.want, value + max(share, 0) * (target - value))
+            if holding.trade.entry_time == time:
+                self.logbook.opened(holding.trade)
+
+    def _open(self, order: Order, price: float, time: int) -> Holding:
+        want = order.want
+        trade = self.account.open(want.symbol, want.side, time, Fill(price, 0.0, 0.0, 0.0))
+        stop = None if want.stop_loss_pct is None else price * (1 - want.side * want.stop_loss_pct / 100)
+        holding = self.holdings[want.symbol] = Holding(want, trade, order.kind, order.coins, order.chain, price, stop)
+        self.all_holdings.append(holding)
+        self.logbook.funnel["opened"] += 1
+        return holding
+
+    def _resize(self, holding: Holding, want: Want, value: float) -> None:
+        trade, before = holding.trade, holding.value
+        change = value * want.leverage - holding.exposure
+        if trade.held and max(abs(change), abs(value - before)) < SMALLEST_TRADE_USD:
+            return
+        direction = trade.side if change > 0 else -trade.side
+        fees, gas = abs(change) * self.costs.swap(holding.coins, direction), self.costs.gas(holding.chain)
+        paid = value - before + fees + gas
+        if value < before and paid >= 0:
+            return  # trimming it would free nothing
+        bridging = self._move_cash(holding.chain, paid)
+        self._charge(holding, fees, gas, bridging)
+        self.logbook.funnel["resized"] += trade.held > 0
+        quantity = change / (holding.price * holding.growth)
+        fill = Fill(self._fill_price(holding, direction), quantity, paid + bridging, fees + gas + bridging)
+        self.account.resize(trade, fill)
+        if holding.kind == "perp":
+            holding.fixed = value - trade.side * holding.exposure
+
+    def _close(self, holding: Holding, time: int, reason: str) -> None:
+        trade, fill = holding.trade, self.closing(holding)
+        fees, gas = self.exit_costs(holding)
+        if reason == "liquidated":
+            # The exchange keeps the maintenance margin.
+            fees, fill = holding.value, Fill(holding.price, trade.held, 0.0, holding.value)
+        self._charge(holding, fees, gas, 0.0)
+        self._move_cash(holding.chain, -fill.cash)
+        self.account.reduce(trade, time, fill, reason)
+        del self.holdings[trade.symbol]
+        self.last_closed[trade.symbol] = trade
+        self.logbook.funnel[reason if reason != "exit" else "closed"] += 1
+        self.logbook.closed(trade, time)
+
+    def _fill_price(self, holding: Holding, direction: int) -> float:
+        slippage = 0.0 if holding.chain else self.costs.slippage
+        return holding.price * holding.growth * (1 + direction * slippage)
+
+    def _charge(self, holding: Holding, fees: float, gas: float, bridging: float) -> None:
+        holding.parts["fees"] -= fees
+        holding.parts["gas"] -= gas
+        holding.parts["bridging"] -= bridging
+
+    def _move_cash(self, chain: str | None, paid: float) -> float:
+        """Tracks where the cash is, and gives the cost of bringing it here. The starting cash is free to place."""
+        parked = self.parked
+        if paid < 0:
+            if chain:
+                parked[chain] = parked.get(chain, 0.0) - paid
+            return 0.0
+        unplaced = self.account.cash - sum(parked.values())
+        if chain in parked:
+            paid, parked[chain] = max(paid - parked[chain], 0), max(parked[chain] - paid, 0)
+        moved = max(paid - unplaced, 0) if parked else 0.0
+        owed = moved * (1 + self.costs.bridge)
+        for other, amount in parked.items():
+            owed, parked[other] = max(owed - amount, 0), max(amount - owed, 0)
+        return moved * self.costs.bridge

@@ -1,0 +1,60 @@
+"""What a reader of an engine's run should know: what happened to its data, and which limits of the model apply."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+
+from edgeproof.market.clock import iso
+from edgeproof.strategies.engines.holding import Holding
+from edgeproof.strategies.engines.stage import Stage
+from edgeproof.strategies.engines.trader import EngineTrader
+
+
+def engine_warnings(trader: EngineTrader, stage: Stage, now: int) -> list[str]:
+    holdings, funnel = trader.book.all_holdings, trader.book.logbook.funnel
+    pools = [holding for holding in holdings if holding.chain]
+    perps = [holding for holding in holdings if holding.kind == "perp"]
+    pairs = [holding for holding in pools if holding.kind == "lp"]
+    liquidated = [f"{h.trade.symbol} at {iso(h.trade.exit_time or 0)}" for h in perps if h.trade.reason == "liquidated"]
+    gas = {chain: trader.book.costs.gas(chain) for holding in pools if (chain := holding.chain)}
+    warm = trader.last_warm_up[0]
+
+    facts = {
+        "Liquidated, with all of the margin lost: {}.": _listed(liquidated),
+        "Held with no candle, so valued at the last price and impossible to sell: {}. "
+        "A market that has ended may be worth far less.": _hours((h, h.hours_unpriced) for h in holdings),
+        "Held with a stale APY, earning nothing: {}.": _hours((h, h.hours_unquoted) for h in pools),
+        "Held with no record of funding, so none was paid: {}.": _hours((h, h.hours_unquoted) for h in perps),
+        "Errors in the engine: {}. It changed nothing at those steps.": funnel.get("failed"),
+        "The engine was warming up until {}, while its benchmark was already invested. "
+        "Start after that for a fair comparison.": warm - stage.first > (now - stage.first) / 20 > 0 and iso(warm),
+    }
+    limits = {
+        "Hindsight: the history lists pools or markets that someone chose later. Those that failed may be missing, "
+        "which flatters the result.": holdings,
+        "Gas is constant, for each deposit or withdrawal: {}.": _listed([f"${gas[c]:g} on {c}" for c in sorted(gas)]),
+        "Pools never default or block a withdrawal here, stablecoins keep their peg, and rewards in the APY are sold "
+        "at their quoted price.": pools,
+        "LP positions are full-range. A quoted APY may come from concentrated positions, which earn far more: "
+        "see the APY haircut.": pairs,
+        "These pools pair two pegged tokens, where a full-range position earns almost none of the quoted APY, "
+        "so their yield here is overstated: {}.": _listed(
+            sorted({h.trade.symbol for h in pairs if len(set(h.coins)) == 1})
+        ),
+        "Each perp has its own margin, and is stopped or liquidated on hourly highs and lows. A stop fills at its "
+        "price, though in a crash it may fill far worse.": perps,
+    }
+    notes = [note for part in (stage.history.spot, stage.history.perp) for each in part.values() for note in each.notes]
+    return [text.format(detail) for text, detail in (facts | limits).items() if detail] + notes
+
+
+def _listed(items: list[str]) -> str:
+    return ", ".join(items[:6]) + (f" and {len(items) - 6} more" if len(items) > 6 else "")
+
+
+def _hours(counts: Iterable[tuple[Holding, int]]) -> str:
+    totals: Counter[str] = Counter()
+    for holding, hours in counts:
+        totals[holding.trade.symbol] += hours
+    return _listed([f"{symbol} for {hours:,} h" for symbol, hours in totals.most_common() if hours])

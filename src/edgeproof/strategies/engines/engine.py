@@ -1,0 +1,71 @@
+"""The interface of an engine."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from datetime import timedelta
+from typing import Annotated, ClassVar, Literal, Protocol
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from edgeproof.market.history import Part, coin_name
+from edgeproof.strategies.engines.markets import Markets
+from edgeproof.strategies.engines.portfolio import Portfolio
+from edgeproof.strategies.engines.wants import Want
+from edgeproof.strategies.rules import Rules
+
+Wants = Sequence[Want] | None
+Yardstick = Literal["coins", "first_pair", "largest_lender", "cash"]
+
+
+class Engine(Protocol):
+    @property
+    def needs(self) -> tuple[Part, ...]: ...
+
+    @property
+    def yardstick(self) -> Yardstick: ...
+
+    def named_coins(self) -> Mapping[str, float]:
+        """The coins that it names, with their shares. Empty if it chooses among all."""
+
+    def want(self, markets: Markets, portfolio: Portfolio) -> Wants:
+        """All that it wants to hold from the next open, or None to change nothing."""
+
+
+class EngineRules(Rules):
+    """A built-in engine is its own rules."""
+
+    needs: ClassVar[tuple[Part, ...]]
+    yardstick: ClassVar[Yardstick] = "coins"
+
+    def named_coins(self) -> Mapping[str, float]:
+        return {}
+
+    @abstractmethod
+    def want(self, markets: Markets, portfolio: Portfolio) -> Wants: ...
+
+
+def _split(value: object) -> object:
+    return value.split(",") if isinstance(value, str) else value
+
+
+def _distinct_coins(coins: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(map(coin_name, coins)))
+
+
+Names = Annotated[tuple[str, ...], BeforeValidator(_split), Field(max_length=200)]
+Coins = Annotated[Names, AfterValidator(_distinct_coins)]
+
+
+def equal_shares(coins: Sequence[str]) -> dict[str, float]:
+    return {coin: 1 / len(coins) for coin in coins}
+
+
+def is_due(markets: Markets, days: float) -> bool:
+    """True the first time that it is asked, and then once every `days`."""
+    now, due = markets.time, markets.state.get("due")
+    if due and now.timestamp() < due:
+        return False
+    markets.state["due"] = (now + timedelta(days=days)).timestamp()
+    return True

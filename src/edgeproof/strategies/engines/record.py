@@ -1,0 +1,112 @@
+"""Writes up what the engine trader did as a `Run`."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from edgeproof.market.clock import HOUR, Floats, time_column, to_datetime
+from edgeproof.strategies.engines.book import Book
+from edgeproof.strategies.engines.cautions import engine_warnings
+from edgeproof.strategies.engines.holding import PARTS
+from edgeproof.strategies.engines.stage import Stage
+from edgeproof.strategies.engines.trader import EngineTrader
+from edgeproof.strategies.engines.yardsticks import benchmark
+from edgeproof.trading.run import Plot, Recipe, Run, common_warnings, trades_frame
+
+FUNNEL = ("asked", "warming_up", "unchanged", "rebalanced", "opened", "resized", "closed")
+_MOST_HOLDINGS_DRAWN = 6
+
+
+class Hour(NamedTuple):
+    cash: float
+    values: Mapping[str, float]  # what closing each holding would fetch
+    lp_yield: float
+
+
+def record_run(
+    kind: str, trader: EngineTrader, stage: Stage, hours: Sequence[Hour], recipe: Recipe, complete: bool
+) -> Run:
+    book, cash = trader.book, recipe.settings["cash"]
+    times = stage.first + HOUR * np.arange(1, len(hours) + 1, dtype=np.int64)
+    time, now = time_column("time", times), stage.first + HOUR * len(hours)
+    equity = np.array([hour.cash + sum(hour.values.values()) for hour in hours], dtype=np.float64)
+    closing = {symbol: book.closing(holding) for symbol, holding in book.holdings.items()}
+    trades = trades_frame(book.account.trades, closing).hstack(_own_columns(book))
+
+    expected = ((stage.end if complete and not book.account.wiped_out else now) - stage.start) // HOUR
+    coverage_pct = min(100 * int(stage.has_data[: len(hours)].sum()) / expected, 100.0) if expected > 0 else 100.0
+    parts = {f"{part}_pct": 100 * float(trades[f"{part}_pnl"].sum()) / cash for part in PARTS}
+    return Run(
+        strategy=trader.name,
+        kind=kind,
+        cash=cash,
+        start=to_datetime(stage.first),
+        equity=pl.DataFrame([time, pl.Series("equity", equity)]),
+        trades=trades,
+        decisions=book.logbook.decisions_frame(),
+        funnel={**dict.fromkeys(FUNNEL, 0), **{key: count for key, count in book.logbook.funnel.items() if count}},
+        time_in_position_pct=100 * sum(bool(hour.values) for hour in hours) / max(len(hours), 1),
+        coverage_pct=coverage_pct,
+        warnings=(*common_warnings(book.account, trades, coverage_pct), *engine_warnings(trader, stage, now)),
+        simulated=stage.history.simulated,
+        complete=complete,
+        recipe=recipe,
+        figures={"return_parts": parts, **_haircut(book, hours, equity, cash)},
+        plots={"holdings_usd": _holdings(time, hours)},
+        benchmark=benchmark(trader, stage, times, cash),
+    )
+
+
+def _own_columns(book: Book) -> list[pl.Series]:
+    """Each trade's PnL in parts. An open one includes what closing it would cost."""
+    rows = []
+    for holding in book.all_holdings:
+        fees, gas = book.exit_costs(holding) if holding.trade.exit_time is None else (0.0, 0.0)
+        rows.append({**holding.parts, "fees": holding.parts["fees"] - fees, "gas": holding.parts["gas"] - gas})
+    kinds = pl.Series("holding", [holding.kind for holding in book.all_holdings], pl.String)
+    return [kinds, *(pl.Series(f"{part}_pnl", [row[part] for row in rows], pl.Float64) for part in PARTS)]
+
+
+def _holdings(time: pl.Series, hours: Sequence[Hour]) -> Plot:
+    totals: Counter[str] = Counter()
+    for hour in hours:
+        totals.update(hour.values)
+    drawn = [symbol for symbol, _ in totals.most_common(_MOST_HOLDINGS_DRAWN)]
+    values = {symbol: np.array([hour.values.get(symbol, 0.0) for hour in hours]) for symbol in drawn}
+    if len(totals) > len(drawn):
+        values["All others"] = np.array([sum(hour.values.values()) for hour in hours]) - sum(values.values())
+    cash = pl.Series("In cash", [hour.cash for hour in hours], pl.Float64)
+    # The space keeps a pool that is called "time" apart from the times.
+    columns = [time, cash, *(pl.Series(f"{symbol} ", series) for symbol, series in values.items())]
+    return Plot(pl.DataFrame(columns), "What closing each holding would fetch. A perp shows as its margin.", True)
+
+
+def _haircut(book: Book, hours: Sequence[Hour], equity: Floats, cash: float) -> dict[str, Any]:
+    """The haircut on LP yield at which the same trades would have made nothing."""
+    haircuts = {holding.want.apy_haircut_pct for holding in book.all_holdings if holding.kind == "lp"}
+    if len(haircuts) != 1 or (applied := haircuts.pop()) == 100 or equity.min() <= 0:
+        return {}
+    before = np.append(cash, equity[:-1])
+    earned = np.array([hour.lp_yield for hour in hours]) / before
+    growth = equity / before
+
+    def gains(haircut: float) -> bool:
+        return bool(np.log(growth + earned * (applied - haircut) / (100 - applied)).sum() > 0)
+
+    breakeven = None
+    if gains(100):
+        verdict = "The same trades gain even with no yield at all: the result comes from prices."
+    elif not gains(0):
+        verdict = "The same trades lose even at the full quoted APY."
+    else:
+        low, high = 0.0, 100.0
+        while high - low > 1e-6:
+            low, high = (middle, high) if gains(middle := (low + high) / 2) else (low, middle)
+        breakeven = low
+        verdict = f"The same trades break even if a full-range position earns {100 - low:.1f}% of the quoted APY."
+    return {"apy_haircut": {"applied_pct": applied, "breakeven_pct": breakeven, "verdict": verdict}}

@@ -1,0 +1,67 @@
+"""Drives the engine trader from a stored history."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from edgeproof.errors import InputError
+from edgeproof.market.clock import HOUR, NEVER
+from edgeproof.market.hourly import HourView
+from edgeproof.strategies.base import Setup
+from edgeproof.strategies.engines.book import Book
+from edgeproof.strategies.engines.costs import Costs
+from edgeproof.strategies.engines.engine import Engine
+from edgeproof.strategies.engines.record import Hour, record_run
+from edgeproof.strategies.engines.stage import set_stage
+from edgeproof.strategies.engines.trader import EngineTrader
+from edgeproof.trading.account import Account
+from edgeproof.trading.run import Recipe, Run
+
+_SETTINGS = (
+    *("fee_bps", "slippage_bps", "bridge_bps", "maintenance_margin_pct"),
+    *("chain_gas_usd", "coin_aliases", "on_error"),
+)
+
+
+class EngineReplay:
+    def __init__(
+        self, name: str, kind: str, engine: Engine, params: Mapping[str, Any], code_hash: str | None, setup: Setup
+    ) -> None:
+        settings, self._stage = setup.settings, (stage := set_stage(engine, setup))
+        self.account, self.logbook = Account(settings.cash), setup.logbook
+        self.first, self.last = stage.first, stage.last
+        costs = Costs(settings, stage.history.gas_usd)
+        book = Book(self.account, costs, self.logbook, settings.maintenance_margin_pct / 100)
+        self._trader = EngineTrader(name, engine, book, stop_on_error=settings.on_error == "stop")
+        used = setup.settings_used(_SETTINGS, stage.start, stage.end)
+        self._kind, self._recipe = kind, Recipe(params, used, code_hash, stage.history.fingerprints())
+        self._trades_until = stage.end if setup.period.has_end else NEVER
+        self._hours: list[Hour] = []
+
+    def step(self, time: int) -> None:
+        book = self._trader.book
+        self._trader.step(HourView(self._stage.hourly, time), time < self._trades_until)
+        if time > self.first:
+            values = {
+                symbol: holding.value - sum(book.exit_costs(holding)) for symbol, holding in book.holdings.items()
+            }
+            self._hours.append(Hour(self.account.cash, values, book.lp_yield))
+
+    def next_step(self, time: int) -> int:
+        return time + HOUR
+
+    # Something accrues in every hour, so there is nothing to skip.
+    next_event = next_step
+
+    def record(self, time: int, *, complete: bool) -> Run:
+        trader, funnel = self._trader, self.logbook.funnel
+        if complete and funnel["asked"] == funnel["warming_up"] > 0:
+            raise InputError(
+                f"{trader.name} never finished warming up: {trader.last_warm_up[1]}. "
+                "Give it more history, or a shorter look-back."
+            )
+        return record_run(self._kind, trader, self._stage, self._hours, self._recipe, complete)
+
+    def close(self) -> None:
+        pass

@@ -1,0 +1,104 @@
+"""The engine kinds, and engines that users write."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from edgeproof.errors import InputError, unknown_name, validated
+from edgeproof.market.clock import HOUR, floor_time, parse_interval
+from edgeproof.market.history import PARTS, Part
+from edgeproof.strategies.base import Setup
+from edgeproof.strategies.engines.basket import Basket
+from edgeproof.strategies.engines.carry import Carry
+from edgeproof.strategies.engines.dca import Dca
+from edgeproof.strategies.engines.engine import EngineRules, Wants, Yardstick
+from edgeproof.strategies.engines.markets import Markets
+from edgeproof.strategies.engines.pools import Lp, Yield
+from edgeproof.strategies.engines.portfolio import Portfolio
+from edgeproof.strategies.engines.replay import EngineReplay
+from edgeproof.strategies.engines.trend import Trend
+from edgeproof.strategies.functions import Function, FunctionStrategy, bound
+from edgeproof.strategies.rules import RulesStrategy
+from edgeproof.strategies.user_code import parameter_model, parameters_of, source_hash
+
+ENGINES: dict[str, type[EngineRules]] = {
+    "dca": Dca,
+    "basket": Basket,
+    "yield": Yield,
+    "lp": Lp,
+    "carry": Carry,
+    "trend": Trend,
+}
+
+
+@dataclass(frozen=True)
+class BuiltInEngine(RulesStrategy[EngineRules]):
+    kind: str
+
+    @classmethod
+    def of(cls, kind: str, path: Path, fields: Mapping[str, Any]) -> Self:
+        return cls(path.stem, validated(ENGINES[kind], fields, where=str(path), what="field"), kind)
+
+    def replay(self, setup: Setup) -> EngineReplay:
+        return EngineReplay(self.name, self.kind, self.rules, self.rules.model_dump(), None, setup)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class OwnEngine(FunctionStrategy):
+    needs: tuple[Part, ...]
+    every: int
+
+    def replay(self, setup: Setup) -> EngineReplay:
+        params = self.params
+        scheduled = _Scheduled(bound(self.function, params), self.needs, self.every)
+        return EngineReplay(self.name, "engine", scheduled, params, self.code_hash, setup)
+
+
+@dataclass(frozen=True)
+class _Scheduled:
+    function: Function
+    needs: tuple[Part, ...]
+    every: int
+
+    @property
+    def yardstick(self) -> Yardstick:
+        return "first_pair" if "lp" in self.needs else "largest_lender" if "lending" in self.needs else "coins"
+
+    def named_coins(self) -> dict[str, float]:
+        return {}
+
+    def want(self, markets: Markets, portfolio: Portfolio) -> Wants:
+        now = round(1000 * markets.time.timestamp())
+        return self.function(markets, portfolio) if floor_time(now, self.every) == now else None
+
+
+def engine(*, needs: Iterable[Part] = ("spot",), every: str = "1h") -> Any:
+    """Makes an engine of a function from `Markets` and `Portfolio` to what it wants to hold.
+
+    It returns a list of `spot`, `perp` and `pool`, and whatever is not in it is sold; or None, to change nothing. Its
+    keyword arguments are its parameters.
+
+    Args:
+        needs: The parts of the history that it reads: "spot", "perp" (with funding), "lending" and "lp".
+        every: How often it is asked, in whole hours.
+    """
+    parts = {needs} if isinstance(needs, str) else set(needs)
+    for part in parts or {""}:
+        if part not in PARTS:
+            raise InputError(f"needs: {unknown_name('part', part, PARTS)}")
+    if (interval := parse_interval(every)) % HOUR:
+        raise InputError(f"every: engines step once an hour, so {every!r} must be a whole number of hours.")
+    # An LP pool's tokens are priced from spot candles.
+    wanted = tuple(part for part in PARTS if part in parts or (part == "spot" and "lp" in parts))
+
+    def define(function: Function) -> OwnEngine:
+        if inspect.iscoroutinefunction(function):
+            raise InputError(f"{function.__name__} is async. Write an engine as a plain function.")
+        parameters = parameter_model(function.__name__, parameters_of(function, 2))
+        return OwnEngine(function, parameters, source_hash(function), needs=wanted, every=interval)
+
+    return define

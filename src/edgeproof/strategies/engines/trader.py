@@ -1,0 +1,76 @@
+"""The engine trader: each hour it works the book, then asks the engine."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import Any
+
+from edgeproof.errors import EdgeproofError, InputError, strategy_error
+from edgeproof.market.clock import iso
+from edgeproof.market.hourly import HourView
+from edgeproof.strategies.base import WarmingUp
+from edgeproof.strategies.engines.book import Book
+from edgeproof.strategies.engines.engine import Engine
+from edgeproof.strategies.engines.markets import Markets
+from edgeproof.strategies.engines.portfolio import Portfolio
+from edgeproof.strategies.engines.wants import Want
+from edgeproof.trading import events
+from edgeproof.trading.account import SIDE_NAMES
+
+
+class EngineTrader:
+    def __init__(self, name: str, engine: Engine, book: Book, *, stop_on_error: bool) -> None:
+        self.name, self.engine, self.book = name, engine, book
+        self.state: dict[str, Any] = {}
+        self.last_warm_up = (0, "")  # when, and what was lacking
+        self._stop_on_error = stop_on_error
+
+    def step(self, view: HourView, may_trade: bool = True) -> None:
+        self.book.work(view)
+        account = self.book.account
+        account.wiped_out = bool(account.trades) and not account.positions and account.cash < 0.01
+        if account.wiped_out or not may_trade:
+            return
+        logbook = self.book.logbook
+        logbook.funnel["asked"] += 1
+        try:
+            wants = self.engine.want(Markets(view, self.engine.needs, self.state), Portfolio(self.book))
+            if wants is not None:
+                wants = _checked(wants)
+                self.book.place(wants, view)
+        except WarmingUp as shortfall:
+            logbook.funnel["warming_up"] += 1
+            self.last_warm_up = (view.now, str(shortfall))
+        except EdgeproofError as error:
+            raise InputError(f"{self.name} at {iso(view.now)}: {str(error).rstrip('.')}.") from None
+        except Exception as error:
+            if self._stop_on_error:
+                raise strategy_error(f"{self.name} raised an error at {iso(view.now)}", error) from error
+            logbook.funnel["failed"] += 1
+            logbook.decide(view.now, "", "failed", type(error).__name__, str(error))
+            logbook.tell(events.Error, view.now, "", f"{type(error).__name__}: {error}")
+        else:
+            logbook.funnel["unchanged" if wants is None else "rebalanced"] += 1
+            if wants is not None:
+                self._note_orders(view.now)
+
+    def _note_orders(self, now: int) -> None:
+        logbook = self.book.logbook
+        for symbol in self.book.leaving:
+            logbook.decide(now, symbol, "close")
+        for symbol, order in self.book.orders.items():
+            want = order.want
+            size = f"${want.add_usd:,.2f} more" if want.weight_pct is None else f"{want.weight_pct:.4g}% of equity"
+            logbook.decide(now, symbol, SIDE_NAMES[want.side], order.kind, size)
+
+
+def _checked(answer: object) -> list[Want]:
+    wants = [answer] if isinstance(answer, Want) else answer
+    if not isinstance(wants, list | tuple) or not all(isinstance(want, Want) for want in wants):
+        raise TypeError(f"an engine returns None, or a list of ep.spot, ep.perp and ep.pool, not {answer!r}")
+    if (total := sum(want.weight_pct or 0 for want in wants)) > 100 + 1e-9:
+        raise InputError(f"its weights add up to {total:g}%. They must be 100% or less")
+    for symbol, count in Counter(want.symbol for want in wants).items():
+        if count > 1:
+            raise InputError(f"it wants {symbol} {count} times. Name each holding once")
+    return list(wants)
