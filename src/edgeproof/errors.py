@@ -29,6 +29,14 @@ class StrategyError(EdgeproofError):
     """The user's own code raised. The original exception is the `__cause__`."""
 
 
+class NotEnoughDataError(EdgeproofError):
+    """There is too little data to judge."""
+
+
+class ServiceError(EdgeproofError):
+    """A model or another outside service failed, or a budget ran out. What was done so far is kept."""
+
+
 def strategy_error(what: str, error: BaseException) -> StrategyError:
     """Says what failed, above the traceback from the user's first frame on."""
     package = Path(__file__).parent

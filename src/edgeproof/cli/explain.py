@@ -28,6 +28,7 @@ def explain(
     home: options.Home = options.DEFAULT_HOME,
     gas_usd: options.GasUsd = None,
     write_off_hours: options.WriteOffHours = None,
+    step_cap_bps: options.StepCapBps = None,
 ) -> None:
     """Say why a token filter bought a token, or did not. Give it the same flags as the backtest."""
     settings, params = options.settings_of(context), options.parse_assignments(assignments)

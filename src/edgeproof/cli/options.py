@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
+from pydantic import BaseModel
 
 from edgeproof.agents.workspace import Workspace
 from edgeproof.errors import InputError
@@ -55,11 +56,11 @@ BridgeBps = Annotated[float | None, _setting(_ENGINES, "Cost of moving money bet
 MaintenanceMargin = Annotated[float | None, _setting(_ENGINES, "A perp is liquidated at this margin.", "0.5")]
 
 
-def settings_of(context: typer.Context) -> dict[str, Any]:
+def settings_of(context: typer.Context, group: type[BaseModel] = Settings) -> dict[str, Any]:
     """The workspace's settings, overridden by the command's flags of the same names."""
-    flags = {name: value for name, value in context.params.items() if name in Settings.model_fields}
-    given = {name: value for name, value in flags.items() if value is not None}
-    return Workspace(Path(context.params["home"])).settings() | given
+    flags = {name: value for name, value in context.params.items() if name in group.model_fields}
+    given = {name: value for name, value in flags.items() if value is not None and value is not False}
+    return Workspace(Path(context.params["home"])).settings(group) | given
 
 
 def parse_assignments(assignments: list[str] | None) -> dict[str, Any]:

@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING, Any
 
 import typer
 
-from edgeproof.errors import EdgeproofError
+from edgeproof.errors import EdgeproofError, NotEnoughDataError, ServiceError
 from edgeproof.reports.document import to_json
 from edgeproof.reports.wording import plain
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
-BAD_INPUT = 2
+_STATUSES = {NotEnoughDataError: 3, ServiceError: 4}
 _QUIET_SECONDS = 0.5
 
 
@@ -31,7 +31,8 @@ def with_exit_status(command: Callable[..., None]) -> Callable[..., None]:
             # Line by line and with its indent, since the message may hold the user's traceback.
             lines = (" " * (len(line) - len(line.lstrip())) + plain(line) for line in str(error).split("\n"))
             typer.echo("Error: " + "\n".join(lines), err=True)
-            raise typer.Exit(BAD_INPUT) from None
+            status = next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 2)
+            raise typer.Exit(status) from None
 
     return run
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -10,7 +12,7 @@ import polars as pl
 
 from edgeproof.errors import InputError, unknown_name
 from edgeproof.market import cells
-from edgeproof.market.clock import NEVER, Floats, Period, Times, empty_period, iso
+from edgeproof.market.clock import NEVER, Floats, Period, Times, empty_period, iso, time_column
 from edgeproof.market.rows import Rows
 from edgeproof.market.snapshots import FieldKind, Indexes, Snapshots, Tokens
 from edgeproof.market.tables import Source, Table, Wanted, open_tables
@@ -63,13 +65,37 @@ def read_snapshots(data: SnapshotData, fields: Mapping[str, FieldKind], period: 
     return Snapshots(rows, time[firsts[:-1]], firsts, tickers, start, end, int(bad.sum()), notes, simulated)
 
 
-def full_row(data: SnapshotData, time: int, token: str) -> dict[str, Any]:
-    """Every column of one row, as it is stored."""
-    for table in _open(data, lambda name: True):
-        frame = table.between("time", time, time + 1).frame.drop(ROW, "time").collect()
-        if len(found := frame.filter(cells.text(frame["token"]) == token)):
-            return found.row(0, named=True)
-    return {}
+def row_fetcher(data: SnapshotData) -> Callable[[int, str], dict[str, Any]]:
+    """Gives a function from a time and a token to every column of that row. Nothing is read until it is called."""
+
+    @cache
+    def tables() -> list[Table]:
+        opened = _open(data, lambda name: True)
+        # A file without typed times is read whole, once, so that each fetch need not parse it again.
+        return [table if table.frame.collect_schema()["time"] == pl.Datetime else _in_memory(table) for table in opened]
+
+    def fetch(time: int, token: str) -> dict[str, Any]:
+        for table in tables():
+            frame = table.between("time", time, time + 1).frame.drop(ROW, "time").collect()
+            if len(found := frame.filter(cells.text(frame["token"]) == token)):
+                return found.row(0, named=True)
+        return {}
+
+    return fetch
+
+
+def _in_memory(table: Table) -> Table:
+    frame = table.frame.collect()
+    times = time_column("time", table.load(["time"]).times("time"))
+    texts = [column for column in frame if column.dtype == pl.String and column.name not in ("token", _TICKER)]
+    return replace(table, frame=frame.with_columns(*map(_as_stored, texts)).with_columns(times).lazy())
+
+
+def _as_stored(column: pl.Series) -> pl.Series:
+    """Text as numbers or flags, if all of it is that."""
+    text = cells.text(column)
+    readings = (cells.plain_numbers(text), cells.booleans(text), text)
+    return next(values for values in readings if values.null_count() == text.null_count())
 
 
 def _open(data: SnapshotData, wanted: Wanted) -> list[Table]:

@@ -133,7 +133,7 @@ def _open_file(path: Path, wanted: Wanted) -> Table:
         if suffix in _PARQUET:
             with path.open("rb") as file:
                 simulated = pl.read_parquet_metadata(file).get(SIMULATED_KEY) == "true"
-            frame = pl.scan_parquet(path.absolute(), glob=False, hive_partitioning=False)
+            frame = pl.scan_parquet(path.absolute(), glob=False, hive_partitioning=False, row_index_name=ROW)
             return replace(_table(name, frame, _row), path=path, simulated=simulated)
         if suffix in _JSON_LINES:
             frame = scan_json_lines(path)
@@ -175,9 +175,11 @@ def _reading(name: str) -> Iterator[None]:
 
 
 def _table(name: str, frame: pl.LazyFrame, place: Callable[[int], str]) -> Table:
-    headings = frame.collect_schema().names()
+    # A scan numbers its own rows, since numbering them afterwards would stop it skipping any.
+    numbered = frame if ROW in frame.collect_schema() else frame.with_row_index(ROW)
+    headings = [heading for heading in numbered.collect_schema().names() if heading != ROW]
     columns = {column_name(heading): pl.nth(at + 1) for at, heading in enumerate(headings)}
-    return Table(name, frame.with_row_index(ROW).select(ROW, **columns), tuple(headings), place)
+    return Table(name, numbered.select(ROW, **columns), tuple(headings), place)
 
 
 def _row(row: int) -> str:

@@ -11,7 +11,7 @@ from numbers import Integral, Real
 UNDEFINED = "n/a"
 
 _UNIT = re.compile(r"_(pct|bps|usd|minutes)$")
-_SIGNED = re.compile(r"(^|_)(pnl|return|expectancy|difference)(_pct|_bps|_usd)?$")
+_SIGNED = re.compile(r"(^|_)(pnl|return|expectancy|difference|interval_low|interval_high)(_pct|_bps|_usd)?$")
 _MONEY = ("usd", "pnl", "cash", "equity")
 _SPELLINGS = {"pnl": "PnL", "apy": "APY", "lp": "LP", "ai": "AI", "breakeven": "break-even"}
 # Controls, direction overrides and other invisible marks, and lone surrogates.

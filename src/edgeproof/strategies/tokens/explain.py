@@ -11,7 +11,7 @@ import numpy as np
 
 from edgeproof.errors import InputError, unknown_name
 from edgeproof.market.clock import Moment, iso, parse_time, to_datetime
-from edgeproof.market.snapshot_files import full_row
+from edgeproof.market.snapshot_files import row_fetcher
 from edgeproof.market.snapshots import Snapshots
 from edgeproof.strategies.base import Setup
 from edgeproof.strategies.loading import StrategyLike, load_strategy
@@ -93,7 +93,7 @@ def _find_token(snapshots: Snapshots, step: int, wanted: str) -> str:
     endings = tuple(mark + wanted.lower() for mark in ":_")
     found = [name for name in names if name.lower() == wanted.lower() or name.lower().endswith(endings)]
     if not found and snapshots.tickers is not None:
-        same = snapshots.tickers.str.to_lowercase().eq_missing(wanted.lower()).to_numpy()
+        same = snapshots.tickers.str.strip_chars().str.to_lowercase().eq_missing(wanted.lower()).to_numpy()
         here = same[snapshots.firsts[step] : snapshots.firsts[step + 1]]
         codes = snapshots.at(step).token[here] if here.any() else snapshots.rows.token[same]
         found = [names[code] for code in np.unique(codes)]
@@ -151,7 +151,7 @@ def _explanation(replay: TokenReplay, step: int, token: str, setup: Setup) -> Ex
         held_before=choice.held,
         bought=choice.bought,
         simulated=snapshots.simulated,
-        row={} if row is None else full_row(setup.data, now, token),
+        row={} if row is None else row_fetcher(setup.data)(now, token),
     )
 
 

@@ -35,11 +35,13 @@ def signal_quality(
     """The figures over the first `steps` snapshots, and each filter's own part. `masks` is what each lets through."""
     # For each sample: the mean of all tokens, of those that pass, then of each filter alone, then without each.
     means = np.full((steps, 2 + 2 * len(masks)), np.nan)
-    for step, rows, returns in _samples(snapshots, steps, spend, gas, 1 - rules.stale_haircut_pct / 100):
+    stale = passed = 0
+    for step, rows, returns, vanished in _samples(snapshots, steps, spend, gas, 1 - rules.stale_haircut_pct / 100):
         each = np.array([mask[rows] for mask in masks.values()], dtype=bool).reshape(len(masks), len(rows))
         failures = len(masks) - each.sum(axis=0)
         groups = np.vstack([failures >= 0, failures == 0, each, failures == ~each])
         counts = groups.sum(axis=1)
+        stale, passed = stale + int((vanished & groups[1]).sum()), passed + int(counts[1])
         np.divide(np.einsum("gr,r->g", groups, returns), counts, out=means[step], where=counts > 0)
 
     overall = _compare(means[:, 1], means[:, 0])
@@ -54,14 +56,18 @@ def signal_quality(
         "Added: what it gains on top of the other filters. Among many filters, some will look good by luck."
     )
     any_sample = bool(np.isfinite(means[:, 0]).any())
-    figures = {**overall._asdict(), "verdict": _verdict(overall, bool(masks), any_sample)}
+    figures = {
+        **overall._asdict(),
+        "stale_exits_pct": 100 * stale / passed if passed else None,
+        "verdict": _verdict(overall, bool(masks), any_sample),
+    }
     return figures, Table(pl.DataFrame(parts if any_sample else [], schema, orient="row"), note)
 
 
 def _samples(
     snapshots: Snapshots, steps: int, spend: float, gas: float, kept_if_stale: float
-) -> Iterator[tuple[int, Indexes, Floats]]:
-    """At each half hour, the rows that could be bought, and the percentage that each made in an hour."""
+) -> Iterator[tuple[int, Indexes, Floats, Mask]]:
+    """At each half hour: the rows for sale, the percentage that each made in an hour, and which had vanished."""
     times, firsts, table = snapshots.times[:steps], snapshots.firsts.tolist(), snapshots.rows
     starts = np.flatnonzero((times % (30 * MINUTE) == 0) & np.isin(times + HOUR, times))
     latest_row, seen = np.zeros(len(table.names), np.intp), 0
@@ -74,8 +80,9 @@ def _samples(
         later = latest_row[table.token[rows]]
         with np.errstate(all="ignore"):
             proceeds = pool_at(table, later).sell(pool_at(table, rows).buy(spend, gas), gas)
-        proceeds = np.where(table.tradable[later], proceeds, 0) * np.where(later < firsts[end], kept_if_stale, 1)
-        yield start, rows, 100 * (proceeds / spend - 1)
+        vanished = later < firsts[end]
+        proceeds = np.where(table.tradable[later], proceeds, 0) * np.where(vanished, kept_if_stale, 1)
+        yield start, rows, 100 * (proceeds / spend - 1), vanished
 
 
 def _compare(chosen: Floats, others: Floats) -> Comparison:

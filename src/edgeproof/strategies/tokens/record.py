@@ -57,6 +57,11 @@ def record_run(
         *coverage_warnings,
         *_warnings(trader, snapshots, trades),
     ]
+    if (vanished := quality["stale_exits_pct"] or 0) > 5:
+        warnings.append(
+            f"In signal quality, {vanished:.0f}% of the passing tokens vanished within the hour. "
+            "They count at their last price, which may flatter the filter."
+        )
     if settings.step_cap_bps:
         views["true"] = equity
         warnings.insert(

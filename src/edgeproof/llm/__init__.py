@@ -1,0 +1,1 @@
+"""Calls to language models: validated answers, their recording, and their bill."""
