@@ -1,8 +1,11 @@
 import os
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import settings
+
+from tests.model_server import ModelServer
 
 settings.register_profile("quick", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("quick")
@@ -23,3 +26,18 @@ def real_data():
     if not folder:
         pytest.skip("EDGEPROOF_TEST_DATA does not name a folder of recorded market data")
     return Path(folder)
+
+
+@pytest.fixture
+def model_server():
+    with ModelServer() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def real_model():
+    """A small model in Ollama. The openai provider reaches it at `url + "/v1"`."""
+    url = os.environ.get("EDGEPROOF_TEST_OLLAMA")
+    if not url:
+        pytest.skip("EDGEPROOF_TEST_OLLAMA is not the URL of a server, such as `.ci/ollama start` prints")
+    return SimpleNamespace(url=url, name="smollm2-test")

@@ -1,0 +1,73 @@
+"""The flags of every command that can ask a model."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from edgeproof.agents.workspace import Workspace
+from edgeproof.cli import options
+from edgeproof.cli.output import show, show_json
+from edgeproof.llm import model as llm
+from edgeproof.llm.bill import bill_warnings, estimate
+from edgeproof.llm.calls import Call
+from edgeproof.llm.settings import ModelSettings
+
+RECORDINGS = "recordings.sqlite"
+
+
+def _flag(name: str, text: str, metavar: str | None = None, default: str | bool = False) -> Any:
+    return typer.Option(name, help=text, metavar=metavar, show_default=default, rich_help_panel="Models")
+
+
+Model = Annotated[str | None, _flag("--model", "From anthropic, openai, openrouter or ollama.", "PROVIDER/NAME")]
+BaseUrl = Annotated[str | None, _flag("--base-url", "Another server that speaks the provider's format.", "URL")]
+Offline = Annotated[bool, _flag("--offline", "Replay recorded answers and make no call.")]
+Fresh = Annotated[bool, _flag("--fresh", "Ask again, even where an answer is recorded.")]
+Estimate = Annotated[bool, _flag("--estimate", "Give calls, tokens and cost without calling.")]
+Budget = Annotated[float | None, _flag("--budget", "Stop before new calls could cost more than this.", "USD", "1")]
+MaxCalls = Annotated[int | None, _flag("--max-calls", "Stop after this many new calls.", "N")]
+ModelCutoff = Annotated[str | None, _flag("--model-cutoff", "Split results where its training data ends.", "DATE")]
+Blind = Annotated[bool, _flag("--blind", "Hide the symbol, dates and price levels from the model.")]
+
+
+def model_of(context: typer.Context, name: str | None = None) -> llm.Model | None:
+    """The model called `name`, else the one that the flags or the workspace name. It closes with the command."""
+    home = Path(context.params["home"])
+    settings = options.settings_of(context, ModelSettings)
+    name = name or settings.get("model")
+    if not name:
+        return None
+    for setting in _about_another_model(Workspace(home).settings(ModelSettings).get("model"), name):
+        if context.params.get(setting) is None:
+            settings.pop(setting, None)
+    return context.with_resource(llm.Model(name, recordings=home / RECORDINGS, **settings))
+
+
+def _about_another_model(default: str | None, name: str) -> list[str]:
+    """The workspace's settings that describe its own model. Its address must not get another provider's key."""
+    if default in (None, name) or not default:
+        return []
+    same_provider = default.partition("/")[0] == name.partition("/")[0]
+    return ["model_cutoff", "input_usd_per_million", "output_usd_per_million", *([] if same_provider else ["base_url"])]
+
+
+def show_estimate(calls: Iterable[Call], as_json: bool, note: str = "") -> None:
+    calls = list(calls)
+    figures = estimate(calls)
+    warnings = bill_warnings(call for call in calls if call.outcome == "estimated") + ([note] if note else [])
+    if as_json:
+        show_json(figures | {"warnings": warnings})
+        return
+    cost = "unknown" if figures["cost_usd"] is None else f"about ${figures['cost_usd']:,.4f}"
+    lines = [
+        "Estimate: no model was called.",
+        f"  Calls to make     {figures['calls']:,}",
+        f"  Already recorded  {figures['recorded']:,}",
+        f"  Tokens            about {figures['input_tokens']:,} in and {figures['output_tokens']:,} out",
+        f"  Cost              {cost}",
+    ]
+    show("\n".join(lines + warnings))

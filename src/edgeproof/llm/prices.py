@@ -1,0 +1,38 @@
+"""What tokens cost, and how many a request may hold."""
+
+from __future__ import annotations
+
+import re
+
+from edgeproof.llm.providers import Provider
+from edgeproof.llm.settings import ModelSettings
+
+# Prompts are mostly figures, which take far more than the usual token for every four characters.
+_PIECE = re.compile(r"\d{1,3}|[A-Za-z]{1,8}|\s(?=\d)|\S")
+# Room for the instructions that a provider adds to go with a schema.
+_ADDED_TOKENS = 500
+
+
+def likely_tokens(text: str) -> int:
+    return len(_PIECE.findall(text))
+
+
+def most_tokens(text: str) -> int:
+    """No token is shorter than a byte."""
+    return len(text.encode()) + _ADDED_TOKENS
+
+
+def price(provider: Provider, name: str, settings: ModelSettings, tokens_in: int, tokens_out: int) -> float | None:
+    """In dollars, or None if unknown. The list is the one that ships with genai-prices: nothing is fetched."""
+    if settings.input_usd_per_million is not None and settings.output_usd_per_million is not None:
+        return (tokens_in * settings.input_usd_per_million + tokens_out * settings.output_usd_per_million) / 1e6
+    if provider.name == "ollama":
+        return 0.0
+    from genai_prices import Usage, calc_price
+
+    try:
+        listed = calc_price(Usage(input_tokens=tokens_in, output_tokens=tokens_out), name, provider_id=provider.name)
+    except LookupError:
+        return None
+    # An entry without prices comes out as free.
+    return float(listed.total_price) if listed.total_price or name.endswith(":free") else None

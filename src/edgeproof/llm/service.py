@@ -1,0 +1,107 @@
+"""Asks a provider, and decides which troubles to retry, which to count, and which end the run."""
+
+from __future__ import annotations
+
+import json
+import random
+import re
+import time
+from dataclasses import replace
+from typing import Any
+
+from edgeproof.errors import InputError, ServiceError
+from edgeproof.llm.calls import NO_REPLY, Reply
+from edgeproof.llm.formats import Json, error_in
+from edgeproof.llm.providers import Provider, without_keys
+from edgeproof.llm.settings import ModelSettings
+from edgeproof.llm.transports import DROPPED, TIMED_OUT, UNREACHABLE, Response, connect
+
+_LONGEST_WAIT_SECONDS = 60.0
+_LONGEST_DETAIL = 300
+_TOO_LONG = re.compile(r"context[ _](length|window|size|limit)|prompt (is )?too long|maximum model length", re.I)
+_NO_CREDIT = re.compile(r"insufficient_quota|credit balance", re.I)
+_FLAGGED = re.compile(r"flagged|moderation|content_filter", re.I)
+
+
+class Service:
+    def __init__(self, provider: Provider, settings: ModelSettings) -> None:
+        self._provider, self._settings = provider, settings
+        self._url = settings.base_url or provider.url
+        self._transport = connect(provider, self._url, provider.key(settings.base_url), settings.model_timeout_seconds)
+
+    def ask(self, body: Json) -> Reply:
+        for retries_left in range(self._settings.model_retries, -1, -1):
+            began = time.perf_counter()
+            response = self._transport.post(body)
+            latency_ms = (time.perf_counter() - began) * 1000
+            status, reply = self._read(response)
+            if reply.outcome == "provider_error":
+                self._stop_if_hopeless(status, reply.detail)
+            if not (retries_left and (status in (408, 429) or status >= 500)):
+                break
+            time.sleep(_wait_seconds(response.retry_after, self._settings.model_retries - retries_left))
+        texts = {name: without_keys(getattr(reply, name)) for name in ("text", "detail", "stop_reason", "served_by")}
+        return replace(reply, latency_ms=round(latency_ms, 1), **texts)  # type: ignore[arg-type]
+
+    def close(self) -> None:
+        self._transport.close()
+
+    def _read(self, response: Response) -> tuple[int, Reply]:
+        """The reply, and the status that it amounts to."""
+        status, text = response.status, response.text
+        if status == UNREACHABLE:
+            return status, Reply("provider_error", detail=_brief(text))
+        if status in (TIMED_OUT, DROPPED):
+            # Not retried, since the provider may have done the work and charged for it.
+            waited = f"timed out after {self._settings.model_timeout_seconds:g} s (model_timeout_seconds)"
+            detail = waited if status == TIMED_OUT else f"the connection was lost: {_brief(text)}"
+            return status, Reply("provider_error", detail=detail, stop_reason=NO_REPLY)
+        document = _parsed(text)
+        error = error_in(document)
+        if status == 200 and not error:
+            try:
+                return status, self._provider.reply(document)
+            except (LookupError, TypeError, AttributeError):
+                return status, Reply("provider_error", text, f"not a reply in {self._provider.name}'s format")
+        code, words = error or (None, text)
+        status = code if status == 200 and code else status
+        flagged = status in (400, 403) and _FLAGGED.search(words)
+        return status, Reply("refused" if flagged else "provider_error", text, f"HTTP {status}: {_brief(words)}")
+
+    def _stop_if_hopeless(self, status: int, detail: str) -> None:
+        """Every later call would fail in the same way."""
+        name, url, variable = self._settings.model, self._url, self._provider.key_variable
+        local = self._provider.name == "ollama"
+        if status == UNREACHABLE:
+            mend = "Start it with `ollama serve`, or give --base-url" if local else "Check the network and --base-url"
+            raise ServiceError(f"{name}: cannot reach {url} ({detail}). {mend}, then run the command again.")
+        if status == 401:
+            # Without the server's words, which often quote a part of the key.
+            raise ServiceError(f"{name}: {url} did not accept the key (HTTP 401). Check {variable or '--base-url'}.")
+        if status == 402 or _NO_CREDIT.search(detail):
+            raise ServiceError(f"{name}: the account is out of credit ({detail}). Add some, then run it again.")
+        if status == 403:
+            raise ServiceError(f"{name}: {url} denied access ({detail}). Check {variable or '--base-url'}.")
+        if status == 413 or (status != 429 and _TOO_LONG.search(detail)):
+            mend = f"raise context_tokens from {self._settings.context_tokens}" if local else "choose another model"
+            raise InputError(f"{name}: the prompt is longer than the context ({detail}). Shorten it, or {mend}.")
+        if status in (404, 405) or 300 <= status < 400:
+            mend = "`ollama list` shows the models that it has" if local else "Check the model's name and --base-url"
+            raise InputError(f"{name}: {url} does not serve this model ({detail}). {mend}.")
+
+
+def _parsed(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return None
+
+
+def _brief(words: str) -> str:
+    # Keys go first, or the cut could leave half of one.
+    return " ".join(without_keys(words).split())[:_LONGEST_DETAIL]
+
+
+def _wait_seconds(retry_after: str | None, retries_done: int) -> float:
+    asked = retry_after is not None and re.fullmatch(r"\d+(\.\d+)?", retry_after)
+    return min(float(asked[0]) if asked else 2**retries_done * random.uniform(0.5, 1), _LONGEST_WAIT_SECONDS)
