@@ -16,7 +16,7 @@ import polars as pl
 from edgeproof.errors import InputError, unknown_name
 from edgeproof.market.candle_files import read_candles
 from edgeproof.market.candles import CandleColumns, columns_of
-from edgeproof.market.clock import HOUR, interval_name, iso
+from edgeproof.market.clock import HOUR, SECOND, interval_name, iso
 from edgeproof.market.rows import Rows
 from edgeproof.market.tables import Table, open_table
 
@@ -30,7 +30,7 @@ _LARGEST_FUNDING_RATE = 0.1
 
 @dataclass(frozen=True, eq=False)
 class History:
-    """Checked and sorted. Times are milliseconds, as they were recorded."""
+    """Checked and sorted. Times are milliseconds."""
 
     spot: Mapping[str, CandleColumns] = field(default_factory=dict)
     perp: Mapping[str, CandleColumns] = field(default_factory=dict)
@@ -56,7 +56,7 @@ def _content(column: pl.Series) -> bytes:
 
 def coin_name(text: str) -> str:
     """BTC, whether it is written btc, BTCUSDT or BTC/USDT:USDT."""
-    return re.sub(r"(?<=\w\w)[-_/]?USD[TC](:\w+)?$", "", text.strip().upper())
+    return re.sub(r"(?<=\w)[-_/]?USD[TC](:\w+)?$", "", text.strip().upper())
 
 
 def read_history(
@@ -134,7 +134,10 @@ def _funding(table: Table) -> pl.DataFrame:
         )
     symbols = rows.texts("symbol")
     coins = symbols.replace_strict({symbol: coin_name(symbol) for symbol in symbols.unique()}, return_dtype=pl.String)
-    return _distinct(rows, pl.DataFrame({"symbol": coins, "time": rows.times("time"), "rate": rate}))
+    # Two records of one payment may differ by milliseconds, and must not both be paid.
+    late = (times := rows.times("time")) % HOUR
+    times = times - late * (late <= SECOND)
+    return _distinct(rows, pl.DataFrame({"symbol": coins, "time": times, "rate": rate}))
 
 
 def _pools(table: Table) -> pl.DataFrame:

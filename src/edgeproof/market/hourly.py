@@ -120,6 +120,8 @@ class HourlyHistory:
     @classmethod
     def of(cls, history: History, until: int, aliases: Mapping[str, str]) -> HourlyHistory:
         table = COIN_ALIASES | {token.upper(): coin.upper() for token, coin in aliases.items()}
+        # GHO = "USDC" means what USDC means.
+        table = {token: table.get(coin, coin) for token, coin in table.items()}
         funding = {}
         if (frame := history.funding) is not None:
             times, rates = frame["time"].to_numpy(), frame["rate"].to_numpy()

@@ -82,7 +82,14 @@ def band(name: str, times: pl.Series, values: pl.Series, colour: Colour) -> Seri
     """One layer of a stack. Layers are thinned alike, so that they still add up."""
     rows = np.linspace(0, len(times) - 1, min(len(times), MOST_POINTS // 2)).round().astype(int)
     series = line(name, times.gather(rows), values.gather(rows), colour)
-    layer = {"stackgroup": "all", "fillcolor": f"--{colour}", "line": {"color": f"--{colour}", "width": 0}}
+    layer: dict[str, Any] = {
+        "stackgroup": "all",
+        "fillcolor": f"--{colour}",
+        "line": {"color": f"--{colour}", "width": 0},
+    }
+    if colour == "ink":
+        # Solid ink would draw the eye from every other layer.
+        layer["fillpattern"] = {"shape": "/", "size": 5, "solidity": 0.2, "fgcolor": "--ink", "bgcolor": "--card"}
     return replace(series, trace=series.trace | layer)
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from edgeproof.errors import InputError
 from edgeproof.market.clock import HOUR
-from edgeproof.market.hourly import HourView
+from edgeproof.market.hourly import DOLLAR, HourView
 from edgeproof.strategies.engines.costs import Costs
 from edgeproof.strategies.engines.holding import Bar, Holding, bar_of
 from edgeproof.strategies.engines.wants import Want
@@ -37,7 +37,6 @@ class Book:
     orders: dict[str, Order] = field(default_factory=dict)
     leaving: list[str] = field(default_factory=list)
     parked: dict[str, float] = field(default_factory=dict)  # the part of the cash that sits on each chain
-    lp_yield: float = 0.0  # earned in the last hour
 
     def exit_costs(self, holding: Holding) -> tuple[float, float]:
         """The fees and the gas of closing it now. Nobody pays more to close than the holding is worth."""
@@ -72,6 +71,9 @@ class Book:
             return Order(want, want.venue, (want.name,), None)
         if not (quote := view.pool(want.name)):
             raise InputError(f"the pool {want.name!r} has no usable point. Choose from markets.pools()")
+        for coin in quote.coins:
+            if coin != DOLLAR and not len(view.closes(coin, False, 1)):
+                raise InputError(f"the pool {want.name!r} holds {coin}, which has no spot price. Add its candles")
         return Order(want, quote.kind, quote.coins, quote.chain)
 
     def work(self, view: HourView) -> None:
@@ -79,20 +81,21 @@ class Book:
         opened = view.now - HOUR
         if self.orders or self.leaving:
             self._trade(view, opened)
-        self.lp_yield = 0.0
         for holding in list(self.holdings.values()):
             if not (bar := bar_of(view, holding.want, holding.coins)):
                 holding.hours_unpriced += 1
-            elif holding.kind == "perp" and (forced := holding.forced_exit(bar, self.maintenance)):
-                holding.mark(forced[0])
-                self._close(holding, opened, forced[1])
-                continue
             else:
+                if bar[2] < bar[1] * (1 - holding.widest_range):
+                    holding.widest_range, holding.widest_at = 1 - bar[2] / bar[1], opened
+                if holding.kind == "perp" and (forced := holding.forced_exit(bar, self.maintenance)):
+                    holding.mark(forced[0])
+                    self._close(holding, opened, forced[1])
+                    continue
                 holding.mark(bar[3])
             if holding.kind == "perp":
                 holding.pay_funding(view)
             elif holding.chain:
-                self.lp_yield += holding.earn(view) * (holding.kind == "lp")
+                holding.earn(view)
 
     def _trade(self, view: HourView, time: int) -> None:
         """An order whose market has no candle in this hour waits for the next one."""
@@ -141,9 +144,10 @@ class Book:
         parked = min(sum(self.parked.values()), needed + gas)
         share = min((self.account.cash - gas - parked * costs.bridge) / needed, 1) if needed else 0
         for order, price, value, target in growing:
+            unfunded = share * (target - value) < SMALLEST_TRADE_USD
+            self.logbook.funnel["too_little_cash"] += unfunded and target - value >= SMALLEST_TRADE_USD
             if not (holding := self.holdings.get(order.want.symbol)):
-                if share * target < SMALLEST_TRADE_USD:
-                    self.logbook.funnel["too_little_cash"] += 1
+                if unfunded:
                     continue
                 holding = self._open(order, price, time)
             self._resize(holding, order.want, value + max(share, 0) * (target - value))
@@ -167,7 +171,13 @@ class Book:
         direction = trade.side if change > 0 else -trade.side
         fees, gas = abs(change) * self.costs.swap(holding.coins, direction), self.costs.gas(holding.chain)
         paid = value - before + fees + gas
-        if value < before and paid >= 0:
+        if holding.kind == "perp":
+            # What the cash cannot pay towards a change of leverage comes out of the margin.
+            spare = max(self.account.cash - sum(self.parked.values()) * self.costs.bridge, 0)
+            value, paid = value - max(paid - spare, 0), min(paid, spare)
+            if value <= 0:
+                return
+        elif value < before and paid >= 0:
             return  # trimming it would free nothing
         bridging = self._move_cash(holding.chain, paid)
         self._charge(holding, fees, gas, bridging)

@@ -5,10 +5,17 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable
 
-from edgeproof.market.clock import iso
+import numpy as np
+
+from edgeproof.market.clock import HOUR, iso
 from edgeproof.strategies.engines.holding import Holding
 from edgeproof.strategies.engines.stage import Stage
 from edgeproof.strategies.engines.trader import EngineTrader
+
+# An hour whose low is this far under its high is a crash or a squeeze.
+_WILD_RANGE = 0.1
+# Ten times the usual payment on the large exchanges.
+_UNLIKELY_FUNDING_RATE = 0.001
 
 
 def engine_warnings(trader: EngineTrader, stage: Stage, now: int) -> list[str]:
@@ -19,13 +26,21 @@ def engine_warnings(trader: EngineTrader, stage: Stage, now: int) -> list[str]:
     liquidated = [f"{h.trade.symbol} at {iso(h.trade.exit_time or 0)}" for h in perps if h.trade.reason == "liquidated"]
     gas = {chain: trader.book.costs.gas(chain) for holding in pools if (chain := holding.chain)}
     warm = trader.last_warm_up[0]
+    hedged = perps and any(holding.kind == "spot" for holding in holdings)
+    cut_short = stage.first - stage.start >= HOUR or stage.end - stage.last >= HOUR
 
     facts = {
+        "The history covers only {} of the period asked for.": cut_short and f"{iso(stage.first)} to {iso(stage.last)}",
+        "The typical funding rate is {} a payment, which is very high. If the file gives percentages, divide them "
+        "by 100.": _unlikely_funding(stage),
         "Liquidated, with all of the margin lost: {}.": _listed(liquidated),
         "Held with no candle, so valued at the last price and impossible to sell: {}. "
         "A market that has ended may be worth far less.": _hours((h, h.hours_unpriced) for h in holdings),
         "Held with a stale APY, earning nothing: {}.": _hours((h, h.hours_unquoted) for h in pools),
         "Held with no record of funding, so none was paid: {}.": _hours((h, h.hours_unquoted) for h in perps),
+        "Held in hours of wild prices, when real fills and stops can be far worse than here. Drawdown counts only "
+        "hourly closes. From high to low: {}.": _wild_hours(holdings),
+        "Purchases left out for lack of cash: {:,}.": funnel.get("too_little_cash"),
         "Errors in the engine: {}. It changed nothing at those steps.": funnel.get("failed"),
         "The engine was warming up until {}, while its benchmark was already invested. "
         "Start after that for a fair comparison.": warm - stage.first > (now - stage.first) / 20 > 0 and iso(warm),
@@ -44,6 +59,8 @@ def engine_warnings(trader: EngineTrader, stage: Stage, now: int) -> list[str]:
         ),
         "Each perp has its own margin, and is stopped or liquidated on hourly highs and lows. A stop fills at its "
         "price, though in a crash it may fill far worse.": perps,
+        "Cash moves between coins and perps' margin at once and for free, even if they trade on different "
+        "exchanges.": hedged,
     }
     notes = [note for part in (stage.history.spot, stage.history.perp) for each in part.values() for note in each.notes]
     return [text.format(detail) for text, detail in (facts | limits).items() if detail] + notes
@@ -51,6 +68,20 @@ def engine_warnings(trader: EngineTrader, stage: Stage, now: int) -> list[str]:
 
 def _listed(items: list[str]) -> str:
     return ", ".join(items[:6]) + (f" and {len(items) - 6} more" if len(items) > 6 else "")
+
+
+def _unlikely_funding(stage: Stage) -> str:
+    funding = stage.history.funding
+    typical = float(np.median(np.abs(funding["rate"].to_numpy()))) if funding is not None and len(funding) else 0.0
+    return f"{typical:.2%}" if typical >= _UNLIKELY_FUNDING_RATE else ""
+
+
+def _wild_hours(holdings: Iterable[Holding]) -> str:
+    widest: dict[str, str] = {}
+    for holding in sorted(holdings, key=lambda holding: -holding.widest_range):
+        if holding.widest_range >= _WILD_RANGE:
+            widest.setdefault(holding.trade.symbol, f"{holding.widest_range:.0%} at {iso(holding.widest_at)}")
+    return _listed([f"{symbol} {hour}" for symbol, hour in widest.items()])
 
 
 def _hours(counts: Iterable[tuple[Holding, int]]) -> str:

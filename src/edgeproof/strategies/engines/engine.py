@@ -9,6 +9,7 @@ from typing import Annotated, ClassVar, Literal, Protocol
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from edgeproof.market.clock import HOUR
 from edgeproof.market.history import Part, coin_name
 from edgeproof.strategies.engines.markets import Markets
 from edgeproof.strategies.engines.portfolio import Portfolio
@@ -26,6 +27,13 @@ class Engine(Protocol):
     @property
     def yardstick(self) -> Yardstick: ...
 
+    @property
+    def every(self) -> int:
+        """It is asked on the boundaries of this many milliseconds."""
+
+    def named_chains(self) -> Sequence[str]:
+        """The chains that it keeps to. Empty if it may use any."""
+
     def named_coins(self) -> Mapping[str, float]:
         """The coins that it names, with their shares. Empty if it chooses among all."""
 
@@ -38,6 +46,10 @@ class EngineRules(Rules):
 
     needs: ClassVar[tuple[Part, ...]]
     yardstick: ClassVar[Yardstick] = "coins"
+    every: ClassVar[int] = HOUR
+
+    def named_chains(self) -> Sequence[str]:
+        return ()
 
     def named_coins(self) -> Mapping[str, float]:
         return {}

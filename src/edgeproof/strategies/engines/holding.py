@@ -49,6 +49,9 @@ class Holding:
     parts: dict[str, float] = field(default_factory=lambda: dict.fromkeys(PARTS, 0.0))
     hours_unpriced: int = 0
     hours_unquoted: int = 0  # with no usable APY point, or no funding record
+    widest_range: float = 0.0  # of any hour's candle, as a share of its high
+    widest_at: int = 0
+    accruals: list[tuple[int, float, float]] = field(default_factory=list)  # an LP's: time, value, APY before haircut
 
     @property
     def exposure(self) -> float:
@@ -83,17 +86,18 @@ class Holding:
         self.parts["funding"] += received
         self.hours_unquoted += not payments and not view.funding(self.want.name, 8)[0]
 
-    def earn(self, view: HourView) -> float:
+    def earn(self, view: HourView) -> None:
         """Accrues the last hour at the APY that was known when it began. An APY already includes compounding."""
         want = self.want
         quote = view.pool(want.name, ago=HOUR - 1)
         if quote is None:
             self.hours_unquoted += 1
-            return 0.0
+            return
         before = self.exposure
         apy_pct = diluted(min(quote.apy_pct, want.max_apy_pct), quote.tvl_usd, before)
         if apy_pct > 0:
+            if self.kind == "lp":
+                self.accruals.append((view.now, before, apy_pct))
             apy_pct *= 1 - want.apy_haircut_pct / 100
         self.growth *= (1 + apy_pct / 100) ** (1 / YEAR_HOURS)
-        self.parts["yield"] += (earned := self.exposure - before)
-        return earned
+        self.parts["yield"] += self.exposure - before

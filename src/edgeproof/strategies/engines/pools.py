@@ -25,6 +25,9 @@ class _PoolPicker(EngineRules):
     pools_held: int = Field(default=3, ge=1, le=20)
     payback_days: float = Field(default=30, ge=1, le=365)
 
+    def named_chains(self) -> list[str]:
+        return [chain.strip() for chain in self.chains if chain.strip()]
+
     @abstractmethod
     def _outlook(self, markets: Markets, quotes: list[PoolQuote]) -> dict[str, tuple[float, float]]:
         """For each pool that is fit to hold: the share of its APY that we keep, and its yearly drag in points."""
@@ -37,7 +40,7 @@ class _PoolPicker(EngineRules):
         if markets.state.get("day") == (today := markets.time.toordinal()):
             return None
         markets.state["day"] = today
-        held, chains = portfolio.holdings, {chain.strip().lower() for chain in self.chains}
+        held, chains = portfolio.holdings, {chain.lower() for chain in self.named_chains()}
         everything = markets.pools("lp" if "lp" in self.needs else "lending")
         quotes = [
             quote

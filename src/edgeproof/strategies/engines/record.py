@@ -9,13 +9,15 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from edgeproof.market.clock import HOUR, Floats, time_column, to_datetime
+from edgeproof.market.clock import HOUR, Floats, Times, time_column, to_datetime
+from edgeproof.market.hourly import YEAR_HOURS
 from edgeproof.strategies.engines.book import Book
 from edgeproof.strategies.engines.cautions import engine_warnings
 from edgeproof.strategies.engines.holding import PARTS
 from edgeproof.strategies.engines.stage import Stage
 from edgeproof.strategies.engines.trader import EngineTrader
 from edgeproof.strategies.engines.yardsticks import benchmark
+from edgeproof.trading.account import SHORT
 from edgeproof.trading.run import Plot, Recipe, Run, common_warnings, trades_frame
 
 FUNNEL = ("asked", "warming_up", "unchanged", "rebalanced", "opened", "resized", "closed")
@@ -24,8 +26,7 @@ _MOST_HOLDINGS_DRAWN = 6
 
 class Hour(NamedTuple):
     cash: float
-    values: Mapping[str, float]  # what closing each holding would fetch
-    lp_yield: float
+    values: Mapping[tuple[str, int], float]  # what closing each holding would fetch, by symbol and side
 
 
 def record_run(
@@ -56,7 +57,7 @@ def record_run(
         simulated=stage.history.simulated,
         complete=complete,
         recipe=recipe,
-        figures={"return_parts": parts, **_haircut(book, hours, equity, cash)},
+        figures={"return_parts": parts, **_haircut(book, times, equity, cash)},
         plots={"holdings_usd": _holdings(time, hours)},
         benchmark=benchmark(trader, stage, times, cash),
     )
@@ -73,30 +74,40 @@ def _own_columns(book: Book) -> list[pl.Series]:
 
 
 def _holdings(time: pl.Series, hours: Sequence[Hour]) -> Plot:
-    totals: Counter[str] = Counter()
+    totals: Counter[tuple[str, int]] = Counter()
     for hour in hours:
         totals.update(hour.values)
-    drawn = [symbol for symbol, _ in totals.most_common(_MOST_HOLDINGS_DRAWN)]
-    values = {symbol: np.array([hour.values.get(symbol, 0.0) for hour in hours]) for symbol in drawn}
+    # One more is drawn if "All others" would stand for it alone.
+    drawn = totals.most_common(_MOST_HOLDINGS_DRAWN + (len(totals) == _MOST_HOLDINGS_DRAWN + 1))
+    # The space keeps a pool that is called "time" apart from the times.
+    values = {
+        f"{symbol} {'short' * (side == SHORT)}": np.array([hour.values.get((symbol, side), 0.0) for hour in hours])
+        for (symbol, side), _ in drawn
+    }
     if len(totals) > len(drawn):
         values["All others"] = np.array([sum(hour.values.values()) for hour in hours]) - sum(values.values())
     cash = pl.Series("In cash", [hour.cash for hour in hours], pl.Float64)
-    # The space keeps a pool that is called "time" apart from the times.
-    columns = [time, cash, *(pl.Series(f"{symbol} ", series) for symbol, series in values.items())]
+    columns = [time, cash, *(pl.Series(name, series) for name, series in values.items())]
     return Plot(pl.DataFrame(columns), "What closing each holding would fetch. A perp shows as its margin.", True)
 
 
-def _haircut(book: Book, hours: Sequence[Hour], equity: Floats, cash: float) -> dict[str, Any]:
+def _haircut(book: Book, times: Times, equity: Floats, cash: float) -> dict[str, Any]:
     """The haircut on LP yield at which the same trades would have made nothing."""
     haircuts = {holding.want.apy_haircut_pct for holding in book.all_holdings if holding.kind == "lp"}
-    if len(haircuts) != 1 or (applied := haircuts.pop()) == 100 or equity.min() <= 0:
+    if len(haircuts) != 1 or equity.min() <= 0:
         return {}
-    before = np.append(cash, equity[:-1])
-    earned = np.array([hour.lp_yield for hour in hours]) / before
-    growth = equity / before
+    applied, before = haircuts.pop(), np.append(cash, equity[:-1])
+    at, value, apy_pct = np.array([row for holding in book.all_holdings for row in holding.accruals]).reshape(-1, 3).T
+    rows = np.searchsorted(times, at)
+
+    def earned(haircut: float) -> Floats:
+        hourly = np.expm1(np.log1p(apy_pct / 100 * (1 - haircut / 100)) / YEAR_HOURS)
+        return np.bincount(rows, value * hourly, len(times)).astype(np.float64)
+
+    without_yield = equity - earned(applied)
 
     def gains(haircut: float) -> bool:
-        return bool(np.log(growth + earned * (applied - haircut) / (100 - applied)).sum() > 0)
+        return bool(np.log((without_yield + earned(haircut)) / before).sum() > 0)
 
     breakeven = None
     if gains(100):
@@ -105,7 +116,7 @@ def _haircut(book: Book, hours: Sequence[Hour], equity: Floats, cash: float) -> 
         verdict = "The same trades lose even at the full quoted APY."
     else:
         low, high = 0.0, 100.0
-        while high - low > 1e-6:
+        while high - low > 1e-4:
             low, high = (middle, high) if gains(middle := (low + high) / 2) else (low, middle)
         breakeven = low
         verdict = f"The same trades break even if a full-range position earns {100 - low:.1f}% of the quoted APY."

@@ -44,9 +44,10 @@ class EngineReplay:
         self._trader.step(HourView(self._stage.hourly, time), time < self._trades_until)
         if time > self.first:
             values = {
-                symbol: holding.value - sum(book.exit_costs(holding)) for symbol, holding in book.holdings.items()
+                (symbol, holding.trade.side): holding.value - sum(book.exit_costs(holding))
+                for symbol, holding in book.holdings.items()
             }
-            self._hours.append(Hour(self.account.cash, values, book.lp_yield))
+            self._hours.append(Hour(self.account.cash, values))
 
     def next_step(self, time: int) -> int:
         return time + HOUR

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from edgeproof.errors import InputError
+from edgeproof.errors import InputError, unknown_name
 from edgeproof.market.clock import DAY, HOUR, SECOND, Times, empty_period, floor_time, iso
 from edgeproof.market.history import History, read_history, require_coins
 from edgeproof.market.hourly import POINT_LIFETIME, HourlyHistory, known_at
@@ -44,6 +44,10 @@ def set_stage(engine: Engine, setup: Setup) -> Stage:
         parts[f"{' or '.join(kinds)} pools"] = (known_at(points), POINT_LIFETIME, 0, DAY)
     if missing := [name for name, (times, *_) in parts.items() if not len(times)]:
         raise InputError(f"The history has no {' and no '.join(missing)}, which this engine needs. Add them.")
+    chains = [] if history.pools is None else sorted(history.pools["chain"].unique())
+    for chain in engine.named_chains():
+        if chain.lower() not in map(str.lower, chains):
+            raise InputError(f"chains: {unknown_name('chain', chain, chains)}")
 
     spans = {name: (int(times.min()) - back, int(times.max()) + on) for name, (times, _, back, on) in parts.items()}
     first, last = max(span[0] for span in spans.values()), min(span[1] for span in spans.values())
@@ -84,10 +88,16 @@ def _needed(engine: Engine, history: History) -> History:
             require_coins(part, coins, markets)
             candles[part] = {coin: markets[coin] for coin in sorted(coins or markets)}
     funding, pools = history.funding, history.pools
+    perps = list(candles.get("perp", ()))
+    if perps and funding is not None and len(funding) and not funding["symbol"].is_in(perps).any():
+        raise InputError(
+            f"The funding has no row for {', '.join(perps[:6])}: its symbols are like {funding['symbol'][0]!r}. "
+            "Name them as the perps' files are named, or add their rows."
+        )
     return replace(
         history,
         spot=candles.get("spot", {}),
         perp=candles.get("perp", {}),
-        funding=None if funding is None else funding.filter(pl.col("symbol").is_in(list(candles.get("perp", ())))),
+        funding=None if funding is None else funding.filter(pl.col("symbol").is_in(perps)),
         pools=None if pools is None else pools.filter(pl.col("kind").is_in(list(engine.needs))),
     )

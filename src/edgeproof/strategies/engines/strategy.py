@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from edgeproof.errors import InputError, unknown_name, validated
-from edgeproof.market.clock import HOUR, floor_time, parse_interval
+from edgeproof.market.clock import HOUR, parse_interval
 from edgeproof.market.history import PARTS, Part
 from edgeproof.strategies.base import Setup
 from edgeproof.strategies.engines.basket import Basket
@@ -68,12 +68,15 @@ class _Scheduled:
     def yardstick(self) -> Yardstick:
         return "first_pair" if "lp" in self.needs else "largest_lender" if "lending" in self.needs else "coins"
 
+    def named_chains(self) -> tuple[str, ...]:
+        return ()
+
     def named_coins(self) -> dict[str, float]:
         return {}
 
     def want(self, markets: Markets, portfolio: Portfolio) -> Wants:
-        now = round(1000 * markets.time.timestamp())
-        return self.function(markets, portfolio) if floor_time(now, self.every) == now else None
+        wants: Wants = self.function(markets, portfolio)
+        return wants
 
 
 def engine(*, needs: Iterable[Part] = ("spot",), every: str = "1h") -> Any:

@@ -6,7 +6,7 @@ from collections import Counter
 from typing import Any
 
 from edgeproof.errors import EdgeproofError, InputError, strategy_error
-from edgeproof.market.clock import iso
+from edgeproof.market.clock import floor_time, iso
 from edgeproof.market.hourly import HourView
 from edgeproof.strategies.base import WarmingUp
 from edgeproof.strategies.engines.book import Book
@@ -29,7 +29,7 @@ class EngineTrader:
         self.book.work(view)
         account = self.book.account
         account.wiped_out = bool(account.trades) and not account.positions and account.cash < 0.01
-        if account.wiped_out or not may_trade:
+        if account.wiped_out or not may_trade or floor_time(view.now, self.engine.every) != view.now:
             return
         logbook = self.book.logbook
         logbook.funnel["asked"] += 1

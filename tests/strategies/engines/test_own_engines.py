@@ -1,0 +1,61 @@
+"""Engines that users write: when they are asked, and how their mistakes are reported."""
+
+import pytest
+
+import edgeproof as ep
+from tests.strategies.engines.helpers import at, follow, history, points, warned
+
+DATA = history({"X": range(1, 73)}, pools=points("odd", [5] * 3, symbol="PEPE-USDC"))
+
+
+def test_an_engine_is_asked_on_its_schedule_and_sees_only_closed_hours():
+    seen = []
+
+    @ep.engine(every="1d")
+    def look(markets, portfolio):
+        seen.append((markets.time, markets.closes("x", 2).tolist()))
+
+    run = ep.backtest(look, DATA, end=at(72))
+    assert seen == [(at(24), [23, 24]), (at(48), [47, 48])]
+    assert (run.funnel["asked"], run.funnel["warming_up"]) == (3, 1)
+
+
+def test_an_engine_that_never_gets_its_data_is_refused():
+    @ep.engine(every="1d")
+    def misspelt(markets, portfolio):
+        markets.price("XX")
+
+    with pytest.raises(ep.InputError, match=r"XX.*there were 0"):
+        ep.backtest(misspelt, DATA)
+
+
+@pytest.mark.parametrize(
+    ("wants", "message"),
+    [
+        ([ep.spot("X", 101)], "add up to 101%"),
+        ([ep.spot("X", 10), ep.spot("x", 10)], "wants X 2 times"),
+        ([ep.spot("Z", 10)], "no spot price for 'Z'"),
+        ([ep.perp("X", "long", 10)], "no perp price for 'X'"),
+        ([ep.pool("none", 10)], "no usable point"),
+        ([ep.pool("odd", 10)], "PEPE, which has no spot price"),
+        ({"X": 10}, "a list of ep.spot"),
+    ],
+)
+def test_an_impossible_want_is_refused_with_its_time(wants, message):
+    with pytest.raises(ep.EdgeproofError, match=rf"(?s)2025-01-01T02.*{message}"):
+        follow({2: wants}, DATA)
+
+
+def test_reading_a_part_that_was_not_declared_names_the_mend():
+    @ep.engine(needs=["spot"])
+    def greedy(markets, portfolio):
+        markets.pools("lp")
+
+    with pytest.raises(ep.InputError, match="add 'lp' to its `needs`"):
+        ep.backtest(greedy, DATA)
+
+
+def test_errors_can_be_counted_instead_of_ending_the_run():
+    run = follow({1: [ep.spot("X", 100)], 2: "nonsense"}, DATA, on_error="continue")
+    assert run.trades["reason"].to_list() == ["open"]
+    assert warned(run, "Errors in the engine: 1")
