@@ -49,7 +49,7 @@ def model_of(context: typer.Context, name: str | None = None) -> llm.Model | Non
 
 def _about_another_model(default: str | None, name: str) -> list[str]:
     """The workspace's settings that describe its own model. Its address must not get another provider's key."""
-    if default in (None, name) or not default:
+    if not default or default == name:
         return []
     same_provider = default.partition("/")[0] == name.partition("/")[0]
     return ["model_cutoff", "input_usd_per_million", "output_usd_per_million", *([] if same_provider else ["base_url"])]

@@ -44,7 +44,7 @@ def _portable(node: Schema, definitions: Schema, place: str, within: tuple[str, 
         beside = {word: value for word, value in node.items() if word != "$ref"}
         return _portable(definitions[reference.rpartition("/")[2]] | beside, definitions, place, (*within, reference))
 
-    result = {word: node[word] for word in ("type", "enum", "description") if word in node}
+    result: Schema = {word: node[word] for word in ("type", "enum", "description") if word in node}
     limits = {word: node[word] for word in _LIMITS if word in node}
     if options := node.get("anyOf") or node.get("oneOf"):
         result["anyOf"] = [_portable(option, definitions, place, within) for option in options]

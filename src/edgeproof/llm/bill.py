@@ -47,7 +47,7 @@ def bill_warnings(calls: Iterable[Call]) -> list[str]:
         )
     if lost := sum(call.stop_reason == NO_REPLY for call in calls):
         warnings.append(f"No reply came to {lost} of the model calls. A charge for those would not be in the bill.")
-    return warnings
+    return warnings + sorted({call.detail for call in calls if call.outcome == "ok" and call.detail})
 
 
 def estimate(calls: Iterable[Call]) -> dict[str, Any]:

@@ -24,9 +24,11 @@ class Budget:
         budget_usd, max_calls = self._settings.budget_usd, self._settings.max_calls
         with self._settled:
             while True:
-                wanted = self._dearest_usd if most_usd is None else most_usd
+                # A router may charge more than the list says.
+                wanted = max(most_usd or 0.0, self._dearest_usd)
+                forbidden = most_usd is None and budget_usd == 0
                 has_calls = max_calls is None or self._calls + len(self._held) < max_calls
-                if has_calls and self._spent_usd + sum(self._held) + wanted <= budget_usd:
+                if has_calls and not forbidden and self._spent_usd + sum(self._held) + wanted <= budget_usd:
                     self._held.append(wanted)
                     return wanted
                 if not self._held:
@@ -47,10 +49,8 @@ class Budget:
         settings = self._settings
         if has_calls:
             flag = "--budget"
-            why = (
-                f"the budget of ${settings.budget_usd:g}: ${self._spent_usd:.4f} is spent, "
-                f"and the next call could cost up to ${wanted_usd:.4f}"
-            )
+            risk = f"could cost up to ${wanted_usd:.4f}" if wanted_usd else "has no known price"
+            why = f"the budget of ${settings.budget_usd:g}: ${self._spent_usd:.4f} is spent and the next call {risk}"
         else:
             flag, why = "--max-calls", f"the limit of {settings.max_calls} on new calls"
         again = "again without --fresh" if settings.fresh else "again"

@@ -35,7 +35,7 @@ class Call:
     outcome: Outcome
     answer: Any = None  # An instance of the type asked for, if the outcome is "ok"
     text: str = ""
-    detail: str = ""
+    detail: str = ""  # Why it failed, or a reason to doubt an answer
     stop_reason: str = ""
     input_tokens: int = 0
     output_tokens: int = 0

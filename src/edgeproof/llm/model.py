@@ -71,11 +71,11 @@ class Model:
                     raise self._missing(key, sample, messages)
                 else:
                     reply = self._buy(key, sample, body, request)
-        # Judged anew on every replay, since the type's validators are no part of the request.
-        call = Call(key, **vars(reply), replayed=replayed)
+        call = Call(key, **vars(self._priced(reply)), replayed=replayed)
         if reply.outcome == "ok":
+            # Judged anew on every replay, since the type's validators are no part of the request.
             answer, flaw = read_answer(reply.text, answer_type)
-            call = replace(call, outcome="invalid" if answer is None else "ok", answer=answer, detail=flaw)
+            call = replace(call, outcome="invalid", detail=flaw) if answer is None else replace(call, answer=answer)
         self.calls.append(call)
         return call
 
@@ -131,6 +131,7 @@ class Model:
             self._budget.settle(held_usd, spent_usd)
 
     def _priced(self, reply: Reply) -> Reply:
+        """A cost once known stays as it was paid. An unknown one is looked up again, in case a price has been set."""
         if reply.cost_usd is not None:
             return reply
         if reply.input_tokens or reply.output_tokens:
@@ -141,9 +142,7 @@ class Model:
 
     def _estimate(self, request: str) -> Reply:
         tokens_in, tokens_out = likely_tokens(request), self._usual_output_tokens
-        cost_usd = self._price(tokens_in, tokens_out)
-        detail = "only estimated"
-        return Reply("estimated", detail=detail, input_tokens=tokens_in, output_tokens=tokens_out, cost_usd=cost_usd)
+        return Reply("estimated", detail="only estimated", input_tokens=tokens_in, output_tokens=tokens_out)
 
     @functools.cached_property
     def _usual_output_tokens(self) -> int:

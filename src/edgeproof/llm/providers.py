@@ -32,7 +32,7 @@ class Provider:
             return ""
         host = urlsplit(base_url or self.url).hostname
         owner = next((each for each in _HOSTED if urlsplit(each.url).hostname == host), None)
-        if owner not in (self, None) and owner:
+        if owner and owner is not self:
             raise InputError(
                 f"base_url {base_url} belongs to {owner.name}, which must not be sent {self.key_variable}. "
                 f"Name the model {owner.name}/NAME instead."

@@ -11,6 +11,7 @@ from typing import Any
 
 from edgeproof.errors import InputError, ServiceError
 from edgeproof.llm.calls import NO_REPLY, Reply
+from edgeproof.llm.compatible import checked_for_cuts, with_older_limit
 from edgeproof.llm.formats import Json, error_in
 from edgeproof.llm.providers import Provider, without_keys
 from edgeproof.llm.settings import ModelSettings
@@ -30,23 +31,24 @@ class Service:
         self._transport = connect(provider, self._url, provider.key(settings.base_url), settings.model_timeout_seconds)
 
     def ask(self, body: Json) -> Reply:
+        body = with_older_limit(body) if self._settings.base_url else body
         for retries_left in range(self._settings.model_retries, -1, -1):
             began = time.perf_counter()
             response = self._transport.post(body)
             latency_ms = (time.perf_counter() - began) * 1000
-            status, reply = self._read(response)
+            status, reply = self._read(body, response)
             if reply.outcome == "provider_error":
                 self._stop_if_hopeless(status, reply.detail)
             if not (retries_left and (status in (408, 429) or status >= 500)):
                 break
             time.sleep(_wait_seconds(response.retry_after, self._settings.model_retries - retries_left))
-        texts = {name: without_keys(getattr(reply, name)) for name in ("text", "detail", "stop_reason", "served_by")}
-        return replace(reply, latency_ms=round(latency_ms, 1), **texts)  # type: ignore[arg-type]
+        texts: Json = {name: without_keys(value) for name, value in vars(reply).items() if isinstance(value, str)}
+        return replace(reply, latency_ms=round(latency_ms, 1), **texts)
 
     def close(self) -> None:
         self._transport.close()
 
-    def _read(self, response: Response) -> tuple[int, Reply]:
+    def _read(self, body: Json, response: Response) -> tuple[int, Reply]:
         """The reply, and the status that it amounts to."""
         status, text = response.status, response.text
         if status == UNREACHABLE:
@@ -60,7 +62,7 @@ class Service:
         error = error_in(document)
         if status == 200 and not error:
             try:
-                return status, self._provider.reply(document)
+                return status, checked_for_cuts(self._provider.reply(document), body, document)
             except (LookupError, TypeError, AttributeError):
                 return status, Reply("provider_error", text, f"not a reply in {self._provider.name}'s format")
         code, words = error or (None, text)

@@ -55,7 +55,7 @@ def _through_sdk(sdk: Any, client_type: Any, url: str, path: str, key: str, time
 
     def post(body: Json) -> Response:
         try:
-            # The plain method sends the body untouched, so what is recorded is what was sent.
+            # The plain method sends the body untouched, and costs far less time than the typed one.
             return Response(200, client.post(path, body=body, cast_to=str))
         except sdk.APIStatusError as error:
             return _response(error.response)
