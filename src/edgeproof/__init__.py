@@ -1,6 +1,8 @@
 """Tells a crypto trader whether a change to a strategy is really better."""
 
-from edgeproof.errors import EdgeproofError, InputError, LookAheadError, StrategyError
+from edgeproof.errors import EdgeproofError, InputError, LookAheadError, NotEnoughDataError, ServiceError, StrategyError
+from edgeproof.llm.calls import ModelFailure
+from edgeproof.llm.model import Model
 from edgeproof.market.candle_files import read_candles
 from edgeproof.market.candles import Candles
 from edgeproof.market.simulated_candles import simulate_candles
@@ -26,9 +28,11 @@ from edgeproof.strategies.signals.strategy import array_strategy, strategy
 from edgeproof.strategies.tokens.explain import explain
 from edgeproof.trading import events
 from edgeproof.trading.run import Run
+from edgeproof.validation.filters.check import AiFilter, live_only
 
 __all__ = [
     "AccountView",
+    "AiFilter",
     "Backtest",
     "Candles",
     "EdgeproofError",
@@ -36,9 +40,13 @@ __all__ = [
     "LookAheadError",
     "Market",
     "Markets",
+    "Model",
+    "ModelFailure",
+    "NotEnoughDataError",
     "Portfolio",
     "Position",
     "Run",
+    "ServiceError",
     "Signal",
     "StrategyError",
     "array_strategy",
@@ -47,6 +55,7 @@ __all__ = [
     "engine",
     "events",
     "explain",
+    "live_only",
     "long",
     "max_daily_loss",
     "max_open_positions",

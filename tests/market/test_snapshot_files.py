@@ -8,7 +8,7 @@ import pytest
 
 import edgeproof as ep
 from edgeproof.market.clock import Period
-from edgeproof.market.snapshot_files import full_row, read_snapshots
+from edgeproof.market.snapshot_files import read_snapshots, row_fetcher
 from tests.strategies.tokens.helpers import RULES, at, frame, random_rows, row, series
 
 WRITERS = {"parquet": pl.DataFrame.write_parquet, "csv": pl.DataFrame.write_csv, "jsonl": pl.DataFrame.write_ndjson}
@@ -100,8 +100,8 @@ def test_a_full_row_is_fetched_on_request():
     data = saved(frame(series("a", "note", ["x", "y"]) + series("b", "note", ["p", "q"])), "rows.parquet")
     snapshots = read(data)
     assert "note" not in snapshots.rows.fields
-    assert full_row(data, int(snapshots.times[1]), "b")["note"] == "q"
-    assert full_row(data, int(snapshots.times[1]), "c") == {}
+    assert row_fetcher(data)(int(snapshots.times[1]), "b")["note"] == "q"
+    assert row_fetcher(data)(int(snapshots.times[1]), "c") == {}
 
 
 def test_a_row_repeated_in_another_file_counts_once():

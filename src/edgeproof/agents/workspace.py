@@ -9,14 +9,16 @@ from typing import Any
 from pydantic import BaseModel
 
 from edgeproof.errors import InputError, unknown_name, validated
+from edgeproof.llm.settings import ModelSettings
 from edgeproof.strategies.loading import read_toml
 from edgeproof.trading.settings import Settings
+from edgeproof.validation.filters.export import ExportSettings
 
 FORMAT_VERSION = 1
 
 
 # One flat file holds them all.
-_SETTING_GROUPS: tuple[type[BaseModel], ...] = (Settings,)
+_SETTING_GROUPS: tuple[type[BaseModel], ...] = (Settings, ModelSettings, ExportSettings)
 
 
 @dataclass(frozen=True)

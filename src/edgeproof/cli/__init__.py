@@ -12,10 +12,11 @@ from edgeproof.cli.demo import demo
 from edgeproof.cli.explain import explain
 from edgeproof.cli.init import init
 from edgeproof.cli.output import with_exit_status
+from edgeproof.cli.prompt import prompt
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
 
-for command in (demo, init, backtest, explain):
+for command in (demo, init, backtest, explain, prompt):
     app.command()(with_exit_status(command))
 
 

@@ -16,12 +16,14 @@ from edgeproof.market.simulated_history import as_files, simulate_history, simul
 from edgeproof.market.simulated_launches import simulate_launches
 from edgeproof.reports.files import write_together
 from edgeproof.strategies.engines.strategy import ENGINES
+from edgeproof.strategies.signals.llm_signal import DEFAULT_PROMPT
 
 STARTERS = Path(__file__).parent / "starters"
 
 # For each kind: its starter, and the name of its data.
 _KINDS = {
     "signal": ("strategy.py", "simulated.parquet"),
+    "llm_signal": ("llm_signal.toml", "minutes.parquet"),
     "token_filter": ("rules.toml", "snapshots.parquet"),
     **{kind: (f"{kind}.toml", "history") for kind in ENGINES},
 }
@@ -36,21 +38,30 @@ def init(
     if kind not in _KINDS:
         raise InputError(f"--kind: {unknown_name('kind', kind, _KINDS)}")
     starter, data = _KINDS[kind]
-    if (folder / starter).exists():
-        raise InputError(f"{folder / starter} already exists. Move it, or name another folder: edgeproof init DIR")
+    written = {starter: STARTERS / starter, **({"prompt.md": DEFAULT_PROMPT} if kind == "llm_signal" else {})}
+    for name in written:
+        if (folder / name).exists():
+            raise InputError(f"{folder / name} already exists. Move it, or name another folder: edgeproof init DIR")
     has_data = (folder / data).exists()
-    write_together(folder, {starter: (STARTERS / starter).read_bytes(), **({} if has_data else _simulated(kind, data))})
+    contents = {name: source.read_bytes() for name, source in written.items()}
+    write_together(folder, contents if has_data else contents | _simulated(kind, data))
 
     command = shlex.join(["edgeproof", "backtest", str(folder / starter), "--data", str(folder / data)])
+    if kind == "llm_signal":
+        command += " --model PROVIDER/NAME --estimate"
     if as_json:
         show_json({"strategy": str(folder / starter), "data": str(folder / data), "command": command})
     else:
         about_data = f"and left {folder / data} as it was" if has_data else f"and simulated data in {folder / data}"
-        typer.echo(f"Wrote {folder / starter}, {about_data}. Try:\n\n  {command} --out run")
+        saving = "" if kind == "llm_signal" else " --out run"
+        typer.echo(f"Wrote {folder / starter}, {about_data}. Try:\n\n  {command}{saving}")
 
 
 def _simulated(kind: str, name: str) -> dict[str, bytes]:
     if kind in ENGINES:
         return {f"{name}/{file}": content for file, content in as_files(simulate_history()).items()}
-    frame = simulate_candles(60, interval="5m").to_frame() if kind == "signal" else simulate_launches(edge=True)
-    return {name: simulated_parquet(frame)}
+    if kind == "token_filter":
+        return {name: simulated_parquet(simulate_launches(edge=True))}
+    # Each step of a model-driven strategy is a call, so it gets little data.
+    candles = simulate_candles(60, interval="5m") if kind == "signal" else simulate_candles(1.25)
+    return {name: simulated_parquet(candles.to_frame())}

@@ -23,6 +23,7 @@ Data = Annotated[
     list[Path],
     typer.Option("--data", metavar="PATH", help="A file or a folder. Repeat it for several symbols."),
 ]
+Symbol = Annotated[str | None, typer.Option(help="Pick this symbol from the data, or name a lone one.")]
 Start = Annotated[
     str | None, typer.Option(metavar="TIME", help="The first moment, in UTC. Earlier data serves as warm-up.")
 ]

@@ -13,7 +13,7 @@ import typer
 
 from edgeproof.errors import EdgeproofError, NotEnoughDataError, ServiceError
 from edgeproof.reports.document import to_json
-from edgeproof.reports.wording import plain
+from edgeproof.reports.wording import plain, plain_lines
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -28,9 +28,7 @@ def with_exit_status(command: Callable[..., None]) -> Callable[..., None]:
         try:
             command(**flags)
         except EdgeproofError as error:
-            # Line by line and with its indent, since the message may hold the user's traceback.
-            lines = (" " * (len(line) - len(line.lstrip())) + plain(line) for line in str(error).split("\n"))
-            typer.echo("Error: " + "\n".join(lines), err=True)
+            typer.echo(f"Error: {plain_lines(str(error))}", err=True)
             status = next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 2)
             raise typer.Exit(status) from None
 

@@ -40,7 +40,7 @@ class Bar(NamedTuple):
 
 class Column(NamedTuple):
     label: str
-    holds: Literal["number", "time", "text"]
+    holds: Literal["number", "time", "text", "file"]
     detail: bool  # left out where room is short
 
 
@@ -106,6 +106,8 @@ def _is_empty(column: pl.Series) -> bool:
 
 
 def _heading(column: pl.Series, detail: bool) -> Column:
+    if column.name.endswith("_file"):
+        return Column(label(column.name.removesuffix("_file")), "file", detail)
     if column.dtype.is_numeric():
         return Column(label(column.name), "number", detail)
     return Column(label(column.name), "time" if column.dtype.is_temporal() else "text", detail)

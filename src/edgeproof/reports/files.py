@@ -6,6 +6,7 @@ import io
 import os
 from collections.abc import Mapping
 from contextlib import ExitStack
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -28,6 +29,10 @@ def save(run: Run, folder: str | os.PathLike[str]) -> Path:
         "report.html": html_report(run).encode(),
     }
     path = Path(folder).expanduser()
+    # These come first, since the reports link to them. In batches, since there may be very many.
+    attachments = ((name, text.encode()) for name, text in run.attachments())
+    while batch := dict(islice(attachments, 1000)):
+        write_together(path, batch)
     write_together(path, contents)
     return path / "report.html"
 

@@ -164,7 +164,7 @@ def _trades(trades: pl.DataFrame, most_rows: int) -> Grid:
     ]
     note = "Figures come from all trades. An open one is valued at what closing it would fetch after costs."
     # The outcome comes first, since a phone shows only the first few columns.
-    readable = trades.select(*_OUTCOME, pl.exclude(*_OUTCOME, "features", "turnover_usd"))
+    readable = trades.select(*_OUTCOME, pl.exclude(*_OUTCOME, "features", "turnover_usd", "signal_time"))
     return grid(
         "trades",
         readable,

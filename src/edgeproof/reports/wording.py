@@ -11,9 +11,11 @@ from numbers import Integral, Real
 UNDEFINED = "n/a"
 
 _UNIT = re.compile(r"_(pct|bps|usd|minutes)$")
-_SIGNED = re.compile(r"(^|_)(pnl|return|expectancy|difference|interval_low|interval_high)(_pct|_bps|_usd)?$")
+_SIGNED = re.compile(
+    r"(^|_)(pnl|return|return_after_bill|expectancy|difference|interval_low|interval_high)(_pct|_bps|_usd)?$"
+)
 _MONEY = ("usd", "pnl", "cash", "equity")
-_SPELLINGS = {"pnl": "PnL", "apy": "APY", "lp": "LP", "ai": "AI", "breakeven": "break-even"}
+_SPELLINGS = {"pnl": "PnL", "apy": "APY", "lp": "LP", "ai": "AI", "llm": "LLM", "breakeven": "break-even"}
 # Controls, direction overrides and other invisible marks, and lone surrogates.
 _UNSEEN = ("Cc", "Cf", "Cs")
 
@@ -24,6 +26,11 @@ def plain(text: str) -> str:
     if line.isprintable():
         return line
     return "".join(ascii(char)[1:-1] if unicodedata.category(char) in _UNSEEN else char for char in line)
+
+
+def plain_lines(text: str) -> str:
+    """Like `plain`, but it keeps the lines and their indents."""
+    return "\n".join(" " * (len(line) - len(line.lstrip())) + plain(line) for line in text.split("\n"))
 
 
 def label(key: str) -> str:

@@ -7,9 +7,11 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from typing import Any, Self
 
+from edgeproof.llm.model import Model
 from edgeproof.market.clock import Moment
 from edgeproof.strategies.base import Setup
 from edgeproof.strategies.loading import StrategyLike, load_strategy
+from edgeproof.trading.gate import EntryGate
 from edgeproof.trading.loop import Listener, Loop
 from edgeproof.trading.run import Run
 
@@ -19,7 +21,8 @@ class Backtest:
 
     `strategy` is a decorated function, a file name or a dict of rules. `data` is what the readers return, a data frame,
     a path, or a list of those. `start` is included and `end` is not; `days` counts on from `start`, or
-    else back from the end. The other keywords are settings, such as `cash`, `fee_bps` and
+    else back from the end. `model` answers `market.ask`, and `entry_gate`, such as an `AiFilter`, may veto
+    each entry. The other keywords are settings, such as `cash`, `fee_bps` and
     `slippage_bps`. With `skip=False` the loop visits every step, and the run is the same.
     """
 
@@ -34,12 +37,26 @@ class Backtest:
         end: Moment | None = None,
         days: float | None = None,
         on_event: Listener | None = None,
+        model: Model | str | None = None,
+        entry_gate: EntryGate | None = None,
         skip: bool = True,
         **settings: Any,
     ) -> None:
         strategy = load_strategy(strategy)
-        setup = Setup.of(data, symbol=symbol, start=start, end=end, days=days, listening=bool(on_event), **settings)
-        self._loop = Loop(strategy.with_params(params or {}).replay(setup), on_event, skip=skip)
+        if isinstance(model, str):
+            model = Model(model)
+        setup = Setup.of(
+            data,
+            symbol=symbol,
+            start=start,
+            end=end,
+            days=days,
+            listening=bool(on_event),
+            model=model,
+            entry_gate=entry_gate,
+            **settings,
+        )
+        self._loop = Loop(strategy.with_params(params or {}).replay(setup), on_event, skip=skip, finish=setup.completed)
         self._outcome: Future[Run] = Future()
         self._unstarted = threading.Lock()
 
@@ -80,7 +97,7 @@ class Backtest:
 def backtest(strategy: StrategyLike, data: Any, **options: Any) -> Run:
     """Replays `strategy` on `data`.
 
-    The options are those of `Backtest`: `params`, `symbol`, `start`, `end`, `days`, `on_event`, and
-    settings such as `cash`, `fee_bps` and `slippage_bps`.
+    The options are those of `Backtest`: `params`, `symbol`, `start`, `end`, `days`, `on_event`, `model`,
+    `entry_gate`, and settings such as `cash`, `fee_bps` and `slippage_bps`.
     """
     return Backtest(strategy, data, **options).run()

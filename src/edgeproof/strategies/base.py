@@ -4,13 +4,16 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from edgeproof.errors import validated
 from edgeproof.market.clock import Moment, Period, iso
+from edgeproof.strategies.advisor import Advisor
+from edgeproof.trading.gate import EntryGate
 from edgeproof.trading.logbook import Logbook
 from edgeproof.trading.loop import Replay
+from edgeproof.trading.run import Run
 from edgeproof.trading.settings import Settings
 
 
@@ -31,6 +34,8 @@ class Setup:
     period: Period
     settings: Settings
     logbook: Logbook
+    advisor: Advisor | None = None
+    entry_gate: EntryGate | None = None
 
     @classmethod
     def of(
@@ -42,10 +47,26 @@ class Setup:
         end: Moment | None = None,
         days: float | None = None,
         listening: bool = False,
+        model: Any = None,
+        entry_gate: EntryGate | None = None,
         **settings: Any,
     ) -> Setup:
         checked = validated(Settings, settings, where="backtest", what="setting")
-        return cls(data, symbol, Period.parse(start, end, days), checked, Logbook(listening))
+        return cls(
+            data,
+            symbol,
+            Period.parse(start, end, days),
+            checked,
+            Logbook(listening),
+            model and Advisor(model),
+            entry_gate,
+        )
+
+    def completed(self, run: Run) -> Run:
+        """A kind's record, with what the model and the entry gate add to it."""
+        if self.entry_gate:
+            run = replace(run, warnings=(*self.entry_gate.warnings(), *run.warnings))
+        return self.advisor.added_to(run) if self.advisor else run
 
     def settings_used(self, names: Iterable[str], start: int, end: int) -> dict[str, Any]:
         """For a run's recipe: the settings that its kind reads, and its period."""

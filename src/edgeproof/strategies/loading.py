@@ -14,11 +14,12 @@ from pydantic import BaseModel
 from edgeproof.errors import InputError, unknown_name, validated
 from edgeproof.strategies.base import Strategy
 from edgeproof.strategies.engines.strategy import ENGINES, BuiltInEngine
+from edgeproof.strategies.signals.llm_signal import LlmSignal
 from edgeproof.strategies.tokens.strategy import TokenFilter
-from edgeproof.strategies.user_code import import_file
+from edgeproof.strategies.user_code import import_file, read_text
 
 RULES_FORMAT_VERSION = 1
-LARGEST_TOML_BYTES = 1_000_000
+
 
 StrategyLike = Strategy | str | os.PathLike[str] | Mapping[str, Any]
 
@@ -46,14 +47,10 @@ def load_strategy(reference: StrategyLike) -> Strategy:
 
 def read_toml(path: Path) -> dict[str, Any]:
     try:
-        if path.stat().st_size > LARGEST_TOML_BYTES:
-            raise InputError(f"{path}: over {LARGEST_TOML_BYTES:,} bytes, so this is not a file of rules.")
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except UnicodeDecodeError:
-        raise InputError(f"{path}: this is not UTF-8 text. Save it again as UTF-8.") from None
+        return tomllib.loads(read_text(path))
     except RecursionError:
         raise InputError(f"{path}: its values are nested too deeply.") from None
-    except (OSError, tomllib.TOMLDecodeError) as error:
+    except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path}: cannot be read as TOML: {error}.") from None
 
 
@@ -87,6 +84,7 @@ def _named_strategy(path: Path, fields: dict[str, Any]) -> Strategy:
 
 _KINDS: dict[str, Callable[[Path, dict[str, Any]], Strategy]] = {
     "signal": _named_strategy,
+    "llm_signal": LlmSignal.of,
     "token_filter": TokenFilter.of,
     **{kind: partial(BuiltInEngine.of, kind) for kind in ENGINES},
     "engine": _named_strategy,

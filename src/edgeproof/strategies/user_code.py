@@ -19,6 +19,20 @@ from pydantic.fields import FieldInfo
 
 from edgeproof.errors import EdgeproofError, InputError, strategy_error
 
+LARGEST_TEXT_BYTES = 1_000_000
+
+
+def read_text(path: Path) -> str:
+    """A file of rules, settings or a prompt."""
+    try:
+        if path.stat().st_size > LARGEST_TEXT_BYTES:
+            raise InputError(f"{path}: at over {LARGEST_TEXT_BYTES:,} bytes, this is too large. Check the path.")
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: this is not UTF-8 text. Save it again as UTF-8.") from None
+    except OSError as error:
+        raise InputError(f"{path}: cannot read it ({error.strerror}). Check the path.") from None
+
 
 def import_file(path: Path) -> ModuleType:
     """Runs a Python file afresh. Like a script, it can import the files beside it."""

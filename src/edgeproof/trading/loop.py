@@ -43,7 +43,15 @@ class Replay(Protocol):
 class Loop:
     """Runs a replay once. Any thread, and any listener, may cancel it or look at the run so far."""
 
-    def __init__(self, replay: Replay, on_event: Listener | None = None, *, skip: bool = True) -> None:
+    def __init__(
+        self,
+        replay: Replay,
+        on_event: Listener | None = None,
+        *,
+        skip: bool = True,
+        finish: Callable[[Run], Run] = lambda run: run,
+    ) -> None:
+        self._finish = finish
         self._replay = replay
         self._on_event = on_event
         self._advance = replay.next_event if skip else replay.next_step
@@ -59,7 +67,7 @@ class Loop:
         with self._lock:
             if self._run:
                 return self._run
-            run = self._replay.record(self._now, complete=False)
+            run = self._finish(self._replay.record(self._now, complete=False))
             warning = f"This run is unfinished: it ends at {iso(run.end)}."
             return replace(run, warnings=(warning, *run.warnings))
 
@@ -69,7 +77,7 @@ class Loop:
         finally:
             self._replay.close()
         with self._lock:
-            self._run = self._replay.record(self._now, complete=True) if complete else self.so_far()
+            self._run = self._finish(self._replay.record(self._now, complete=True)) if complete else self.so_far()
         if self._on_event:
             self._on_event(Done(self._run.end, complete))
         return self._run

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
@@ -78,6 +78,7 @@ class Run:
     plots: Mapping[str, Plot] = field(default_factory=dict)
     benchmark: Benchmark | None = None
     prices: Mapping[str, pl.DataFrame] = field(default_factory=dict)  # time, price: to mark trades on
+    attachments: Callable[[], Iterable[tuple[str, str]]] = tuple  # more files to save: a relative path, and text
 
     @property
     def end(self) -> datetime:

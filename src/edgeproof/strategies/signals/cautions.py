@@ -25,7 +25,10 @@ def signal_warnings(trader: SignalTrader, known: Mapping[str, CandleColumns], st
         ),
         "Invalid signals": (funnel.get("invalid", 0), "The table of rejections says why."),
         "Errors in a risk rule": (len(crashes), f"Each rejected its signal. The first time, {''.join(crashes[:1])}"),
-        "Errors in the strategy": (funnel.get("failed", 0) + funnel.get("manage_failed", 0), no_decision),
+        "Errors in the strategy, or failed model calls": (
+            funnel.get("failed", 0) + funnel.get("manage_failed", 0),
+            no_decision,
+        ),
         "Steps at which `manage` lacked the history it asked for": (funnel.get("manage_warming_up", 0), no_decision),
         "Orders smaller than one quantity step": (
             sum("quantity step" in reason for *_, reason, _ in setbacks),

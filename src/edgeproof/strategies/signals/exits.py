@@ -36,6 +36,7 @@ class Exits:
     breakeven_trigger: float | None
     note: str
     features: str | None
+    signal_time: int
     best: float
     worst: float
     closing: bool = False
@@ -63,6 +64,7 @@ class Exits:
             None if order.breakeven_at is None else price * (1 + side * order.breakeven_at),
             order.note,
             order.features,
+            order.placed,
             price,
             price,
         )

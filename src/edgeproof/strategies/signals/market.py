@@ -2,21 +2,31 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
+from edgeproof.errors import InputError
+from edgeproof.llm.calls import Message
 from edgeproof.market.candle_view import CandleView
 from edgeproof.market.candles import Candles
 from edgeproof.market.clock import to_datetime
+from edgeproof.strategies.advisor import Advisor, Answer
 from edgeproof.strategies.base import WarmingUp
+
+
+class MustBeBlind(BaseException):
+    """A strategy was about to show the real market to a model that must not see it."""
 
 
 class Market:
     """One symbol at one moment. Only candles that have closed are in it."""
 
-    __slots__ = ("_view", "state")
+    __slots__ = ("_advisor", "_view", "state")
+    blind = False
 
-    def __init__(self, view: CandleView, state: dict[str, Any]) -> None:
+    def __init__(self, view: CandleView, state: dict[str, Any], advisor: Advisor | None = None) -> None:
+        self._advisor = advisor
         self._view = view
         # The strategy's own memory for this symbol. Unlike a global, it starts empty in every run.
         self.state = state
@@ -42,6 +52,21 @@ class Market:
         if candles is None:
             raise WarmingUp(interval, count, self._view.closed(interval))
         return candles
+
+    def ask(self, messages: str | Sequence[Message], answer_type: type[Answer]) -> Answer:
+        """Asks the run's model, and gives its answer as a validated pydantic object.
+
+        `messages` is one question, or dicts of `role` and `content`. A failed call raises `ModelFailure`, which the
+        trader counts before it goes on.
+        """
+        if self._advisor is None:
+            raise InputError(
+                "market.ask needs a model, and works in a strategy or its `manage`. Give --model PROVIDER/NAME."
+            )
+        if self._advisor.model.blind and not self.blind:
+            raise MustBeBlind
+        turns = [{"role": "user", "content": messages}] if isinstance(messages, str) else messages
+        return self._advisor.ask(self._view.now, self._view.symbol, turns, answer_type)
 
     def __repr__(self) -> str:
         return f"<Market {self.symbol} at {self.time:%Y-%m-%d %H:%M}: {self.price:g}>"

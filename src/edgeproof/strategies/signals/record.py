@@ -83,7 +83,7 @@ def record_run(
     ambiguous = int(details["ambiguous"].sum())
     return Run(
         strategy=trader.playbook.name,
-        kind="signal",
+        kind=trader.playbook.kind,
         cash=cash,
         start=to_datetime(start),
         equity=pl.DataFrame([time, pl.Series("equity", _equity(times, closes, holdings))]),
@@ -161,6 +161,7 @@ def _details(
 
     details = pl.DataFrame(
         [
+            time_column("signal_time", [exits.signal_time for exits in all_exits]),
             pl.Series("stop_loss_price", stop),
             pl.Series("take_profit_price", target),
             pl.Series("best_pct", 100 * side * (best / entry - 1)),
@@ -191,7 +192,7 @@ def _details(
 def _rejections(logbook: Logbook) -> Table:
     groups = defaultdict(list)
     for time, _, action, reason, detail in logbook.decisions:
-        if action in ("invalid", "rejected", "cancelled", "failed"):
+        if action in ("invalid", "rejected", "vetoed", "cancelled", "failed"):
             groups[action, reason].append((time, detail))
     columns = [
         pl.Series("outcome", [action for action, _ in groups], pl.String),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
@@ -18,6 +19,8 @@ from edgeproof.strategies.signals.trader import Playbook, SignalTrader
 from edgeproof.trading.account import Account
 from edgeproof.trading.exchange import Exchange
 from edgeproof.trading.run import Recipe, Run
+
+_SETTINGS = ("fee_bps", "slippage_bps", "order_timeout_minutes", "price_step", "quantity_step", "on_error")
 
 
 def set_stage(setup: Setup, every: int | None) -> Stage:
@@ -37,6 +40,11 @@ def set_stage(setup: Setup, every: int | None) -> Stage:
     return Stage(markets, {symbol: Tape(columns, until) for symbol, columns in kept.items()}, start, end)
 
 
+def signal_recipe(params: Mapping[str, Any], code_hash: str | None, stage: Stage, setup: Setup) -> Recipe:
+    hashes = {symbol: columns.fingerprint for symbol, columns in stage.markets.items()}
+    return Recipe(params, setup.settings_used(_SETTINGS, stage.start, stage.end), code_hash, hashes)
+
+
 class SignalReplay:
     def __init__(
         self,
@@ -50,7 +58,7 @@ class SignalReplay:
         self.account = Account(settings.cash)
         self.logbook = setup.logbook
         self._broker = Broker(self.account, Exchange(settings), self.logbook, 1 / len(stage.markets))
-        self._trader = SignalTrader(playbook, self._broker, settings)
+        self._trader = SignalTrader(playbook, self._broker, stage.interval, setup)
         self._stage, self._recipe, self._cash = stage, recipe, settings.cash
         self._lanes = [
             Lane(tape, playbook.every, signal_times[symbol] if signal_times else None)
@@ -81,6 +89,10 @@ class SignalReplay:
         for lane in self._lanes:
             lane.asks.move_to(time)
         return min(min(lane.candles.upcoming, lane.asks.upcoming) for lane in self._lanes)
+
+    def next_ask(self, time: int) -> int:
+        self.next_step(time)
+        return min(self.last, *(lane.asks.upcoming for lane in self._lanes))
 
     def next_event(self, time: int) -> int:
         broker, soonest = self._broker, NEVER

@@ -11,22 +11,17 @@ import numpy as np
 from pydantic import Field
 
 from edgeproof.errors import InputError, strategy_error
-from edgeproof.market.candle_view import CandleView
 from edgeproof.market.candles import CandleColumns, Candles
 from edgeproof.market.clock import interval_name, iso, parse_interval
 from edgeproof.strategies.base import Setup
 from edgeproof.strategies.functions import Function, FunctionStrategy, bound
 from edgeproof.strategies.signals.lookahead import Sides, check_look_ahead
 from edgeproof.strategies.signals.market import Market
-from edgeproof.strategies.signals.record import Stage
-from edgeproof.strategies.signals.replay import SignalReplay, set_stage
+from edgeproof.strategies.signals.replay import SignalReplay, set_stage, signal_recipe
 from edgeproof.strategies.signals.risk import Check, RiskRule, as_rule
 from edgeproof.strategies.signals.signal import ScaleOut, Signal
 from edgeproof.strategies.signals.trader import Playbook
 from edgeproof.strategies.user_code import parameter_model, parameters_of, plain_default, source_hash
-from edgeproof.trading.run import Recipe
-
-_SETTINGS = ("fee_bps", "slippage_bps", "order_timeout_minutes", "price_step", "quantity_step", "on_error")
 
 # The array form's levels, with their upper bounds.
 _LEVELS = {
@@ -50,17 +45,11 @@ class SignalStrategy(FunctionStrategy):
     def replay(self, setup: Setup) -> SignalReplay:
         params = self.params
         stage = set_stage(setup, self.every)
-        function = bound(self.function, params)
-        playbook = self._playbook(lambda view, state: function(Market(view, state)), params)
-        return SignalReplay(playbook, stage, setup, self._recipe(params, stage, setup))
+        playbook = self._playbook(bound(self.function, params), params)
+        return SignalReplay(playbook, stage, setup, signal_recipe(params, self.code_hash, stage, setup))
 
     def _playbook(self, decide: Function, params: Mapping[str, Any]) -> Playbook:
         return Playbook(self.name, self.every, decide, self.manage and bound(self.manage, params), self.risk)
-
-    def _recipe(self, params: Mapping[str, Any], stage: Stage, setup: Setup) -> Recipe:
-        settings = setup.settings_used(_SETTINGS, stage.start, stage.end)
-        hashes = {symbol: columns.fingerprint for symbol, columns in stage.markets.items()}
-        return Recipe(params, settings, self.code_hash, hashes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,12 +76,12 @@ class ArrayStrategy(SignalStrategy):
         levels = {name: params[name] for name in (*_LEVELS, "scale_out_pct")}
         signals = (None, Signal("long", **levels), Signal("short", **levels))
 
-        def decide(view: CandleView, state: object) -> Signal | None:
-            closed = view.closed(interval)
+        def decide(market: Market) -> Signal | None:
+            closed = (view := market._view).closed(interval)
             return signals[sides[view.symbol][closed - 1]] if closed else None
 
         playbook = self._playbook(decide, params)
-        return SignalReplay(playbook, stage, setup, self._recipe(params, stage, setup), signal_times)
+        return SignalReplay(playbook, stage, setup, signal_recipe(params, self.code_hash, stage, setup), signal_times)
 
     def _sides(self, function: Function, columns: CandleColumns) -> Sides:
         try:

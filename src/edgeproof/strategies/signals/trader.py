@@ -10,18 +10,20 @@ from types import CoroutineType
 from typing import Any
 
 from edgeproof.errors import EdgeproofError, strategy_error
+from edgeproof.llm.calls import ModelFailure
 from edgeproof.market.candle_view import CandleView
 from edgeproof.market.clock import DAY, MINUTE, floor_time, iso, to_datetime
-from edgeproof.strategies.base import WarmingUp
+from edgeproof.strategies.base import Setup, WarmingUp
+from edgeproof.strategies.signals.blind import BlindMarket
 from edgeproof.strategies.signals.broker import Broker
-from edgeproof.strategies.signals.market import Market
-from edgeproof.strategies.signals.orders import InvalidSignalError, make_order, with_prices
+from edgeproof.strategies.signals.market import Market, MustBeBlind
+from edgeproof.strategies.signals.orders import InvalidSignalError, Order, make_order, price_of, with_prices
 from edgeproof.strategies.signals.risk import AccountView, RiskRule, failures
 from edgeproof.strategies.signals.signal import Adjustment, Position, Signal
 from edgeproof.strategies.user_code import Awaiter
 from edgeproof.trading import events
 from edgeproof.trading.account import LONG
-from edgeproof.trading.settings import Settings
+from edgeproof.trading.gate import Entry
 
 
 @dataclass(frozen=True)
@@ -30,13 +32,17 @@ class Playbook:
 
     name: str
     every: int | None  # None asks at every candle
-    decide: Callable[[CandleView, dict[str, Any]], Any]
+    decide: Callable[[Market], Any]
     manage: Callable[[Market, Position], Any] | None
     risk: Sequence[RiskRule]
+    kind: str = "signal"
 
 
 class SignalTrader:
-    def __init__(self, playbook: Playbook, broker: Broker, settings: Settings) -> None:
+    def __init__(self, playbook: Playbook, broker: Broker, interval: int, setup: Setup) -> None:
+        settings, self._advisor, self._gate = setup.settings, setup.advisor, setup.entry_gate
+        self._interval = playbook.every or interval
+        self._blind = False
         self.playbook = playbook
         self.broker = broker
         self.logbook = broker.logbook
@@ -67,13 +73,25 @@ class SignalTrader:
             elif may_enter and symbol not in broker.orders:
                 self._ask(view, views)
 
+    def _call(self, function: Callable[..., Any], view: CandleView, *position: Position) -> Any:
+        if self._blind:
+            hidden = BlindMarket(view, self.states[view.symbol], self._advisor)
+            answer = function(hidden, *map(hidden.hide, position))
+            return hidden.reveal(self.awaiter.finish(answer) if type(answer) is CoroutineType else answer)
+        try:
+            answer = function(Market(view, self.states[view.symbol], self._advisor), *position)
+            return self.awaiter.finish(answer) if type(answer) is CoroutineType else answer
+        except MustBeBlind:
+            # Only a strategy that asks the model is blinded, so it starts afresh the first time that it does.
+            self._blind = True
+            self.states.clear()
+            return self._call(function, view, *position)
+
     def _ask(self, view: CandleView, views: Mapping[str, CandleView]) -> None:
         funnel = self.logbook.funnel
         funnel["asked"] += 1
         try:
-            signal = self.playbook.decide(view, self.states[view.symbol])
-            if type(signal) is CoroutineType:
-                signal = self.awaiter.finish(signal)
+            signal = self._call(self.playbook.decide, view)
             if signal is not None and not isinstance(signal, Signal):
                 raise TypeError(f"a strategy returns ep.long(...), ep.short(...) or None, not {signal!r}")
         except WarmingUp as shortfall:
@@ -100,11 +118,18 @@ class SignalTrader:
                 rules, with_prices(signal, order, exchange), Market(view, self.states[view.symbol]), account
             ):
                 return self._refuse(view, "rejected", failed)
+        if self._gate and (reason := self._gate.veto(self._entry(signal, order, view))) is not None:
+            return self._refuse(view, "vetoed", [("The entry check", reason)])
         self.broker.orders[symbol] = order
         logbook.decide(now, symbol, signal.side, order.kind, order.note)
         if order.kind != "market":
             logbook.tell(events.Scheduled, now, symbol, signal.side, order.entry)
         return None
+
+    def _entry(self, signal: Signal, order: Order, view: CandleView) -> Entry:
+        target, stop = (price_of(level, order.entry, self.broker.exchange) for level in (order.target, order.stop))
+        moment = self.playbook.name, view.now, view.symbol, signal.side, self._interval
+        return Entry(*moment, view.price, order.entry, target, stop, lambda: json.loads(order.features or "{}"), view)
 
     def _refuse(self, view: CandleView, outcome: str, reasons: list[tuple[str, str]]) -> None:
         self.logbook.funnel[outcome] += 1
@@ -115,9 +140,7 @@ class SignalTrader:
 
     def _manage(self, manage: Callable[[Market, Position], Any], view: CandleView) -> None:
         try:
-            change = manage(Market(view, self.states[view.symbol]), self._position(view))
-            if type(change) is CoroutineType:
-                change = self.awaiter.finish(change)
+            change = self._call(manage, view, self._position(view))
             if change is not None and not isinstance(change, Adjustment):
                 raise TypeError(f"manage returns ep.close(), ep.move_stop(price) or None, not {change!r}")
         except WarmingUp:
@@ -134,12 +157,16 @@ class SignalTrader:
     def _fail(self, error: Exception, view: CandleView, outcome: str) -> None:
         if isinstance(error, EdgeproofError):
             raise error
-        if self._stop_on_error:
+        if isinstance(error, ModelFailure):
+            kind, detail = f"The model's answer: {error.call.outcome}", error.call.detail or ""
+        elif not self._stop_on_error:
+            kind, detail = type(error).__name__, str(error)
+        else:
             what = f"{self.playbook.name} raised an error on {view.symbol} at {iso(view.now)}"
             raise strategy_error(what, error) from error
         self.logbook.funnel[outcome] += 1
-        self.logbook.decide(view.now, view.symbol, "failed", type(error).__name__, str(error))
-        self.logbook.tell(events.Error, view.now, view.symbol, f"{type(error).__name__}: {error}")
+        self.logbook.decide(view.now, view.symbol, "failed", kind, detail)
+        self.logbook.tell(events.Error, view.now, view.symbol, f"{kind}: {detail}")
 
     def _note_midnight(self, time: int, views: Mapping[str, CandleView]) -> None:
         # Nothing was traded since the previous step, so today's holdings are midnight's too.

@@ -29,9 +29,7 @@ _ASSUMED = {
 }
 
 
-def record_run(
-    name: str, trader: TokenTrader, snapshots: Snapshots, setup: Setup, equity: Floats, complete: bool
-) -> Run:
+def record_run(trader: TokenTrader, snapshots: Snapshots, setup: Setup, equity: Floats, complete: bool) -> Run:
     """`equity` is the true equity at each snapshot so far."""
     rules, account, settings = trader.rules, trader.account, setup.settings
     cash, steps = settings.cash, len(equity)
@@ -71,7 +69,7 @@ def record_run(
         )
     counts = {"Tokens": snapshots.per_step(snapshots.rows.active), "Passing the filters": snapshots.per_step(passing)}
     return Run(
-        strategy=name,
+        strategy=trader.name,
         kind="token_filter",
         cash=cash,
         start=to_datetime(start),
@@ -124,6 +122,8 @@ def _funnel(
         funnel[f"failed_{name}"] = before - left
     shortlisted = {outcome: counted.get(outcome, 0) for outcome in _SHORTLIST_OUTCOMES}
     funnel |= {"ranked_too_low": left - sum(shortlisted.values()), **shortlisted, "bought": counted.get("bought", 0)}
+    if "vetoed" in counted:
+        funnel["vetoed"] = counted["vetoed"]
     return funnel, passing
 
 
@@ -142,6 +142,7 @@ def _trades(trader: TokenTrader, snapshots: Snapshots, gas: float) -> pl.DataFra
     sold = [trade.reason not in ("open", "written_off") for trade in trades]
     own = [
         pl.Series("ticker", [ticker_of(snapshots, trade.entry_time, trade.symbol) for trade in trades], pl.String),
+        time_column("signal_time", [trade.entry_time for trade in trades]),
         pl.Series("quoted_entry_price", [holding.quote for holding, _ in pairs], pl.Float64),
         pl.Series(
             "quoted_exit_price",

@@ -20,10 +20,10 @@ class TokenReplay:
     def __init__(self, name: str, rules: TokenRules, snapshots: Snapshots, setup: Setup) -> None:
         self.account = Account(setup.settings.cash)
         self.logbook = setup.logbook
-        self.trader = TokenTrader(rules, self.account, self.logbook, setup.settings)
+        self.trader = TokenTrader(name, rules, self.account, snapshots.spacing, setup)
         self.snapshots = snapshots
         self.choice = Choice(0.0)  # that of the latest step
-        self._name, self._setup = name, setup
+        self._setup = setup
         self._times: list[int] = snapshots.times.tolist()
         passing = snapshots.per_step(rules.passing(snapshots.rows))
         self._candidate_times: list[int] = snapshots.times[passing > 0].tolist()
@@ -44,7 +44,7 @@ class TokenReplay:
         # Steps are only skipped in cash, so equity stays as the last one left it.
         equity = self._equity[: bisect_right(self._times, time)]
         equity = equity[np.maximum.accumulate(np.where(np.isnan(equity), 0, np.arange(len(equity))))]
-        return record_run(self._name, self.trader, self.snapshots, self._setup, equity, complete)
+        return record_run(self.trader, self.snapshots, self._setup, equity, complete)
 
     def close(self) -> None:
         pass

@@ -4,18 +4,19 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from edgeproof.market.clock import HOUR, MINUTE, NEVER
-from edgeproof.market.snapshot_files import COST_FIELDS
+from edgeproof.market.snapshot_files import COST_FIELDS, row_fetcher
 from edgeproof.market.snapshots import Tokens
+from edgeproof.strategies.base import Setup
 from edgeproof.strategies.tokens.rules import TokenRules
 from edgeproof.trading.account import LONG, Account, Fill, Trade
-from edgeproof.trading.logbook import Logbook
+from edgeproof.trading.gate import Entry
 from edgeproof.trading.pool import Pool
-from edgeproof.trading.settings import Settings
 
 SMALLEST_PURCHASE_USD = 1.0
 # A value exactly on a threshold counts as on it, though floats put it a hair to either side.
@@ -55,9 +56,10 @@ class Choice:
 
 
 class TokenTrader:
-    def __init__(self, rules: TokenRules, account: Account, logbook: Logbook, settings: Settings) -> None:
-        self.rules, self.account, self.logbook = rules, account, logbook
-        self._write_off_after = settings.write_off_hours * HOUR
+    def __init__(self, name: str, rules: TokenRules, account: Account, spacing: int, setup: Setup) -> None:
+        self.name, self.rules, self.account, self.logbook = name, rules, account, setup.logbook
+        self._write_off_after = setup.settings.write_off_hours * HOUR
+        self._spacing, self._gate, self._fetch_row = spacing, setup.entry_gate, row_fetcher(setup.data)
         self.holding: Holding | None = None
         self.holdings: list[Holding] = []  # one for each of the account's trades
         self.sold_at: dict[str, int] = {}
@@ -71,7 +73,7 @@ class TokenTrader:
         cash = kept * float(holding.pool.sell(quantity, gas))
         return Fill(cash / quantity, quantity, cash, kept * quantity * holding.pool.price - cash)
 
-    def step(self, now: int, tokens: Tokens, gas: float) -> tuple[Choice, float]:
+    def step(self, now: int, tokens: Tokens, gas: float, may_enter: bool = True) -> tuple[Choice, float]:
         """Gives what it chose, and the equity afterwards."""
         holding, rules = self.holding, self.rules
         sale = None
@@ -89,8 +91,11 @@ class TokenTrader:
             choice.sold_for = reason
             remaining.pop(holding.token, None)
         spend = min(choice.size, self.account.cash)
-        if remaining and spend >= SMALLEST_PURCHASE_USD:
-            choice.bought = self._buy(now, tokens, *next(iter(remaining.values())), spend, gas)
+        if may_enter and spend >= SMALLEST_PURCHASE_USD:
+            for token, (row, rank, cost) in remaining.items():
+                if not self._vetoed(now, token, float(tokens.fields["price_usd"][row])):
+                    choice.bought = self._buy(now, tokens, row, rank, cost, spend, gas)
+                    break
         return choice, self.account.cash + (self.closing(self.holding, gas).cash if self.holding else 0)
 
     def _mark(self, holding: Holding, now: int, tokens: Tokens) -> None:
@@ -139,6 +144,20 @@ class TokenTrader:
             return "take_profit"
         return None if holding.token in remaining[: self.rules.hold_while_in_top] else "rotate"
 
+    def _levels(self, price: float) -> tuple[float, float]:
+        """The target and the stop."""
+        return price * (1 + self.rules.take_profit_pct / 100), price * (1 - self.rules.stop_loss_pct / 100)
+
+    def _vetoed(self, now: int, token: str, price: float) -> bool:
+        if not self._gate:
+            return False
+        facts = partial(self._fetch_row, now, token)
+        entry = Entry(self.name, now, token, "long", self._spacing, price, price, *self._levels(price), facts)
+        if (reason := self._gate.veto(entry)) is not None:
+            self.logbook.funnel["vetoed"] += 1
+            self.logbook.decide(now, token, "vetoed", "The entry check", reason)
+        return reason is not None
+
     def _sell(self, trade: Trade, now: int, sale: Fill, reason: str) -> None:
         self.account.reduce(trade, now, sale, reason)
         self.holding = None
@@ -147,14 +166,14 @@ class TokenTrader:
         self.logbook.closed(trade, now)
 
     def _buy(self, now: int, tokens: Tokens, row: int, rank: int, cost: float, spend: float, gas: float) -> str | None:
-        rules, token = self.rules, tokens.names[int(tokens.token[row])]
+        token = tokens.names[int(tokens.token[row])]
         pool = Pool(*map(float, pool_at(tokens, row)))
         if not (quantity := float(pool.buy(spend, gas))):
             return None
         trade = self.account.open(
             token, LONG, now, Fill(spend / quantity, quantity, spend, spend - quantity * pool.price)
         )
-        stop, target = pool.price * (1 - rules.stop_loss_pct / 100), pool.price * (1 + rules.take_profit_pct / 100)
+        target, stop = self._levels(pool.price)
         features = {name: tokens.value(name, row) for name in tokens.fields}
         self.holding = Holding(token, pool.price, stop, target, rank, cost, features, pool)
         self.holdings.append(self.holding)

@@ -1,0 +1,68 @@
+"""A market with nothing in it that would tell a model which coin, or which day, it is looking at."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from datetime import datetime
+
+from edgeproof.market.candles import PRICES, CandleColumns, Candles
+from edgeproof.market.clock import parse_interval, to_datetime
+from edgeproof.strategies.signals.market import Market
+from edgeproof.strategies.signals.signal import Adjustment, Position, Signal
+
+HIDDEN_SYMBOL = "ASSET"
+_BASE = 100.0
+
+
+class BlindMarket(Market):
+    """The price is 100, volumes average 100, and the time is zero: 1970-01-01."""
+
+    __slots__ = ()
+    blind = True
+
+    @property
+    def time(self) -> datetime:
+        return to_datetime(0)
+
+    @property
+    def symbol(self) -> str:
+        return HIDDEN_SYMBOL
+
+    @property
+    def price(self) -> float:
+        return _BASE
+
+    def candles(self, interval: str, count: int) -> Candles:
+        real = super().candles(interval, count)
+        open_, high, low, close = (getattr(real, name) / self._view.price * _BASE for name in PRICES)
+        volume = _BASE * real.volume / (real.volume.mean() or 1.0)
+        time = real.time.view("int64") - self._view.now
+        return Candles(CandleColumns(HIDDEN_SYMBOL, parse_interval(interval), time, open_, high, low, close, volume))
+
+    def hide(self, position: Position) -> Position:
+        scale = _BASE / self._view.price
+        return replace(
+            position,
+            symbol=HIDDEN_SYMBOL,
+            entry_time=self.time - (super().time - position.entry_time),
+            quantity=position.quantity / scale,
+            **{name: getattr(position, name) * scale for name in ("entry_price", "stop_loss", "take_profit")},
+        )
+
+    def reveal(self, answer: object) -> object:
+        """Turns the prices of a signal, or of a moved stop, back into real ones."""
+
+        def real(price: float | None) -> float | None:
+            return None if price is None else price / _BASE * self._view.price
+
+        if isinstance(answer, Adjustment):
+            return replace(answer, stop=real(answer.stop))
+        if not isinstance(answer, Signal):
+            return answer
+        parts = [(price / _BASE * self._view.price, share) for price, share in dict(answer.scale_out or {}).items()]
+        return answer._replace(
+            entry=real(answer.entry),
+            take_profit=real(answer.take_profit),
+            stop_loss=real(answer.stop_loss),
+            scale_out=parts,
+        )
