@@ -1,0 +1,92 @@
+"""A filter in the loop: the last check before an entry, in a backtest or live."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from edgeproof.errors import InputError, StrategyError
+from edgeproof.llm.bill import TOLERATED_FAILURES_PCT
+from edgeproof.trading.gate import Entry
+from edgeproof.validation.filters.judge import (
+    Answer,
+    File,
+    FunctionLike,
+    Judge,
+    Ruling,
+    blind_warnings,
+    checked_quality,
+    live_only,
+    ruling_of,
+)
+from edgeproof.validation.filters.payload import Payload, payload_of
+
+if TYPE_CHECKING:
+    from edgeproof.llm.model import Model
+
+__all__ = ["AiFilter", "live_only"]
+
+
+class AiFilter:
+    """Lets an entry through if the answer has the signal's direction and at least `min_quality`.
+
+    With a model, `prompt` is a file that replaces the system prompt, and `adapter` builds the message from the payload.
+    Without one, `gate` or else the built-in rules answer. A check that fails blocks the entry. One marked `live_only`
+    is skipped unless `live` is set. It keeps counts, so make a new one for each run.
+    """
+
+    def __init__(
+        self,
+        model: Model | None = None,
+        *,
+        prompt: File | None = None,
+        adapter: FunctionLike | None = None,
+        gate: FunctionLike | None = None,
+        min_quality: int = 4,
+        live: bool = False,
+    ) -> None:
+        self.model = model
+        self.min_quality = checked_quality(min_quality)
+        self.checks = self.failures = 0
+        self._judge = Judge.of(model, prompt, adapter, gate)
+        self._skipped = self._judge.is_live_only and not live
+        self._first_failure = ""
+        self._withheld: set[str] = set()
+
+    def veto(self, entry: Entry) -> str | None:
+        if self._skipped:
+            return None
+        ruling = self._ruling(payload_of(entry))
+        # An estimate has no answer. Every entry goes ahead, so that the run goes on as it would unfiltered.
+        if ruling.outcome == "estimated":
+            return None
+        self.checks += 1
+        if ruling.outcome != "ok":
+            self.failures += 1
+            self._first_failure = self._first_failure or f"{ruling.outcome}, {ruling.reason[:200]}".rstrip(" ,.")
+            return f"the check failed: {ruling.outcome}"
+        if ruling.approves(entry.side.upper(), self.min_quality):
+            return None
+        return f"{ruling.direction}, quality {ruling.quality}. {ruling.reason}".strip()
+
+    def warnings(self) -> list[str]:
+        if self._skipped:
+            return [f"The filter {self._judge.name} is live-only, so it was skipped. Live, it may block these entries."]
+        warnings = blind_warnings(self._withheld)
+        if self.failures:
+            unreliable = "This run is unreliable. " * (100 * self.failures > TOLERATED_FAILURES_PCT * self.checks)
+            warnings.append(
+                f"{unreliable}{self.failures:,} of the filter's {self.checks:,} checks failed, and each failure "
+                f"blocked an entry. The first: {self._first_failure}."
+            )
+        return warnings
+
+    def _ruling(self, payload: Payload) -> Ruling:
+        try:
+            if not self.model:
+                return self._judge.score(payload)
+            messages = self._judge.messages(payload, self._withheld)
+        except StrategyError as error:
+            return Ruling(None, None, repr(error.__cause__), "raised")
+        except InputError as error:
+            return Ruling(None, None, str(error), "invalid")
+        return ruling_of(self.model.call(messages, Answer))
