@@ -1,0 +1,31 @@
+"""`edgeproof compare`"""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from edgeproof.cli import options
+from edgeproof.cli.output import show, show_json
+from edgeproof.validation.comparison import compare as compare_curves
+
+
+def compare(
+    baseline: Annotated[
+        Path, typer.Argument(metavar="BASELINE", help="A saved run's folder, or a CSV or Parquet file of time, equity.")
+    ],
+    candidates: Annotated[list[Path], typer.Argument(metavar="CANDIDATE...", help="One or more of the same.")],
+    prior_trials: Annotated[int, typer.Option(metavar="N", help="How many others you have tried on this data.")] = 0,
+    seed: Annotated[int, typer.Option(metavar="N", help="Seeds the resampling.")] = 0,
+    as_json: options.Json = False,
+) -> None:
+    """Say whether each candidate is really better than the baseline, or whether luck could explain it."""
+    from edgeproof.reports.comparison import comparison_document, comparison_summary
+
+    results = compare_curves(baseline, candidates, prior_trials, seed)
+    if as_json:
+        show_json(comparison_document(results))
+    else:
+        show(comparison_summary(results))
