@@ -74,6 +74,7 @@ def ai_export(
     typer.echo(f"Merged {counted(merged.rows, 'row')} of {sources}{dropped}.\nDataset: {plain(str(merged.path))}")
 
 
+@options.with_flags({name: flag for name, flag in model_options.MODEL_FLAGS.items() if name != "model"})
 def ai_train(
     context: typer.Context,
     recent: Annotated[int, typer.Option("--recent", "-n", metavar="N", help="The latest N rows, or 0 for all.")] = 50,
@@ -95,14 +96,7 @@ def ai_train(
     repeat: Annotated[int, _flag("--repeat", text="Samples for each row, to show flips.", default=True)] = 1,
     ai_export_dir: ExportDir = None,
     names: _Models = None,
-    base_url: model_options.BaseUrl = None,
-    offline: model_options.Offline = False,
-    fresh: model_options.Fresh = False,
     estimate: model_options.Estimate = False,
-    budget_usd: model_options.Budget = None,
-    max_calls: model_options.MaxCalls = None,
-    model_cutoff: model_options.ModelCutoff = None,
-    blind: model_options.Blind = False,
 ) -> None:
     """Judge a filter on past trades. Repeat --model, --prompt, --adapter or --gate to compare several."""
     if file and strategy:

@@ -70,7 +70,9 @@ def profit_chart(trial: FilterTrial) -> Chart:
     note = (
         "Each trade counts at its signal's time. A veto or a failed answer counts 0, and the model's bill is left out."
     )
-    return time_chart("Running profit", "usd", lines, note)
+    chart = time_chart("Running profit", "usd", lines, note)
+    # With the sign before the dollar, since this can be a loss.
+    return replace(chart, layout=chart.layout | {"yaxis": {"tickformat": "$,.10~r", "hoverformat": "$,.2f"}})
 
 
 def _variant(variant: Variant, most_rows: int) -> VariantView:
@@ -82,7 +84,10 @@ def _variant(variant: Variant, most_rows: int) -> VariantView:
     if variant.cutoff_split:
         sides = {side.capitalize(): each for side, each in variant.cutoff_split.items()}
         tables.insert(0, _scores("Either side of the model's cut-off", "Period", sides))
-    basis = "return on the stake" if score.p_value_basis == "return" else "profit"
+    # The headline's p-value is the one that the verdict rests on.
+    tested = variant.cutoff_split.get("after", score)
+    basis = "return on the stake" if tested.p_value_basis == "return" else "profit"
+    basis += ", after the cut-off" * bool(variant.cutoff_split)
     return VariantView(
         name=plain(variant.name + ", blind" * variant.blind),
         verdict=plain(variant.verdict),
@@ -90,7 +95,9 @@ def _variant(variant: Variant, most_rows: int) -> VariantView:
             _money("Expectancy, all", score.expectancy_all, counted(score.answered, "trade")),
             _money("Expectancy, approved", score.expectancy_approved, counted(score.approved, "trade")),
             _money("Expectancy per signal", score.expectancy_per_signal, "a veto counts 0"),
-            Figure("Adjusted p-value", _chance(score.p_value_adjusted), f"{_chance(score.p_value)} alone, on {basis}"),
+            Figure(
+                "Adjusted p-value", _chance(tested.p_value_adjusted), f"{_chance(tested.p_value)} alone, on {basis}"
+            ),
         ),
         sections=(_decisions(variant), *_bill(variant)),
         tables=tuple(tables),

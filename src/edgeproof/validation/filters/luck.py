@@ -18,16 +18,19 @@ def shift_test(results: Floats, approvals: NDArray[np.bool_]) -> tuple[Floats, F
     trades, in the same clusters. The allowance compares with the best of the rows under each rotation, which is the
     single-step max-T method of Westfall and Young (1993).
     """
-    count, spread = len(results), float(results.std())
-    if spread <= 1e-12 * float(np.abs(results).max()):
+    if (spread := float(results.std())) <= 1e-12 * float(np.abs(results).max()):
         return np.ones(len(approvals)), np.ones(len(approvals))
-    spectrum = np.fft.rfft((results - results.mean()) / spread)
-    sums = np.fft.irfft(np.conj(np.fft.rfft(approvals)) * spectrum, count)  # column 0 is the filter as it was
-    scale = sums.std(axis=1, keepdims=True)
-    varies = scale > _TIE
-    scores = np.where(varies, sums / np.where(varies, scale, 1), -np.inf)
-    observed = scores[:, :1] - _TIE
-    return (scores >= observed).mean(axis=1), (scores.max(axis=0) >= observed).mean(axis=1)
+    excess, weights = (results - results.mean()) / spread, approvals - approvals.mean(axis=1, keepdims=True)
+    sums = _rotated_sums(weights, excess)
+    # Each sum over its own standard error. Otherwise a filter that merely picks wild trades passes too often.
+    scores = sums / np.sqrt(np.maximum(_rotated_sums(weights**2, excess**2), _TIE))
+    raw = (sums >= sums[:, :1] - _TIE).mean(axis=1)
+    return raw, np.maximum(raw, (scores.max(axis=0) >= scores[:, :1] - _TIE).mean(axis=1))
+
+
+def _rotated_sums(weights: Floats, values: Floats) -> Floats:
+    """Column k holds each row of `weights`, moved on by k places, times `values`. So column 0 is the real filter."""
+    return np.fft.irfft(np.conj(np.fft.rfft(weights)) * np.fft.rfft(values), len(values))
 
 
 def wilson_interval_pct(wins: int, count: int) -> tuple[float, float] | tuple[None, None]:

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
+from edgeproof.market.clock import parse_interval
 from edgeproof.validation.filters.payload import Payload
 
 Check = tuple[bool, str]  # whether it passed, and what was found
+
+_FRAME = re.compile(r"[1-9][0-9]{0,5}[smhdw]")
 
 
 def rule_gate(payload: Payload) -> dict[str, Any]:
@@ -38,12 +42,14 @@ def rule_gate(payload: Payload) -> dict[str, Any]:
 
 
 def _candle_checks(indicators: dict[str, Any], side: int, reward_pct: float, risk_pct: float) -> Iterator[Check]:
-    """For the time frames in edgeproof's rows, which come shortest first."""
-    frames = [(name, frame) for name, frame in indicators.items() if _number(frame, "mean_range_pct") is not None]
-    if not frames:
+    """For the shortest and the longest time frame in edgeproof's rows."""
+    names = [name for name, frame in indicators.items() if _FRAME.fullmatch(name) and isinstance(frame, dict)]
+    if not names:
         return
-    (near_name, near), (far_name, far) = frames[0], frames[-1]
-    yield _beyond_noise(risk_pct, _number(near, "mean_range_pct") or 0)
+    near_name, far_name = min(names, key=parse_interval), max(names, key=parse_interval)
+    near, far = indicators[near_name], indicators[far_name]
+    if (range_pct := _number(near, "mean_range_pct")) is not None:
+        yield _beyond_noise(risk_pct, range_pct)
     if (trend := _number(far, "change_pct")) is not None:
         yield side * trend > 0, f"{far_name} trend {trend:+.1f}%"
     if (recent := _number(near, "change_pct")) is not None:

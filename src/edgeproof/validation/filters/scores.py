@@ -154,7 +154,7 @@ def verdict(score: Score, variants: int, bill_usd: float | None) -> tuple[bool, 
 
 
 def _often(chance: float) -> str:
-    return "under 0.1%" if chance < 0.001 else f"{100 * chance:.3g}%" if chance < 0.1 else f"{100 * chance:.0f}%"
+    return "under 0.1%" if chance < 0.001 else f"{100 * chance:.1f}%" if chance < 0.1 else f"{100 * chance:.0f}%"
 
 
 def _pct(part: int, whole: int) -> float | None:

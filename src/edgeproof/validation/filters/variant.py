@@ -74,7 +74,7 @@ def assess(
         if before := len(sides["before"]):
             warnings.append(
                 f"{before:,} of {len(rows):,} trades are from before the model's cut-off, {iso(cutoff)[:10]}, so it "
-                f"may remember how they ended.{unproven}"
+                f"may remember how they ended. The totals include them, and the verdict does not.{unproven}"
             )
             if before == len(rows):
                 beats_chance, words = False, "Not enough evidence: every trade is from before the model's cut-off."
