@@ -28,7 +28,10 @@ from edgeproof.strategies.signals.strategy import array_strategy, strategy
 from edgeproof.strategies.tokens.explain import explain
 from edgeproof.trading import events
 from edgeproof.trading.run import Run
+from edgeproof.validation.comparison import compare
 from edgeproof.validation.filters.check import AiFilter, live_only
+from edgeproof.validation.filters.train import ai_train
+from edgeproof.validation.gate import gate
 
 __all__ = [
     "AccountView",
@@ -49,12 +52,15 @@ __all__ = [
     "ServiceError",
     "Signal",
     "StrategyError",
+    "ai_train",
     "array_strategy",
     "backtest",
     "close",
+    "compare",
     "engine",
     "events",
     "explain",
+    "gate",
     "live_only",
     "long",
     "max_daily_loss",

@@ -12,18 +12,31 @@ from edgeproof.errors import InputError, unknown_name, validated
 from edgeproof.llm.settings import ModelSettings
 from edgeproof.strategies.loading import read_toml
 from edgeproof.trading.settings import Settings
+from edgeproof.validation.bench import GateSettings
 from edgeproof.validation.filters.export import ExportSettings
 
 FORMAT_VERSION = 1
 
 
 # One flat file holds them all.
-_SETTING_GROUPS: tuple[type[BaseModel], ...] = (Settings, ModelSettings, ExportSettings)
+_SETTING_GROUPS: tuple[type[BaseModel], ...] = (Settings, ModelSettings, ExportSettings, GateSettings)
 
 
 @dataclass(frozen=True)
 class Workspace:
     folder: Path
+
+    @property
+    def candles(self) -> Path:
+        return self.folder / "data" / "candles"
+
+    @property
+    def history(self) -> Path:
+        return self.folder / "data" / "history"
+
+    @property
+    def snapshots(self) -> Path:
+        return self.folder / "data" / "snapshots"
 
     def settings(self, group: type[BaseModel]) -> dict[str, Any]:
         """Those settings of `group` that `edgeproof.toml` gives, checked. There need be no such file."""

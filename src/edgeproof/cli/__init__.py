@@ -7,7 +7,9 @@ from typing import Annotated
 
 import typer
 
+from edgeproof.cli.ai import ai_export, ai_train
 from edgeproof.cli.backtest import backtest
+from edgeproof.cli.compare import compare
 from edgeproof.cli.demo import demo
 from edgeproof.cli.explain import explain
 from edgeproof.cli.init import init
@@ -16,7 +18,7 @@ from edgeproof.cli.prompt import prompt
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
 
-for command in (demo, init, backtest, explain, prompt):
+for command in (demo, init, backtest, explain, prompt, ai_export, ai_train, compare):
     app.command()(with_exit_status(command))
 
 

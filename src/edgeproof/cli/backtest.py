@@ -2,22 +2,28 @@
 
 from __future__ import annotations
 
-from typing import Annotated
-
 import typer
 
-from edgeproof.cli import options
+from edgeproof.cli import ai, model_options, options
 from edgeproof.cli.output import show, show_json, working
+from edgeproof.errors import InputError
+from edgeproof.llm.model import Model
 from edgeproof.reports.document import run_document
 from edgeproof.reports.files import save
 from edgeproof.strategies.backtest import Backtest
+from edgeproof.strategies.loading import load_strategy
+from edgeproof.validation.filters.check import AiFilter
+from edgeproof.validation.filters.export import EntryLog, write_chunk
+
+_ESTIMATE_NOTE = "A real run may differ: this one takes every unrecorded answer as a wait, or as an approval."
 
 
+@options.with_flags(options.TRADING_FLAGS, model_options.MODEL_FLAGS)
 def backtest(
     context: typer.Context,
     strategy: options.StrategyFile,
     data: options.Data,
-    symbol: Annotated[str | None, typer.Option(help="Pick this symbol from the data, or name a lone one.")] = None,
+    symbol: options.Symbol = None,
     start: options.Start = None,
     end: options.End = None,
     days: options.Days = None,
@@ -26,24 +32,50 @@ def backtest(
     out: options.Out = None,
     as_json: options.Json = False,
     home: options.Home = options.DEFAULT_HOME,
-    fee_bps: options.FeeBps = None,
-    slippage_bps: options.SlippageBps = None,
-    price_step: options.PriceStep = None,
-    quantity_step: options.QuantityStep = None,
-    order_timeout_minutes: options.OrderTimeout = None,
-    on_error: options.OnError = None,
-    gas_usd: options.GasUsd = None,
-    write_off_hours: options.WriteOffHours = None,
-    step_cap_bps: options.StepCapBps = None,
-    bridge_bps: options.BridgeBps = None,
-    maintenance_margin_pct: options.MaintenanceMargin = None,
+    estimate: model_options.Estimate = False,
+    export: ai.Ai = False,
+    ai_export_dir: ai.ExportDir = None,
+    ai_filter: ai.AiFilterFlag = False,
+    local_only: ai.LocalOnly = False,
+    min_quality: ai.MinQuality = 4,
+    prompt: ai.Prompt = None,
+    adapter: ai.Adapter = None,
+    gate: ai.Gate = None,
 ) -> None:
     """Replay a strategy on past data."""
-    settings = options.settings_of(context)
-    params = options.parse_assignments(assignments)
+    settings, params = options.settings_of(context), options.parse_assignments(assignments)
+    model = model_options.model_of(context)
+    if (prompt or adapter or gate or local_only) and not ai_filter:
+        raise InputError("--prompt, --adapter, --gate and --local-only describe a filter. Add --ai-filter.")
+    if estimate and not model:
+        raise InputError("--estimate counts a model's calls. Give --model PROVIDER/NAME.")
+
     with working("Backtesting") as on_progress:
-        job = Backtest(strategy, data, params=params, symbol=symbol, start=start, end=end, days=days, **settings)
+        rules = load_strategy(strategy)
+        if (export or ai_filter) and not rules.has_entries:
+            raise InputError("AI filters judge the entries of signal strategies and token filters. An engine has none.")
+        check = None
+        if ai_filter:
+            judge = _judge(model, local=local_only or bool(gate))
+            check = AiFilter(judge, prompt=prompt, adapter=adapter, gate=gate, min_quality=min_quality)
+        log = EntryLog(check) if export else None
+        job = Backtest(
+            rules,
+            data,
+            params=params,
+            symbol=symbol,
+            model=model,
+            entry_gate=log or check,
+            start=start,
+            end=end,
+            days=days,
+            **settings,
+        )
         run = job.run(on_progress)
+    if model and model.settings.estimate:
+        model_options.show_estimate(model.calls, as_json, _ESTIMATE_NOTE)
+        return
+
     # The result comes first, so that a folder that cannot be written loses nothing.
     if as_json:
         show_json(run_document(run))
@@ -51,5 +83,13 @@ def backtest(
         from edgeproof.reports.terminal import summary
 
         show(summary(run))
+    if log:
+        typer.echo(f"\nChunk: {write_chunk(run, log, ai.export_dir(context))}", err=as_json)
     if out:
         typer.echo(f"\nReport: {save(run, out).resolve()}", err=as_json)
+
+
+def _judge(model: Model | None, *, local: bool) -> Model | None:
+    if not (model or local):
+        raise InputError("--ai-filter needs --model PROVIDER/NAME, or --local-only to score by rules.")
+    return None if local else model

@@ -13,6 +13,7 @@ from edgeproof.reports.document import json_safe
 from edgeproof.strategies.tokens.explain import explain as explain_token
 
 
+@options.with_flags({name: options.TRADING_FLAGS[name] for name in ("gas_usd", "write_off_hours", "step_cap_bps")})
 def explain(
     context: typer.Context,
     rules: Annotated[str, typer.Argument(metavar="RULES", help="A token filter's rules file.")],
@@ -26,9 +27,6 @@ def explain(
     assignments: options.Assignments = None,
     as_json: options.Json = False,
     home: options.Home = options.DEFAULT_HOME,
-    gas_usd: options.GasUsd = None,
-    write_off_hours: options.WriteOffHours = None,
-    step_cap_bps: options.StepCapBps = None,
 ) -> None:
     """Say why a token filter bought a token, or did not. Give it the same flags as the backtest."""
     settings, params = options.settings_of(context), options.parse_assignments(assignments)

@@ -34,6 +34,18 @@ ModelCutoff = Annotated[str | None, _flag("--model-cutoff", "Split results where
 Blind = Annotated[bool, _flag("--blind", "Hide the symbol, dates and price levels from the model.")]
 
 
+MODEL_FLAGS: dict[str, Any] = {
+    "model": Model,
+    "base_url": BaseUrl,
+    "offline": Offline,
+    "fresh": Fresh,
+    "budget_usd": Budget,
+    "max_calls": MaxCalls,
+    "model_cutoff": ModelCutoff,
+    "blind": Blind,
+}
+
+
 def model_of(context: typer.Context, name: str | None = None) -> llm.Model | None:
     """The model called `name`, else the one that the flags or the workspace name. It closes with the command."""
     home = Path(context.params["home"])

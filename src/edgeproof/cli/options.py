@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import functools
+import inspect
 import tomllib
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 import typer
 from pydantic import BaseModel
@@ -44,17 +47,50 @@ def _setting(panel: str, text: str, default: str | bool = False) -> Any:
 
 _EXCHANGE, _SIGNALS, _TOKENS, _ENGINES = "Exchange costs", "Signal strategies", "Token filters", "Engines"
 
-FeeBps = Annotated[float | None, _setting(_EXCHANGE, "Fee on each side.", "10")]
-SlippageBps = Annotated[float | None, _setting(_EXCHANGE, "Lost on fills that are not resting limits.", "5")]
-PriceStep = Annotated[float | None, _setting(_SIGNALS, "Round prices to this.")]
-QuantityStep = Annotated[float | None, _setting(_SIGNALS, "Round quantities down to this.")]
-OrderTimeout = Annotated[float | None, _setting(_SIGNALS, "Cancel a resting order after this long.", "120")]
-OnError = Annotated[Literal["stop", "continue"] | None, _setting(_SIGNALS, "When the strategy raises.", "stop")]
-GasUsd = Annotated[float | None, _setting(_TOKENS, "Gas for each trade.", "0.002")]
-WriteOffHours = Annotated[float | None, _setting(_TOKENS, "Give up on an unsellable token after this long.", "6")]
-StepCapBps = Annotated[float | None, _setting(_TOKENS, "Book equity as a vault that caps each step's return.")]
-BridgeBps = Annotated[float | None, _setting(_ENGINES, "Cost of moving money between chains.", "5")]
-MaintenanceMargin = Annotated[float | None, _setting(_ENGINES, "A perp is liquidated at this margin.", "0.5")]
+# Flags that set a setting of the same name.
+TRADING_FLAGS: dict[str, Any] = {
+    "fee_bps": Annotated[float | None, _setting(_EXCHANGE, "Fee on each side.", "10")],
+    "slippage_bps": Annotated[float | None, _setting(_EXCHANGE, "Lost on fills that are not resting limits.", "5")],
+    "price_step": Annotated[float | None, _setting(_SIGNALS, "Round prices to this.")],
+    "quantity_step": Annotated[float | None, _setting(_SIGNALS, "Round quantities down to this.")],
+    "order_timeout_minutes": Annotated[float | None, _setting(_SIGNALS, "Cancel a resting order after this.", "120")],
+    "on_error": Annotated[Literal["stop", "continue"] | None, _setting(_SIGNALS, "When the strategy raises.", "stop")],
+    "gas_usd": Annotated[float | None, _setting(_TOKENS, "Gas for each trade.", "0.002")],
+    "write_off_hours": Annotated[float | None, _setting(_TOKENS, "Give up on an unsellable token after this.", "6")],
+    "step_cap_bps": Annotated[float | None, _setting(_TOKENS, "Book equity as a vault that caps each step's return.")],
+    "bridge_bps": Annotated[float | None, _setting(_ENGINES, "Cost of moving money between chains.", "5")],
+    "maintenance_margin_pct": Annotated[float | None, _setting(_ENGINES, "A perp is liquidated at this.", "0.5")],
+}
+
+Command = Callable[..., None]
+
+
+def with_flags(*groups: Mapping[str, Any]) -> Callable[[Command], Command]:
+    """Gives a command these flags too. It reads them through its context, with `settings_of`."""
+    flags = {name: annotation for group in groups for name, annotation in group.items()}
+
+    def add(command: Command) -> Command:
+        own = inspect.signature(command, eval_str=True)
+        added = [
+            inspect.Parameter(
+                name,
+                inspect.Parameter.KEYWORD_ONLY,
+                default=False if get_args(kind)[0] is bool else None,
+                annotation=kind,
+            )
+            for name, kind in flags.items()
+        ]
+
+        @functools.wraps(command)
+        def run(**values: Any) -> None:
+            command(**{name: values[name] for name in own.parameters})
+
+        signature = own.replace(parameters=[*own.parameters.values(), *added])
+        run.__signature__ = signature  # type: ignore[attr-defined]
+        run.__annotations__ = {name: parameter.annotation for name, parameter in signature.parameters.items()}
+        return run
+
+    return add
 
 
 def settings_of(context: typer.Context, group: type[BaseModel] = Settings) -> dict[str, Any]:

@@ -46,6 +46,15 @@ def booleans(column: pl.Series) -> pl.Series:
     return text(column).str.to_lowercase().replace_strict(_TRUTH, default=None, return_dtype=pl.Boolean)
 
 
+def inferred(column: pl.Series) -> pl.Series:
+    """Text as numbers or flags, if all of it is that."""
+    if column.dtype != pl.String:
+        return column
+    words = text(column)
+    readings = (plain_numbers(words), booleans(words), words)
+    return next(values for values in readings if values.null_count() == words.null_count())
+
+
 def plain_numbers(column: pl.Series) -> pl.Series:
     """Numbers as a program writes them."""
     is_plain = column.dtype.is_numeric() or column.dtype == pl.String

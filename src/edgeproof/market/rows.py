@@ -29,6 +29,9 @@ class Rows:
         """Such as "btc.csv, line 12". It may read the file again, so keep it for errors."""
         return self.locate(self.frame[ROW][at])
 
+    def where(self, kept: pl.Series) -> Rows:
+        return replace(self, frame=self.frame.filter(kept))
+
     def split(self, name: str) -> dict[str, Rows]:
         """The rows of each value in a column."""
         if self.frame[name].n_unique() == 1:

@@ -62,10 +62,12 @@ def read_snapshots(data: SnapshotData, fields: Mapping[str, FieldKind], period: 
     firsts = np.concatenate([[0], np.flatnonzero(time[1:] != time[:-1]) + 1, [len(time)]])
     start, end = bounds or (int(time[0]), int(time[-1]) + 1)
     simulated = frame["simulated"].any() or any(table.simulated for table in tables)
-    return Snapshots(rows, time[firsts[:-1]], firsts, tickers, start, end, int(bad.sum()), notes, simulated)
+    return Snapshots(
+        rows, time[firsts[:-1]], firsts, tickers, start, end, int(bad.sum()), notes, simulated, dict(fields), data
+    )
 
 
-def row_fetcher(data: SnapshotData) -> Callable[[int, str], dict[str, Any]]:
+def row_fetcher(data: SnapshotData) -> Callable[..., dict[str, Any]]:
     """Gives a function from a time and a token to every column of that row. Nothing is read until it is called."""
 
     @cache
@@ -74,11 +76,11 @@ def row_fetcher(data: SnapshotData) -> Callable[[int, str], dict[str, Any]]:
         # A file without typed times is read whole, once, so that each fetch need not parse it again.
         return [table if table.frame.collect_schema()["time"] == pl.Datetime else _in_memory(table) for table in opened]
 
-    def fetch(time: int, token: str) -> dict[str, Any]:
-        for table in tables():
-            frame = table.between("time", time, time + 1).frame.drop(ROW, "time").collect()
+    def fetch(time: int, token: str, at_most_before: int = 0) -> dict[str, Any]:
+        for table in reversed(tables()):
+            frame = table.between("time", time - at_most_before, time + 1).frame.drop(ROW).collect()
             if len(found := frame.filter(cells.text(frame["token"]) == token)):
-                return found.row(0, named=True)
+                return found.sort("time").drop("time").row(-1, named=True)
         return {}
 
     return fetch
@@ -88,14 +90,20 @@ def _in_memory(table: Table) -> Table:
     frame = table.frame.collect()
     times = time_column("time", table.load(["time"]).times("time"))
     texts = [column for column in frame if column.dtype == pl.String and column.name not in ("token", _TICKER)]
-    return replace(table, frame=frame.with_columns(*map(_as_stored, texts)).with_columns(times).lazy())
+    return replace(table, frame=frame.with_columns(*map(cells.inferred, texts)).with_columns(times).lazy())
 
 
-def _as_stored(column: pl.Series) -> pl.Series:
-    """Text as numbers or flags, if all of it is that."""
-    text = cells.text(column)
-    readings = (cells.plain_numbers(text), cells.booleans(text), text)
-    return next(values for values in readings if values.null_count() == text.null_count())
+def number_columns(data: SnapshotData) -> list[str]:
+    """Those that hold numbers in the first rows of every file that has them."""
+    numeric: dict[str, bool] = {}
+    for table in _open(data, lambda name: True):
+        for column in table.frame.drop(ROW).head(1000).collect():
+            numeric[column.name] = numeric.get(column.name, True) and cells.inferred(column).dtype.is_numeric()
+    return [
+        name
+        for name in numeric
+        if numeric[name] and _BUILT_IN.get(name, "number") == "number" and name not in ("time", "token", _TICKER)
+    ]
 
 
 def _open(data: SnapshotData, wanted: Wanted) -> list[Table]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, Literal
@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from edgeproof.market.clock import MINUTE, Floats, Times
+from edgeproof.market.clock import MINUTE, Floats, Period, Times, empty_period
 
 FieldKind = Literal["number", "flag", "text"]
 Mask = NDArray[np.bool_]
@@ -65,6 +65,8 @@ class Snapshots:
     bad_rows: int = 0
     notes: tuple[str, ...] = ()
     simulated: bool = False
+    kinds: Mapping[str, FieldKind] = field(default_factory=dict)  # the fields that were asked for
+    source: Any = None  # where they were read from, and where the other columns still are
 
     def __post_init__(self) -> None:
         for array in (self.rows.token, self.rows.active, self.rows.tradable, *self.rows.fields.values()):
@@ -72,6 +74,24 @@ class Snapshots:
 
     def at(self, step: int) -> Tokens:
         return self.rows.between(self.firsts[step], self.firsts[step + 1])
+
+    def within(self, period: Period) -> Snapshots:
+        start, end = period.bounds(self.start, self.end)
+        first, stop = np.searchsorted(self.times, (start, end)).tolist()
+        if (first, stop) == (0, len(self.times)) and (start, end) == (self.start, self.end):
+            return self
+        if first == stop:
+            raise empty_period(start, end, self.start, self.end)
+        low, high = int(self.firsts[first]), int(self.firsts[stop])
+        return replace(
+            self,
+            rows=self.rows.between(low, high),
+            times=self.times[first:stop],
+            firsts=self.firsts[first : stop + 1] - low,
+            tickers=None if self.tickers is None else self.tickers[low:high],
+            start=start,
+            end=end,
+        )
 
     def per_step(self, mask: Mask) -> Indexes:
         """How many of each snapshot's rows are in `mask`."""

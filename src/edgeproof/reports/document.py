@@ -49,7 +49,7 @@ def run_document(run: Run) -> dict[str, Any]:
         "recipe": vars(run.recipe),
         "tables": {name: {"note": table.note, "rows": table.rows} for name, table in run.tables.items()},
         "trades": run.trades,
-        "equity_curve": _equity_curve(run),
+        "equity_curve": equity_curve(run),
     }
     if taken := sorted(run.figures.keys() & {*head, *tail}):
         raise ValueError(f"A kind's own figures may not replace the common keys: {', '.join(taken)}.")
@@ -111,7 +111,7 @@ def _decoded(text: str | None) -> Any:
     return json_safe(json.loads(text)) if text else None
 
 
-def _equity_curve(run: Run) -> list[tuple[datetime, float]]:
+def equity_curve(run: Run) -> list[tuple[datetime, float]]:
     opening = [(run.start, run.cash)] if run.drawdown.peak is None else []
     if run.equity.is_empty():
         return opening

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+from pydantic import BaseModel
+from pydantic.json_schema import GenerateJsonSchema
 
 from edgeproof.errors import validated
 from edgeproof.market.clock import Moment, Period, iso
@@ -62,6 +65,9 @@ class Setup:
             entry_gate,
         )
 
+    def over(self, period: Period) -> Setup:
+        return replace(self, period=period)
+
     def completed(self, run: Run) -> Run:
         """A kind's record, with what the model and the entry gate add to it."""
         if self.entry_gate:
@@ -73,13 +79,92 @@ class Setup:
         return {**self.settings.model_dump(include={"cash", *names}), "start": iso(start), "end": iso(end)}
 
 
+class GateTerms(NamedTuple):
+    """How the gate judges a kind, and what counts as its loss."""
+
+    window_days: float
+    margin_pct: float
+    must_trade: bool
+    loses_by_day: bool = False
+
+
+class Definition(NamedTuple):
+    """All that it takes to load a strategy again."""
+
+    rules: Mapping[str, Any]  # as a rules file holds them
+    files: Mapping[str, str]  # the code or the prompt that they name
+
+
 class Strategy(ABC):
     """A strategy of any kind, with a value for each of its parameters. It never changes."""
+
+    has_entries = True  # single entries with a target and a stop, which a filter can judge
+
+    if TYPE_CHECKING:
+
+        @property
+        def name(self) -> str: ...
+        @property
+        def kind(self) -> str: ...
+        @property
+        def gate_terms(self) -> GateTerms: ...
 
     @abstractmethod
     def with_params(self, changes: Mapping[str, Any]) -> Self:
         """A copy with some parameters changed. An unknown name or a value out of bounds is refused."""
 
     @abstractmethod
+    def fields(self) -> dict[str, Any]:
+        """Every value that sets its behaviour, defaults included, under dotted names."""
+
+    @abstractmethod
+    def bounds(self) -> dict[str, Mapping[str, Any]]:
+        """The JSON schema of each field that a fix may change."""
+
+    @abstractmethod
+    def definition(self) -> Definition: ...
+
+    @abstractmethod
     def replay(self, setup: Setup) -> Replay:
         """Reads the data, and joins a new trader to it."""
+
+    @abstractmethod
+    def freeze(self, setup: Setup, peers: Sequence[Strategy] | None) -> tuple[Any, int]:
+        """Reads the data once for many runs, and gives it with the time of its last step.
+
+        It holds what `peers` need as well. None stands for any variant of this strategy.
+        """
+
+    def named(self, name: str) -> Self:
+        return self
+
+    def filterable(self, frozen: Any) -> list[str]:
+        """The columns of numbers on which a fix may put a bound."""
+        return []
+
+    def entry_facts(self, data: Any) -> Callable[[int, str], Mapping[str, Any]] | None:
+        """A function from a time and a symbol to what `data` says of it then, for kinds that have that."""
+        return None
+
+
+def flattened(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for name, value in values.items():
+        flat |= flattened(value, f"{prefix}{name}.") if isinstance(value, Mapping) else {f"{prefix}{name}": value}
+    return flat
+
+
+def bounds_of(model: type[BaseModel]) -> dict[str, Mapping[str, Any]]:
+    properties = model.model_json_schema(schema_generator=_Lenient)["properties"]
+    return {
+        name: {key: each[key] for key in each if key not in ("title", "default")} for name, each in properties.items()
+    }
+
+
+class _Lenient(GenerateJsonSchema):
+    """A user's parameter may be of a type that JSON cannot describe."""
+
+    ignored_warning_kinds = {"non-serializable-default"}  # noqa: RUF012
+
+    def handle_invalid_for_json_schema(self, schema: Any, error_info: str) -> dict[str, Any]:
+        return {}

@@ -6,12 +6,15 @@ import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
+from pathlib import Path
 from typing import Any, Self
 
 from pydantic import BaseModel
+from pydantic_core import to_jsonable_python
 
-from edgeproof.errors import validated
-from edgeproof.strategies.base import Strategy
+from edgeproof.errors import InputError, validated
+from edgeproof.strategies.base import Definition, Strategy, bounds_of
+from edgeproof.strategies.user_code import sources_of
 
 Function = Callable[..., Any]
 
@@ -22,6 +25,7 @@ class FunctionStrategy(Strategy):
     parameters: type[BaseModel]
     code_hash: str | None
     chosen: Mapping[str, Any] = field(default_factory=dict)
+    source: tuple[Path, str] | None = None  # the file that it was loaded from, and its name there
 
     @property
     def name(self) -> str:
@@ -40,6 +44,20 @@ class FunctionStrategy(Strategy):
         if changes:
             validated(self.parameters, chosen, where=self.name, what="parameter", complete=False)
         return replace(self, chosen=chosen)
+
+    def fields(self) -> dict[str, Any]:
+        return {**self.params, "code": f"{self.name} {(self.code_hash or str(id(self.function)))[:12]}"}
+
+    def bounds(self) -> dict[str, Mapping[str, Any]]:
+        return bounds_of(self.parameters)
+
+    def definition(self) -> Definition:
+        if self.source is None:
+            raise InputError(f"{self.name} was not loaded from a file, so it cannot be stored. Give its file's name.")
+        path, name = self.source
+        params = {key: value for key, value in self.params.items() if key in self.chosen}
+        rules = {"kind": self.kind, "strategy": f"{path.name}:{name}", "params": to_jsonable_python(params)}
+        return Definition(rules, {file.name: source.decode() for file, source in sources_of(path).items()})
 
 
 def bound(function: Function, params: Mapping[str, Any]) -> Function:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import tomllib
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from pydantic import BaseModel
 from edgeproof.errors import InputError, unknown_name, validated
 from edgeproof.strategies.base import Strategy
 from edgeproof.strategies.engines.strategy import ENGINES, BuiltInEngine
+from edgeproof.strategies.functions import FunctionStrategy
 from edgeproof.strategies.signals.llm_signal import LlmSignal
 from edgeproof.strategies.tokens.strategy import TokenFilter
 from edgeproof.strategies.user_code import import_file, read_text
@@ -29,20 +31,25 @@ def load_strategy(reference: StrategyLike) -> Strategy:
     if isinstance(reference, Strategy):
         return reference
     if isinstance(reference, Mapping):
-        return _from_rules(Path("rules"), reference)
+        return from_rules(Path("rules"), reference)
     if not isinstance(reference, str | os.PathLike):
         raise InputError(f"{reference!r} is not a strategy. Put @ep.strategy or @ep.array_strategy above it.")
-    file, colon, name = os.fspath(reference).rpartition(":")
-    if not (colon and file.lower().endswith(".py")):
-        file, name = os.fspath(reference), ""
-    path = Path(file)
-    if not path.is_file():
-        raise InputError(f"{path}: no such strategy file. Check the path, or run `edgeproof init` to write one.")
+    path, name = strategy_path(reference)
     if path.suffix.lower() == ".toml":
-        return _from_rules(path, read_toml(path))
+        return from_rules(path, read_toml(path))
     if path.suffix.lower() != ".py":
         raise InputError(f"{path}: a strategy is a Python file (.py) or a rules file (.toml).")
     return _from_python(path, name)
+
+
+def strategy_path(reference: str | os.PathLike[str]) -> tuple[Path, str]:
+    """The file, which must exist, and the name after the colon, if there is one."""
+    file, colon, name = os.fspath(reference).rpartition(":")
+    if not (colon and file.lower().endswith(".py")):
+        file, name = os.fspath(reference), ""
+    if not Path(file).is_file():
+        raise InputError(f"{file}: no such strategy file. Check the path, or run `edgeproof init` to write one.")
+    return Path(file), name
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -55,7 +62,7 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 
 def _from_python(path: Path, name: str) -> Strategy:
-    found = {key: value for key, value in vars(import_file(path)).items() if isinstance(value, Strategy)}
+    found = {key: value for key, value in vars(import_file(path)).items() if isinstance(value, FunctionStrategy)}
     if not found:
         raise InputError(
             f"{path}: no strategy here. Put @ep.strategy, @ep.array_strategy or @ep.engine above a function."
@@ -64,7 +71,8 @@ def _from_python(path: Path, name: str) -> Strategy:
         raise InputError(f"{path} has several strategies: {', '.join(found)}. Name one, as in {path}:{min(found)}.")
     if name and name not in found:
         raise InputError(f"{path}: {unknown_name('strategy', name, found)}")
-    return found[name or next(iter(found))]
+    name = name or next(iter(found))
+    return replace(found[name], source=(path.resolve(), name))
 
 
 class _NamedStrategy(BaseModel):
@@ -91,7 +99,7 @@ _KINDS: dict[str, Callable[[Path, dict[str, Any]], Strategy]] = {
 }
 
 
-def _from_rules(path: Path, rules: Mapping[str, Any]) -> Strategy:
+def from_rules(path: Path, rules: Mapping[str, Any]) -> Strategy:
     fields = dict(rules)
     if "kind" not in fields:
         raise InputError(f"{path}: `kind` is missing. Set it to one of: {', '.join(_KINDS)}.")

@@ -9,7 +9,7 @@ from typing import Any, Generic, Self, TypeVar
 from pydantic import BaseModel, ConfigDict, ValidationInfo, field_validator, model_validator
 
 from edgeproof.errors import InputError, unknown_name, validated
-from edgeproof.strategies.base import Strategy
+from edgeproof.strategies.base import Definition, Strategy, bounds_of, flattened
 
 
 class Rules(BaseModel):
@@ -43,7 +43,7 @@ class RulesStrategy(Strategy, Generic[SomeRules]):
 
     def with_params(self, changes: Mapping[str, Any]) -> Self:
         """A dotted name reaches into a table, as in `filters.age_minutes.max`. None removes an entry."""
-        fields = self.rules.model_dump(exclude_none=True, exclude_unset=True)
+        fields = self.rules.model_dump(exclude_none=True)
         for name, value in changes.items():
             *path, last = name.split(".")
             table = fields
@@ -54,4 +54,20 @@ class RulesStrategy(Strategy, Generic[SomeRules]):
                 del table[last]
             else:
                 table[last] = value
+        # A table that has lost its last entry goes too.
+        for table in (table for table in fields.values() if isinstance(table, dict)):
+            for key in [key for key, entry in table.items() if entry == {}]:
+                del table[key]
         return replace(self, rules=validated(type(self.rules), fields, where=self.name, what="field"))
+
+    def named(self, name: str) -> Self:
+        return replace(self, name=name)
+
+    def fields(self) -> dict[str, Any]:
+        return flattened(self.rules.model_dump(mode="json", exclude_none=True))
+
+    def bounds(self) -> dict[str, Mapping[str, Any]]:
+        return bounds_of(type(self.rules))
+
+    def definition(self) -> Definition:
+        return Definition({"kind": self.kind, **self.rules.model_dump(mode="json", exclude_none=True)}, {})

@@ -40,8 +40,8 @@ def import_file(path: Path) -> ModuleType:
     spec = importlib.util.spec_from_file_location(name, path)
     assert spec is not None
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    if (folder := str(path.resolve().parent)) not in sys.path:
-        sys.path.append(folder)
+    folder, loaded = path.resolve().parent, set(sys.modules)
+    sys.path.insert(0, str(folder))
     try:
         # Compiled here because cached bytecode can miss an edit made within the same second.
         exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
@@ -49,6 +49,14 @@ def import_file(path: Path) -> ModuleType:
         raise InputError(f"{path}: {error}") from error
     except Exception as error:
         raise strategy_error(f"{path} could not be loaded", error) from error
+    finally:
+        sys.path.remove(str(folder))
+        if str(folder) not in sys.path:
+            sys.path.append(str(folder))
+        # Another version of the strategy must get its own helpers, not these.
+        for helper in set(sys.modules) - loaded:
+            if Path(getattr(sys.modules[helper], "__file__", None) or "/").parent == folder:
+                del sys.modules[helper]
     return module
 
 
@@ -57,13 +65,19 @@ def source_hash(function: Callable[..., Any]) -> str | None:
     code = getattr(inspect.unwrap(function), "__code__", None)
     if not code or not Path(code.co_filename).is_file():
         return None
-    digest, files = hashlib.sha256(), [Path(code.co_filename)]
+    return hashlib.sha256(b"".join(sources_of(Path(code.co_filename)).values())).hexdigest()
+
+
+def sources_of(path: Path) -> dict[Path, bytes]:
+    """A Python file, and the files beside it that it imports."""
+    files, sources = [path], {}
     for file in files:
-        digest.update(source := file.read_bytes())
-        for names in re.findall(rb"^\s*(?:from|import) +([\w, ]+)", source, re.MULTILINE):
-            beside = (file.with_name(f"{name.decode()}.py") for name in re.findall(rb"\w+", names))
-            files += [other for other in beside if other.is_file() and other not in files]
-    return digest.hexdigest()
+        sources[file] = file.read_bytes()
+        for names in re.findall(rb"^\s*(?:from|import) +([\w, ]+)", sources[file], re.MULTILINE):
+            for name in re.findall(rb"\w+", names):
+                if (other := file.with_name(f"{name.decode()}.py")).is_file() and other not in files:
+                    files.append(other)
+    return sources
 
 
 def parameters_of(function: Callable[..., Any], given: int) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Protocol
 
-from edgeproof.market.clock import iso, to_datetime
+from edgeproof.market.clock import Times, iso, to_datetime
 from edgeproof.trading.account import Account
 from edgeproof.trading.events import Done, Event, Progress
 from edgeproof.trading.logbook import Logbook
@@ -35,6 +35,9 @@ class Replay(Protocol):
 
     def record(self, time: int, *, complete: bool) -> Run:
         """The run up to `time`, with equity filled in for the steps that were skipped."""
+
+    def steps_with_data(self) -> tuple[list[Times], int]:
+        """For each series that the strategy needs, the times at which it has data; and their usual spacing."""
 
     def close(self) -> None:
         """Lets go of whatever the strategy needed while it ran."""

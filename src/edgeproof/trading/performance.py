@@ -104,20 +104,26 @@ def _breakeven_cost_bps(trades: pl.DataFrame, times: Times, values: Floats, cash
 
     None when they lose even for free.
     """
-    if trades.is_empty():
+    if trades.is_empty() or values[-1] <= 0:
         return None
-    equity_then = _equity_at(times_of(trades["entry_time"]), times, values, cash)
-    if equity_then.min() <= 0:
-        return None
-    growth = 1 + (trades["pnl"].to_numpy() + trades["costs_usd"].to_numpy()) / equity_then
-    turnover = trades["turnover_usd"].to_numpy() / equity_then
-    if growth.min() <= 0 or np.log(growth).sum() <= 0:
+    equity_then = equity_after(trades, times, values)
+    growth, turnover = 1 + trades["costs_usd"].to_numpy() / equity_then, trades["turnover_usd"].to_numpy() / equity_then
+    result = math.log(values[-1] / cash)
+    if result + np.log(growth).sum() <= 0:
         return None
     affordable, ruinous = 0.0, float((growth / turnover).min())
     while ruinous - affordable > 1e-8:
         cost = (affordable + ruinous) / 2
-        if np.log(growth - cost * turnover).sum() > 0:
+        if result + np.log(growth - cost * turnover).sum() > 0:
             affordable = cost
         else:
             ruinous = cost
     return 10_000 * affordable
+
+
+def equity_after(trades: pl.DataFrame, times: Times, values: Floats) -> Floats:
+    """Equity once each trade was booked. A change in its costs scales all that follows by its share of this."""
+    exits = times_of(trades["exit_time"].to_physical().fill_null(int(times[-1])))
+    # A fill on a candle carries its opening time, and is booked at the next step.
+    rows = np.searchsorted(times, exits, side="right")
+    return np.maximum(values[np.minimum(rows, len(times) - 1)], 1e-300)

@@ -46,6 +46,11 @@ def engine_warnings(trader: EngineTrader, stage: Stage, now: int) -> list[str]:
         "Start after that for a fair comparison.": warm - stage.first > (now - stage.first) / 20 > 0 and iso(warm),
     }
     limits = {
+        "Each leg of a hedge is a trade of its own, so the win rate and the profit factor mean little.": len(
+            {h.trade.side for h in holdings}
+        )
+        > 1
+        and any(h.kind == "spot" for h in holdings),
         "Hindsight: the history lists pools or markets that someone chose later. Those that failed may be missing, "
         "which flatters the result.": holdings,
         "Gas is constant, for each deposit or withdrawal: {}.": _listed([f"${gas[c]:g} on {c}" for c in sorted(gas)]),

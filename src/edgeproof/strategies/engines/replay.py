@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from edgeproof.errors import InputError
-from edgeproof.market.clock import HOUR, NEVER
+from edgeproof.market.clock import HOUR, NEVER, Times
 from edgeproof.market.hourly import HourView
 from edgeproof.strategies.base import Setup
 from edgeproof.strategies.engines.book import Book
@@ -33,7 +35,7 @@ class EngineReplay:
         self.first, self.last = stage.first, stage.last
         costs = Costs(settings, stage.history.gas_usd)
         book = Book(self.account, costs, self.logbook, settings.maintenance_margin_pct / 100)
-        self._trader = EngineTrader(name, engine, book, stop_on_error=settings.on_error == "stop")
+        self._trader = EngineTrader(name, engine, book, setup.entry_gate, stop_on_error=settings.on_error == "stop")
         used = setup.settings_used(_SETTINGS, stage.start, stage.end)
         self._kind, self._recipe = kind, Recipe(params, used, code_hash, stage.history.fingerprints())
         self._trades_until = stage.end if setup.period.has_end else NEVER
@@ -63,6 +65,9 @@ class EngineReplay:
                 "Give it more history, or a shorter look-back."
             )
         return record_run(self._kind, trader, self._stage, self._hours, self._recipe, complete)
+
+    def steps_with_data(self) -> tuple[list[Times], int]:
+        return [np.arange(self.first + HOUR, self.last + 1, HOUR)[self._stage.has_data]], HOUR
 
     def close(self) -> None:
         pass

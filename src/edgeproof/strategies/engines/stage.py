@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -29,7 +30,7 @@ class Stage:
 
 
 def set_stage(engine: Engine, setup: Setup) -> Stage:
-    history = _needed(engine, _read(engine, setup))
+    history = _needed(engine, _read(engine, setup, engine.named_coins()))
     # For each part: when its data became known, how long a datum lasts, and how far it reaches back and on.
     parts: dict[str, tuple[Times, int, int, int]] = {}
     for name, candles in (("spot", history.spot), ("perp", history.perp)):
@@ -69,7 +70,12 @@ def set_stage(engine: Engine, setup: Setup) -> Stage:
     )
 
 
-def _read(engine: Engine, setup: Setup) -> History:
+def freeze_history(engine: Engine, setup: Setup) -> tuple[History, int]:
+    history = _read(engine, setup, ())
+    return history, set_stage(engine, replace(setup, data=history)).last
+
+
+def _read(engine: Engine, setup: Setup, coins: Collection[str]) -> History:
     if setup.symbol:
         raise InputError("An engine takes no symbol. Name coins in its rules.")
     data = setup.data[0] if isinstance(setup.data, list | tuple) and len(setup.data) == 1 else setup.data
@@ -77,7 +83,7 @@ def _read(engine: Engine, setup: Setup) -> History:
         return data
     if not isinstance(data, str | os.PathLike):
         raise InputError("An engine runs on one history folder. Give its path, once.")
-    return read_history(data, engine.needs, engine.named_coins())
+    return read_history(data, engine.needs, coins)
 
 
 def _needed(engine: Engine, history: History) -> History:

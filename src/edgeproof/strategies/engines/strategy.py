@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
 from edgeproof.errors import InputError, unknown_name, validated
 from edgeproof.market.clock import HOUR, parse_interval
-from edgeproof.market.history import PARTS, Part
-from edgeproof.strategies.base import Setup
+from edgeproof.market.history import PARTS, History, Part
+from edgeproof.strategies.base import GateTerms, Setup, Strategy
 from edgeproof.strategies.engines.basket import Basket
 from edgeproof.strategies.engines.carry import Carry
 from edgeproof.strategies.engines.dca import Dca
@@ -20,10 +20,13 @@ from edgeproof.strategies.engines.markets import Markets
 from edgeproof.strategies.engines.pools import Lp, Yield
 from edgeproof.strategies.engines.portfolio import Portfolio
 from edgeproof.strategies.engines.replay import EngineReplay
+from edgeproof.strategies.engines.stage import freeze_history
 from edgeproof.strategies.engines.trend import Trend
 from edgeproof.strategies.functions import Function, FunctionStrategy, bound
 from edgeproof.strategies.rules import RulesStrategy
 from edgeproof.strategies.user_code import parameter_model, parameters_of, source_hash
+
+_GATE_TERMS = GateTerms(window_days=30, margin_pct=0.5, must_trade=False, loses_by_day=True)
 
 ENGINES: dict[str, type[EngineRules]] = {
     "dca": Dca,
@@ -39,9 +42,18 @@ ENGINES: dict[str, type[EngineRules]] = {
 class BuiltInEngine(RulesStrategy[EngineRules]):
     kind: str
 
+    has_entries = False
+
     @classmethod
     def of(cls, kind: str, path: Path, fields: Mapping[str, Any]) -> Self:
         return cls(path.stem, validated(ENGINES[kind], fields, where=str(path), what="field"), kind)
+
+    @property
+    def gate_terms(self) -> GateTerms:
+        return _GATE_TERMS._replace(loses_by_day=self.kind != "trend")
+
+    def freeze(self, setup: Setup, peers: Sequence[Strategy] | None) -> tuple[History, int]:
+        return freeze_history(self.rules, setup)
 
     def replay(self, setup: Setup) -> EngineReplay:
         return EngineReplay(self.name, self.kind, self.rules, self.rules.model_dump(), None, setup)
@@ -52,10 +64,18 @@ class OwnEngine(FunctionStrategy):
     needs: tuple[Part, ...]
     every: int
 
+    kind = "engine"
+    has_entries = False
+    gate_terms = _GATE_TERMS
+
+    def freeze(self, setup: Setup, peers: Sequence[Strategy] | None) -> tuple[History, int]:
+        return freeze_history(self._engine(), setup)
+
     def replay(self, setup: Setup) -> EngineReplay:
-        params = self.params
-        scheduled = _Scheduled(bound(self.function, params), self.needs, self.every)
-        return EngineReplay(self.name, "engine", scheduled, params, self.code_hash, setup)
+        return EngineReplay(self.name, self.kind, self._engine(), self.params, self.code_hash, setup)
+
+    def _engine(self) -> _Scheduled:
+        return _Scheduled(bound(self.function, self.params), self.needs, self.every)
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter
+from dataclasses import replace
+from math import nan
 from typing import Any
 
 from edgeproof.errors import EdgeproofError, InputError, strategy_error
-from edgeproof.market.clock import floor_time, iso
+from edgeproof.market.clock import HOUR, floor_time, iso
 from edgeproof.market.hourly import HourView
 from edgeproof.strategies.base import WarmingUp
 from edgeproof.strategies.engines.book import Book
@@ -16,14 +18,15 @@ from edgeproof.strategies.engines.portfolio import Portfolio
 from edgeproof.strategies.engines.wants import Want
 from edgeproof.trading import events
 from edgeproof.trading.account import SIDE_NAMES
+from edgeproof.trading.gate import Entry, EntryGate
 
 
 class EngineTrader:
-    def __init__(self, name: str, engine: Engine, book: Book, *, stop_on_error: bool) -> None:
+    def __init__(self, name: str, engine: Engine, book: Book, gate: EntryGate | None, *, stop_on_error: bool) -> None:
         self.name, self.engine, self.book = name, engine, book
         self.state: dict[str, Any] = {}
         self.last_warm_up = (0, "")  # when, and what was lacking
-        self._stop_on_error = stop_on_error
+        self._gate, self._stop_on_error = gate, stop_on_error
 
     def step(self, view: HourView, may_trade: bool = True) -> None:
         self.book.work(view)
@@ -36,7 +39,7 @@ class EngineTrader:
         try:
             wants = self.engine.want(Markets(view, self.engine.needs, self.state), Portfolio(self.book))
             if wants is not None:
-                wants = _checked(wants)
+                wants = [allowed for want in _checked(wants) if (allowed := self._allowed(want, view.now))]
                 self.book.place(wants, view)
         except WarmingUp as shortfall:
             logbook.funnel["warming_up"] += 1
@@ -53,6 +56,20 @@ class EngineTrader:
             logbook.funnel["unchanged" if wants is None else "rebalanced"] += 1
             if wants is not None:
                 self._note_orders(view.now)
+
+    def _allowed(self, want: Want, now: int) -> Want | None:
+        """What is left of a want once the entry gate has had its say on opening it, or adding to it."""
+        held = self.book.holdings.get(want.symbol)
+        kept = held is not None and held.trade.side == want.side
+        if not self._gate or (kept and not want.add_usd):
+            return want
+        # An engine's wants have no prices or levels.
+        entry = Entry(self.name, now, want.symbol, SIDE_NAMES[want.side], HOUR, nan, nan, nan, nan, dict)
+        if (reason := self._gate.veto(entry)) is None:
+            return want
+        self.book.logbook.funnel["vetoed"] += 1
+        self.book.logbook.decide(now, want.symbol, "vetoed", "The entry check", reason)
+        return replace(want, add_usd=0.0) if kept else None
 
     def _note_orders(self, now: int) -> None:
         logbook = self.book.logbook

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -14,10 +15,16 @@ from pydantic import AfterValidator, BaseModel, Field
 from edgeproof.errors import InputError, validated
 from edgeproof.llm.calls import Message
 from edgeproof.market.clock import MINUTE, interval_name, parse_interval
-from edgeproof.strategies.base import Setup
+from edgeproof.strategies.base import Definition, Setup, Strategy
 from edgeproof.strategies.rules import Rules, RulesStrategy
 from edgeproof.strategies.signals.market import Market
-from edgeproof.strategies.signals.replay import SignalReplay, set_stage, signal_recipe
+from edgeproof.strategies.signals.replay import (
+    SIGNAL_GATE_TERMS,
+    SignalReplay,
+    freeze_candles,
+    set_stage,
+    signal_recipe,
+)
 from edgeproof.strategies.signals.risk import min_reward_risk, min_take_profit
 from edgeproof.strategies.signals.signal import Signal
 from edgeproof.strategies.signals.trader import Playbook
@@ -52,15 +59,36 @@ class SignalAnswer(BaseModel):
 class LlmSignal(RulesStrategy[LlmSignalRules]):
     folder: Path
 
+    kind = "llm_signal"
+    gate_terms = SIGNAL_GATE_TERMS
+
     @classmethod
     def of(cls, path: Path, fields: Mapping[str, Any]) -> Self:
         return cls(path.stem, validated(LlmSignalRules, fields, where=str(path), what="field"), path.parent)
 
-    def replay(self, setup: Setup) -> SignalReplay:
-        rules = self.rules
-        prompt = read_text(self.folder / rules.system_prompt if rules.system_prompt else DEFAULT_PROMPT).strip()
-        if not prompt:
+    @cached_property
+    def prompt(self) -> str:
+        file = self.rules.system_prompt
+        if not (prompt := read_text(self.folder / file if file else DEFAULT_PROMPT).strip()):
             raise InputError(f"{self.name}: the system prompt is empty. Write it, or leave system_prompt out.")
+        return prompt
+
+    def fields(self) -> dict[str, Any]:
+        # The prompt counts by what it says, wherever its file is.
+        fields = {name: value for name, value in super().fields().items() if name != "system_prompt"}
+        return {**fields, "code": f"prompt {hashlib.sha256(self.prompt.encode()).hexdigest()[:12]}"}
+
+    def bounds(self) -> dict[str, Mapping[str, Any]]:
+        return {name: bounds for name, bounds in super().bounds().items() if name != "system_prompt"}
+
+    def definition(self) -> Definition:
+        return Definition({**super().definition().rules, "system_prompt": "prompt.md"}, {"prompt.md": self.prompt})
+
+    def freeze(self, setup: Setup, peers: Sequence[Strategy] | None) -> tuple[Any, int]:
+        return freeze_candles(setup)
+
+    def replay(self, setup: Setup) -> SignalReplay:
+        rules, prompt = self.rules, self.prompt
         risk = [min_take_profit(rules.min_take_profit_pct)] if rules.min_take_profit_pct else []
         risk += [min_reward_risk(rules.min_reward_risk)] if rules.min_reward_risk else []
         every = parse_interval(rules.every)

@@ -10,8 +10,9 @@ import numpy as np
 from edgeproof.errors import InputError
 from edgeproof.market.candle_files import read_markets
 from edgeproof.market.candle_view import CandleView, Tape
+from edgeproof.market.candles import Candles
 from edgeproof.market.clock import NEVER, Times, empty_period
-from edgeproof.strategies.base import Setup
+from edgeproof.strategies.base import GateTerms, Setup
 from edgeproof.strategies.signals.broker import Broker
 from edgeproof.strategies.signals.lane import Lane
 from edgeproof.strategies.signals.record import Holdings, Stage, record_run
@@ -21,6 +22,9 @@ from edgeproof.trading.exchange import Exchange
 from edgeproof.trading.run import Recipe, Run
 
 _SETTINGS = ("fee_bps", "slippage_bps", "order_timeout_minutes", "price_step", "quantity_step", "on_error")
+
+
+SIGNAL_GATE_TERMS = GateTerms(window_days=30, margin_pct=1, must_trade=True)
 
 
 def set_stage(setup: Setup, every: int | None) -> Stage:
@@ -38,6 +42,12 @@ def set_stage(setup: Setup, every: int | None) -> Stage:
     if until <= start:
         raise empty_period(start, end, first, last)
     return Stage(markets, {symbol: Tape(columns, until) for symbol, columns in kept.items()}, start, end)
+
+
+def freeze_candles(setup: Setup) -> tuple[dict[str, Candles], int]:
+    markets = read_markets(setup.data, setup.symbol)
+    last = max(int(columns.close_time[-1]) for columns in markets.values())
+    return {symbol: Candles(columns) for symbol, columns in markets.items()}, last
 
 
 def signal_recipe(params: Mapping[str, Any], code_hash: str | None, stage: Stage, setup: Setup) -> Recipe:
@@ -117,6 +127,9 @@ class SignalReplay:
                 "Give it more data, or have it ask for fewer candles."
             )
         return record_run(self._trader, self._cash, self._stage, self._holdings, self._recipe, time, complete)
+
+    def steps_with_data(self) -> tuple[list[Times], int]:
+        return [columns.close_time for columns in self._stage.markets.values()], self._stage.interval
 
     def close(self) -> None:
         self._trader.awaiter.close()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, overload
@@ -13,11 +13,17 @@ from pydantic import Field
 from edgeproof.errors import InputError, strategy_error
 from edgeproof.market.candles import CandleColumns, Candles
 from edgeproof.market.clock import interval_name, iso, parse_interval
-from edgeproof.strategies.base import Setup
+from edgeproof.strategies.base import Setup, Strategy
 from edgeproof.strategies.functions import Function, FunctionStrategy, bound
 from edgeproof.strategies.signals.lookahead import Sides, check_look_ahead
 from edgeproof.strategies.signals.market import Market
-from edgeproof.strategies.signals.replay import SignalReplay, set_stage, signal_recipe
+from edgeproof.strategies.signals.replay import (
+    SIGNAL_GATE_TERMS,
+    SignalReplay,
+    freeze_candles,
+    set_stage,
+    signal_recipe,
+)
 from edgeproof.strategies.signals.risk import Check, RiskRule, as_rule
 from edgeproof.strategies.signals.signal import ScaleOut, Signal
 from edgeproof.strategies.signals.trader import Playbook
@@ -41,6 +47,12 @@ class SignalStrategy(FunctionStrategy):
     every: int | None
     risk: tuple[RiskRule, ...]
     manage: Function | None
+
+    kind = "signal"
+    gate_terms = SIGNAL_GATE_TERMS
+
+    def freeze(self, setup: Setup, peers: Sequence[Strategy] | None) -> tuple[Any, int]:
+        return freeze_candles(setup)
 
     def replay(self, setup: Setup) -> SignalReplay:
         params = self.params

@@ -6,7 +6,7 @@ from bisect import bisect_right
 
 import numpy as np
 
-from edgeproof.market.clock import NEVER
+from edgeproof.market.clock import NEVER, Times
 from edgeproof.market.snapshots import Snapshots
 from edgeproof.strategies.base import Setup
 from edgeproof.strategies.tokens.record import record_run
@@ -45,6 +45,11 @@ class TokenReplay:
         equity = self._equity[: bisect_right(self._times, time)]
         equity = equity[np.maximum.accumulate(np.where(np.isnan(equity), 0, np.arange(len(equity))))]
         return record_run(self.trader, self.snapshots, self._setup, equity, complete)
+
+    def steps_with_data(self) -> tuple[list[Times], int]:
+        snapshots = self.snapshots
+        known = [snapshots.per_step(~np.isnan(snapshots.rows.fields[name])) > 0 for name in self.trader.rules.columns]
+        return [snapshots.times[np.logical_and.reduce(known)]], snapshots.spacing
 
     def close(self) -> None:
         pass

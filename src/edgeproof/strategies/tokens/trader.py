@@ -174,7 +174,7 @@ class TokenTrader:
             token, LONG, now, Fill(spend / quantity, quantity, spend, spend - quantity * pool.price)
         )
         target, stop = self._levels(pool.price)
-        features = {name: tokens.value(name, row) for name in tokens.fields}
+        features = {name: tokens.value(name, row) for name in (*COST_FIELDS, *self.rules.columns)}
         self.holding = Holding(token, pool.price, stop, target, rank, cost, features, pool)
         self.holdings.append(self.holding)
         self.logbook.funnel["bought"] += 1

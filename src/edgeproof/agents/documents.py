@@ -1,0 +1,92 @@
+"""Agents and reviews as plain data."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+from edgeproof.agents import proposals
+from edgeproof.agents.review import ReviewResult
+from edgeproof.agents.store import Store
+from edgeproof.market.clock import iso
+from edgeproof.reports.gate_document import gate_document
+
+
+def agent_summary(store: Store, name: str) -> dict[str, Any]:
+    agent = store.agent(name)
+    sql = "SELECT count(*), total(pnl) FROM trades WHERE agent = ?"
+    ((closed, pnl),) = store.db.all(sql, agent.name)
+    return {
+        **{key: getattr(agent, key) for key in ("name", "kind", "version", "cash", "policy", "history_from")},
+        "locked": list(agent.locked),
+        "closed_trades": closed,
+        "pnl": pnl,
+        "fixes_tried": store.trials(agent.name),
+        "waiting_proposal": next((each["id"] for each in proposals.listed(store, name, waiting_only=True)), None),
+    }
+
+
+def agent_document(store: Store, name: str) -> dict[str, Any]:
+    agent = store.agent(name)
+
+    def rows(sql: str, *times: str) -> list[dict[str, Any]]:
+        return [{**row, **{key: iso(row[key]) for key in times}} for row in map(dict, store.db.all(sql, agent.name))]
+
+    columns = "symbol, side, entry_time, entry_price, exit_time, exit_price, pnl, return_pct, reason"
+    return {
+        **agent_summary(store, name),
+        "rules": agent.definition.rules,
+        "how_it_improves": how_it_improves(store, agent.name),
+        "reviews": rows(
+            "SELECT id, time, reviewer, losses, diagnosis FROM reviews WHERE agent = ? ORDER BY id", "time"
+        ),
+        "audit": rows("SELECT time, actor, action, proposal, detail FROM audit WHERE agent = ? ORDER BY id", "time"),
+        "trades": rows(f"SELECT {columns} FROM trades WHERE agent = ? ORDER BY entry_time", "entry_time", "exit_time"),
+    }
+
+
+def how_it_improves(store: Store, name: str) -> list[dict[str, Any]]:
+    """Each version: what changed, what its backtest promised, and the trades opened while it was the rule."""
+    versions = store.db.all(
+        "SELECT versions.*, gate FROM versions LEFT JOIN proposals ON id = proposal WHERE versions.agent = ? "
+        "ORDER BY number",
+        name,
+    )
+    history = []
+    for version, following in zip(versions, [*versions[1:], None], strict=True):
+        # A backtest's trades are not something that happened.
+        sql = (
+            "SELECT count(*), total(pnl) FROM trades "
+            "WHERE agent = ? AND source != 'backtest' AND entry_time >= ? AND entry_time < ?"
+        )
+        since = version["created_at"] if version["number"] > 1 else 0
+        ((closed, pnl),) = store.db.all(sql, name, since, following["created_at"] if following else 2**62)
+        history.append(
+            {
+                "version": version["number"],
+                "time": iso(version["created_at"]),
+                **{key: version[key] for key in ("author", "reason", "proposal")},
+                "changes": json.loads(version["changes"]),
+                "promised": version["gate"] and _promise(json.loads(version["gate"])),
+                "since": {"closed_trades": closed, "pnl": pnl},
+            }
+        )
+    return history
+
+
+def _promise(gate: dict[str, Any]) -> dict[str, Any]:
+    (fix,) = gate["fixes"]
+    return {
+        "return_pct": fix["return_pct"],
+        "previous_return_pct": gate["current"]["return_pct"],
+        "days": gate["window_days"] * len(fix["window_returns_pct"]),
+        "verdict": fix["evidence"]["verdict"],
+    }
+
+
+def review_document(store: Store, result: ReviewResult) -> dict[str, Any]:
+    return {
+        **{key: getattr(result, key) for key in ("agent", "reviewer", "losses", "diagnosis")},
+        "rounds": [gate_document(each) for each in result.rounds],
+        "proposal": result.proposal and proposals.proposal(store, result.proposal),
+    }

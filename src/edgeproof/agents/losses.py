@@ -1,0 +1,69 @@
+"""What counts as a loss, and the batch that a review takes."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from edgeproof.agents.store import Store
+from edgeproof.market.clock import DAY
+
+LOSING_DAY_PCT = -0.1
+_MOST_FOR_CONTRAST = 2000
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A closed trade, or a whole day."""
+
+    id: int
+    symbol: str
+    entry_time: int
+    exit_time: int
+    result: float  # percent where that is known, else dollars
+    pnl: float | None
+    reason: str | None
+    features: Mapping[str, Any]
+    is_loss: bool
+
+
+@dataclass(frozen=True)
+class Batch:
+    table: str
+    losses: list[Outcome]  # all that no review has taken, the worst first
+    recent: list[Outcome]  # wins and losses alike, for contrast
+    in_percent: bool
+
+
+def new_losses(store: Store, name: str, *, by_day: bool) -> Batch:
+    table, order, lost = (
+        ("days", "start", f"return_pct < {LOSING_DAY_PCT}") if by_day else ("trades", "exit_time", "pnl < 0")
+    )
+    select = f"SELECT rowid, *, {lost} AS is_loss FROM {table} WHERE agent = ?"
+    losses = store.db.all(f"{select} AND review IS NULL AND {lost}", name)
+    recent = store.db.all(f"{select} ORDER BY {order} DESC LIMIT {_MOST_FOR_CONTRAST}", name)
+    in_percent = all(row["return_pct"] is not None for row in (*losses, *recent))
+
+    def outcome(row: Any) -> Outcome:
+        if by_day:
+            span = row["start"], row["start"] + DAY
+            return Outcome(row["rowid"], "the day", *span, row["return_pct"], None, None, {}, bool(row["is_loss"]))
+        facts = (
+            row["rowid"],
+            row["symbol"],
+            row["entry_time"],
+            row["exit_time"],
+            row["return_pct" if in_percent else "pnl"],
+        )
+        return Outcome(*facts, row["pnl"], row["reason"], json.loads(row["features"]), bool(row["is_loss"]))
+
+    return Batch(
+        table, sorted(map(outcome, losses), key=lambda loss: loss.result), list(map(outcome, recent)), in_percent
+    )
+
+
+def mark_reviewed(store: Store, batch: Batch, review: int) -> None:
+    for loss in batch.losses:
+        store.db.run(f"UPDATE {batch.table} SET review = ? WHERE rowid = ?", review, loss.id)

@@ -1,0 +1,117 @@
+"""Fixes that wait for a person. Nothing here applies itself."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from edgeproof.agents.store import SYSTEM, Agent, Store, definition_of, to_text
+from edgeproof.errors import InputError
+from edgeproof.market.clock import HOUR, iso
+from edgeproof.strategies.base import Definition
+
+LIFETIME = 24 * HOUR
+WAITING = ("pending", "trial")
+
+
+def file_proposal(
+    store: Store, agent: Agent, review: int, definition: Definition, analysis: str, gate: Mapping[str, Any]
+) -> int:
+    """`gate` is a gate's document that holds this fix alone. A strict agent's proposal first waits for its trial."""
+    now, strict = store.now(), gate["policy"] == "strict"
+    number = store.db.insert(
+        "proposals",
+        agent=agent.name,
+        review=review,
+        base_version=agent.version,
+        status="trial" if strict else "pending",
+        rules=to_text(definition.rules),
+        files=to_text(definition.files),
+        analysis=analysis,
+        gate=to_text(gate),
+        created_at=now,
+        offered_at=None if strict else now,
+    )
+    store.audit(agent.name, SYSTEM, "proposed", gate["fixes"][0]["name"], number)
+    if store.agent(agent.name).version != agent.version:
+        store.close_proposal(number, agent.name, "void", SYSTEM, "the rules changed while it was being tested")
+    return number
+
+
+def expire(store: Store) -> None:
+    sql = "SELECT id, agent, offered_at FROM proposals WHERE status = 'pending' AND offered_at <= ?"
+    if store.db.one(sql, store.now() - LIFETIME):
+        with store.db.transaction():
+            for number, agent, offered_at in store.db.all(sql, store.now() - LIFETIME):
+                store.close_proposal(number, agent, "expired", SYSTEM, "undecided for 24 hours", offered_at + LIFETIME)
+
+
+def listed(store: Store, agent: str | None = None, *, waiting_only: bool = False) -> list[dict[str, Any]]:
+    """The newest first."""
+    expire(store)
+    name = agent and store.agent(agent).name
+    rows = store.db.all("SELECT * FROM proposals WHERE ? IS NULL OR agent = ? ORDER BY id DESC", name, name)
+    return [_document(store, row) for row in rows if row["status"] in WAITING or not waiting_only]
+
+
+def proposal(store: Store, number: int) -> dict[str, Any]:
+    expire(store)
+    return _document(store, _row(store, number))
+
+
+def approve(store: Store, number: int, *, by: str, reason: str = "") -> bool:
+    """Makes the fix the agent's rules. False if it had been approved already."""
+    return _decide(store, number, "approved", by, reason)
+
+
+def reject(store: Store, number: int, *, by: str, reason: str = "") -> bool:
+    return _decide(store, number, "rejected", by, reason)
+
+
+def _decide(store: Store, number: int, outcome: str, by: str, reason: str) -> bool:
+    with store.db.transaction():
+        expire(store)
+        row = _row(store, number)
+        if row["status"] == "pending" or (row["status"], outcome) == ("trial", "rejected"):
+            store.close_proposal(number, row["agent"], outcome, by, reason)
+            if outcome == "approved":
+                why = reason or json.loads(row["gate"])["fixes"][0]["name"]
+                store.change_rules(row["agent"], definition_of(row), by=by, reason=why, proposal=number)
+            return True
+    # Outside the transaction, so that an expiry that was just noticed is kept.
+    if row["status"] == outcome:
+        return False
+    if row["status"] == "trial":
+        raise InputError(f"Proposal {number} waits for its forward trial, and can be approved only once it holds up.")
+    because = f" ({row['note']})" if row["note"] else ""
+    raise InputError(f"Proposal {number} is {row['status']}{because}, so it cannot be {outcome}. Run a new review.")
+
+
+def _row(store: Store, number: int) -> Any:
+    if not 0 < number < 2**62 or not (row := store.db.one("SELECT * FROM proposals WHERE id = ?", number)):
+        raise InputError(f"There is no proposal {number}. `edgeproof proposals list --all` shows them.")
+    return row
+
+
+def _document(store: Store, row: Any) -> dict[str, Any]:
+    gate, offered_at = json.loads(row["gate"]), row["offered_at"]
+    (fix,) = gate["fixes"]
+    left = offered_at + LIFETIME - store.now() if row["status"] == "pending" else None
+    trail = store.db.all("SELECT time, actor, action, detail FROM audit WHERE proposal = ? ORDER BY id", row["id"])
+    return {
+        **{key: row[key] for key in ("id", "agent", "status", "base_version")},
+        "summary": fix["name"],
+        "evidence": fix["evidence"],
+        "analysis": row["analysis"],
+        "changes": fix["changes"],
+        "rules": json.loads(row["rules"]),
+        "gate": gate,
+        "created_at": iso(row["created_at"]),
+        "expires_at": None if offered_at is None else iso(offered_at + LIFETIME),
+        "left_minutes": left and left / 60_000,
+        "decided_at": row["decided_at"] and iso(row["decided_at"]),
+        "decided_by": row["decided_by"],
+        "note": row["note"],
+        "audit": [{**event, "time": iso(event["time"])} for event in map(dict, trail)],
+    }

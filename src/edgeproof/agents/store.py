@@ -1,0 +1,176 @@
+"""Agents, and every version of their rules."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import re
+import time
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from edgeproof.agents.database import Database
+from edgeproof.errors import InputError, unknown_name, validated
+from edgeproof.reports.document import json_safe
+from edgeproof.reports.files import write_together
+from edgeproof.strategies.base import Definition, Strategy
+from edgeproof.strategies.loading import from_rules
+from edgeproof.trading.settings import Settings
+from edgeproof.validation.bench import Policy
+from edgeproof.validation.gate import changes_between, check_locks
+
+Clock = Callable[[], int]
+SYSTEM = "edgeproof"
+
+
+def wall_clock() -> int:
+    return time.time_ns() // 10**6
+
+
+def to_text(value: Any) -> str:
+    return json.dumps(json_safe(value))
+
+
+@dataclass(frozen=True)
+class Agent:
+    name: str
+    kind: str
+    cash: float
+    policy: Policy
+    locked: tuple[str, ...]
+    history_from: str | None  # backtest, file or worker
+    version: int
+    definition: Definition
+
+
+class Store:
+    def __init__(self, folder: Path, clock: Clock = wall_clock) -> None:
+        self.folder, self.now = folder, clock
+        self.db = Database(folder / "edgeproof.sqlite")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.db.close()
+
+    def names(self) -> list[str]:
+        return [row["name"] for row in self.db.all("SELECT name FROM agents ORDER BY name")]
+
+    def agent(self, name: str) -> Agent:
+        row = self.db.one(
+            "SELECT * FROM agents JOIN versions ON agent = name WHERE name = ? ORDER BY number DESC LIMIT 1", name
+        )
+        if row is None:
+            if not (names := self.names()):
+                raise InputError(f"There are no agents in {self.folder}. Add one: edgeproof agent add NAME RULES")
+            raise InputError(unknown_name("agent", name, names))
+        locked = tuple(json.loads(row["locked"]))
+        facts = row["name"], row["kind"], row["cash"], row["policy"], locked, row["history_from"], row["number"]
+        return Agent(*facts, definition_of(row))
+
+    def add(
+        self,
+        name: str,
+        strategy: Strategy,
+        *,
+        by: str,
+        cash: float = 1000.0,
+        policy: Policy = "standard",
+        locked: Collection[str] = (),
+    ) -> Agent:
+        if not re.fullmatch(r"[A-Za-z0-9][\w.-]{0,63}", name, re.ASCII):
+            raise InputError(
+                f"{name!r} cannot name an agent. Use up to 64 letters, digits, dots, dashes or underscores."
+            )
+        validated(Settings, {"cash": cash}, where=name, what="setting")
+        check_locks(strategy, locked)
+        definition = strategy.definition()
+        self.strategy(name, definition).fields()  # what is stored must load again
+        with self.db.transaction():
+            if self.db.one("SELECT 1 FROM agents WHERE name = ?", name):
+                raise InputError(
+                    f"There is already an agent called {name}. To change its rules: edgeproof agent update"
+                )
+            terms = {"kind": strategy.kind, "cash": cash, "policy": policy, "locked": to_text(sorted(locked))}
+            self.db.insert("agents", name=name, created_at=self.now(), **terms)
+            self._insert_version(name, 1, definition, {}, by, "added", None)
+        return self.agent(name)
+
+    def change_rules(
+        self, name: str, definition: Definition, *, by: str, reason: str, proposal: int | None = None
+    ) -> Agent:
+        """Adds a version. Any other proposal that waits was tested against the old one, so it becomes void."""
+        with self.db.transaction():
+            agent, new = self.agent(name), self.strategy(name, definition)
+            if new.kind != agent.kind:
+                raise InputError(
+                    f"{name} is of the kind {agent.kind}, and these rules are {new.kind}. Add a new agent."
+                )
+            if not (changes := changes_between(self.strategy(name, agent.definition), new)):
+                raise InputError(f"These are the rules that {name} already has, so nothing was changed.")
+            self._insert_version(agent.name, agent.version + 1, definition, changes, by, reason, proposal)
+            sql = "SELECT id FROM proposals WHERE agent = ? AND status IN ('pending', 'trial') AND id IS NOT ?"
+            for (waiting,) in self.db.all(sql, agent.name, proposal):
+                self.close_proposal(waiting, agent.name, "void", SYSTEM, "the rules changed after it was tested")
+        return self.agent(name)
+
+    def rollback(self, name: str, to: int | None, *, by: str, reason: str = "") -> Agent:
+        """Makes an earlier version's rules, by default the previous one's, the newest version."""
+        with self.db.transaction():
+            agent = self.agent(name)
+            to = agent.version - 1 if to is None else to
+            if not 1 <= to < agent.version:
+                choice = f"Choose one from 1 to {agent.version - 1}." if agent.version > 1 else "It has only one."
+                raise InputError(f"{agent.name} has no earlier version {to}. {choice}")
+            because = f"rolled back to version {to}" + (f": {reason}" if reason else "")
+            return self.change_rules(agent.name, self.version(agent.name, to), by=by, reason=because)
+
+    def version(self, name: str, number: int) -> Definition:
+        row = self.db.one("SELECT rules, files FROM versions WHERE agent = ? AND number = ?", name, min(number, 2**62))
+        if row is None:
+            raise InputError(f"{name} has no version {number}. `edgeproof agent show {name}` lists them.")
+        return definition_of(row)
+
+    def strategy(self, name: str, definition: Definition) -> Strategy:
+        """Its code and prompt come from the database, whatever has since happened to the user's files."""
+        folder = self.folder / "code" / hashlib.sha256(to_text(definition.files).encode()).hexdigest()[:16]
+        contents = {file: text.encode() for file, text in definition.files.items()}
+        if any(
+            not (folder / file).is_file() or (folder / file).read_bytes() != text for file, text in contents.items()
+        ):
+            write_together(folder, contents)
+        return from_rules(folder / f"{name}.toml", definition.rules).named(name)
+
+    def close_proposal(self, number: int, agent: str, status: str, by: str, note: str, at: int | None = None) -> None:
+        sql = "UPDATE proposals SET status = ?, decided_at = ?, decided_by = ?, note = ? WHERE id = ?"
+        self.db.run(sql, status, self.now() if at is None else at, by, note, number)
+        self.audit(agent, by, status, note, number)
+
+    def audit(self, agent: str, actor: str, action: str, detail: str = "", proposal: int | None = None) -> None:
+        self.db.insert(
+            "audit", time=self.now(), agent=agent, actor=actor, action=action, proposal=proposal, detail=detail
+        )
+
+    def count_trials(self, agent: str, start: int, end: int, count: int) -> None:
+        self.db.insert("trials", agent=agent, data_start=start, data_end=end, count=count)
+
+    def trials(self, agent: str, start: int = 0, end: int = 2**62) -> int:
+        """The fixes ever tried for this agent on data that overlaps this period. Nothing lowers it."""
+        sql = "SELECT total(count) FROM trials WHERE agent = ? AND data_start < ? AND data_end > ?"
+        return int(self.db.all(sql, agent, end, start)[0][0])
+
+    def _insert_version(
+        self, name: str, number: int, definition: Definition, changes: Any, by: str, reason: str, proposal: int | None
+    ) -> None:
+        documents = {"rules": to_text(definition.rules), "files": to_text(definition.files)}
+        described = to_text({field: {"from": old, "to": new} for field, (old, new) in changes.items()})
+        facts = {"created_at": self.now(), "author": by, "reason": reason, "proposal": proposal}
+        self.db.insert("versions", agent=name, number=number, changes=described, **documents, **facts)
+        self.audit(name, by, f"version {number}", reason, proposal)
+
+
+def definition_of(row: Any) -> Definition:
+    return Definition(json.loads(row["rules"]), json.loads(row["files"]))

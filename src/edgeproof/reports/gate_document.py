@@ -1,0 +1,48 @@
+"""A gate's result as plain data: what `--json` prints, and what a proposal keeps."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, fields
+from typing import Any
+
+from edgeproof.reports.document import equity_curve, json_safe
+from edgeproof.validation.checks import Figures
+from edgeproof.validation.gate import FixResult, GateResult
+
+FORMAT_VERSION = 1
+
+
+def gate_document(result: GateResult) -> dict[str, Any]:
+    run = result.current_run
+    document = {
+        "format_version": FORMAT_VERSION,
+        "kind": run.kind,
+        "simulated": run.simulated,
+        "policy": result.policy,
+        "cash": run.cash,
+        "window_days": result.window_days,
+        "window_edges": result.window_edges,
+        "best": result.best,
+        "current": {
+            "name": run.strategy,
+            **asdict(result.current),
+            "warnings": run.warnings,
+            "equity_curve": equity_curve(run),
+        },
+        "fixes": [_fix(fix) for fix in result.fixes],
+    }
+    return {key: json_safe(value) for key, value in document.items()}
+
+
+def _fix(fix: FixResult) -> dict[str, Any]:
+    return {
+        "name": fix.name,
+        "passed": fix.passed,
+        "passed_checks": fix.passed_checks,
+        "changes": {name: {"from": old, "to": new} for name, (old, new) in fix.changes.items()},
+        **(asdict(fix.figures) if fix.figures else dict.fromkeys(field.name for field in fields(Figures))),
+        "evidence": fix.evidence and asdict(fix.evidence),
+        "checks": {name: asdict(check) for name, check in fix.checks.items()},
+        "warnings": fix.run.warnings if fix.run else (),
+        "equity_curve": fix.run and equity_curve(fix.run),
+    }

@@ -1,0 +1,1 @@
+"""Outside services: exchanges, data sites and chains."""
