@@ -1,0 +1,1 @@
+"""Sources of token snapshots, and the recorder that polls them."""
