@@ -1,0 +1,183 @@
+"""One polite HTTP client for every outside service: time-outs, a rate limit, retries and a size limit."""
+
+from __future__ import annotations
+
+import json
+import time
+from collections.abc import Callable, Mapping
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from typing import Any, Self
+
+import httpx
+
+from edgeproof.errors import InputError, ServiceError
+
+MEGABYTE = 1_000_000
+LONGEST_WAIT_SECONDS = 120.0
+LOOPBACK = ("127.0.0.1", "localhost", "::1")
+
+
+class HttpError(ServiceError):
+    """A call failed. `status` is None if no reply came. `body` stays out of the message, as it may echo a key."""
+
+    def __init__(self, message: str, status: int | None = None, body: bytes = b"") -> None:
+        super().__init__(message)
+        self.status = status
+        self.body = body
+
+
+class RegionalBlockError(HttpError):
+    """The service does not serve this place, so trying again is useless."""
+
+
+def regional_block(name: str, status: int) -> RegionalBlockError:
+    """Words a 451, which is always such a block, or a 403, which often is."""
+    cause = "a regional block" if status == 451 else "probably a regional block, unless it wants a key"
+    return RegionalBlockError(
+        f"{name} refused the request (HTTP {status}): {cause}. Trying again will not help. "
+        "Use a source that serves your country, or import a file.",
+        status,
+    )
+
+
+def back_off(attempt: int, retry_after: str | None = None) -> float:
+    """Seconds to wait after failed attempt 0, 1, 2...: doubling, or what Retry-After asks if that is longer."""
+    doubled = min(2.0**attempt, LONGEST_WAIT_SECONDS)
+    if not retry_after:
+        return doubled
+    try:
+        return max(doubled, float(retry_after))
+    except ValueError:
+        try:
+            return max(doubled, (parsedate_to_datetime(retry_after) - datetime.now(UTC)).total_seconds())
+        except (TypeError, ValueError):
+            return doubled
+
+
+class Service:
+    """A service at a base address, for one thread. Messages give its name, never the address, which may hold a key."""
+
+    def __init__(
+        self,
+        name: str,
+        base_url: str,
+        *,
+        calls_per_minute: float | None = None,
+        headers: Mapping[str, str] | None = None,
+        sleep: Callable[[float], object] = time.sleep,
+        clock: Callable[[], float] = time.monotonic,
+        attempts: int = 5,
+        timeout_seconds: float = 30.0,
+        max_megabytes: float = 200.0,
+    ) -> None:
+        try:
+            self._base = httpx.URL(base_url)
+        except httpx.InvalidURL:
+            self._base = httpx.URL()
+        if self._base.scheme not in ("http", "https") or not self._base.host:
+            raise InputError(f"The address of {name} must be a URL that starts with http:// or https://.")
+        self.name = name
+        self._headers = {"User-Agent": "edgeproof", **(headers or {})}
+        self._sleep, self._clock = sleep, clock
+        self._attempts, self._timeout_seconds, self._max_megabytes = attempts, timeout_seconds, max_megabytes
+        # Even spacing also keeps to limits that count by the second.
+        self._spacing = 60 / calls_per_minute if calls_per_minute else 0.0
+        self._free_at = float("-inf")
+        self._client: httpx.Client | None = None
+
+    def get(self, path: str = "", params: Mapping[str, Any] | None = None) -> Any:
+        return self._parsed(self._call("GET", path, params=params))
+
+    def post(self, path: str, body: Any) -> Any:
+        return self._parsed(self._call("POST", path, body=body))
+
+    def download(self, path: str) -> bytes:
+        return self._call("GET", path)
+
+    def charge(self, calls: float) -> None:
+        """Counts more against the rate limit, for a service that weighs a call by its size."""
+        self._free_at += calls * self._spacing
+
+    def close(self) -> None:
+        if self._client is not None:
+            self._client.close()
+            self._client = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __del__(self) -> None:
+        if hasattr(self, "_client"):
+            self.close()
+
+    def _call(self, method: str, path: str, *, params: Mapping[str, Any] | None = None, body: Any = None) -> bytes:
+        url = self._url(path, params)
+        attempt = 0
+        while True:
+            self._take_turn()
+            status, content, retry_after = None, b"", None
+            try:
+                status, content, retry_after = self._send(method, url, body)
+                problem = f"answered HTTP {status}" + (" (too many requests)" if status == 429 else "")
+            except httpx.TimeoutException:
+                problem = "did not answer in time"
+            except httpx.HTTPError as error:  # Its text may quote the address.
+                problem = f"could not be reached ({type(error).__name__})"
+            if status is not None and 200 <= status < 300:
+                return content
+            if status in (403, 451):
+                raise regional_block(self.name, status)
+            if status is not None and status not in (408, 429) and status < 500:
+                raise HttpError(f"{self.name} {problem}.", status, content)
+            wait = back_off(attempt, retry_after)
+            attempt += 1
+            if wait > LONGEST_WAIT_SECONDS:
+                raise HttpError(f"{self.name} {problem} and asks for a pause of {wait:.0f} seconds.", status, content)
+            if attempt >= self._attempts:
+                raise HttpError(f"{self.name} {problem}. Gave up after attempt {attempt}.", status, content)
+            self._sleep(wait)
+
+    def _url(self, path: str, params: Mapping[str, Any] | None) -> httpx.URL:
+        """Keeps the base's own path and query, either of which may hold a key."""
+        path, _, query = path.partition("?")
+        url = self._base.copy_with(path=f"{self._base.path.rstrip('/')}/{path.lstrip('/')}") if path else self._base
+        for more in filter(None, (query, params)):
+            url = url.copy_merge_params(more)
+        return url
+
+    def _take_turn(self) -> None:
+        now = self._clock()
+        if self._free_at > now:
+            self._sleep(self._free_at - now)
+        self._free_at = max(now, self._free_at) + self._spacing
+
+    def _send(self, method: str, url: httpx.URL, body: Any) -> tuple[int, bytes, str | None]:
+        if self._client is None:
+            local = url.host in LOOPBACK  # A proxy cannot reach this machine's own ports.
+            self._client = httpx.Client(
+                headers=self._headers,
+                timeout=self._timeout_seconds,
+                transport=httpx.HTTPTransport(verify=url.scheme == "https") if local else None,
+            )
+        # The time-out is for each read, so a trickle needs a limit of its own.
+        deadline = self._clock() + 20 * self._timeout_seconds
+        with self._client.stream(method, url, json=body) as reply:
+            content = bytearray()
+            for chunk in reply.iter_bytes():
+                content += chunk
+                if len(content) > self._max_megabytes * MEGABYTE:
+                    limit = f"the size limit of {self._max_megabytes:g} MB"
+                    raise HttpError(f"{self.name} sent a reply past {limit}.", reply.status_code)
+                if self._clock() > deadline:
+                    raise httpx.ReadTimeout("too slow")
+            return reply.status_code, bytes(content), reply.headers.get("Retry-After")
+
+    def _parsed(self, content: bytes) -> Any:
+        try:
+            return json.loads(content)
+        except ValueError:
+            raise HttpError(f"{self.name} sent a reply that is not JSON. Check its address.", 200, content) from None
