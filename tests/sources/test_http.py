@@ -107,7 +107,7 @@ def test_no_failure_shows_a_secret_from_the_address(status):
     assert secret not in "".join(traceback.format_exception(caught.value))
 
 
-@pytest.mark.parametrize("url", ["", "no-scheme/key", "http://[bad"])
+@pytest.mark.parametrize("url", ["", "no-scheme/key", "http://127.0.0.1:port"])
 def test_a_bad_address_is_bad_input(url):
     with pytest.raises(InputError, match="starts with http"):
         service(url)
