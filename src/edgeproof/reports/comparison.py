@@ -40,7 +40,7 @@ def comparison_summary(results: Sequence[Comparison]) -> RenderableType:
 def comparison_figures(result: Comparison) -> list[Figure]:
     """The evidence behind a verdict."""
     low, high, trades = result.interval_low_pct, result.interval_high_pct, result.differing_trades
-    interval = UNDEFINED if low is None or high is None else f"{_points(low)} to {_points(high)}"
+    interval = UNDEFINED if low is None else f"{_points(low)} to {_points(high)}"
     figures = [
         Figure("Gain", _points(result.gain_pct), "percentage points"),
         Figure("Interval", interval, "each end at 95%"),
@@ -64,7 +64,7 @@ def _candidate(result: Comparison) -> RenderableType:
     )
 
 
-def _points(value: float) -> str:
+def _points(value: float | None) -> str:
     return shown("difference", value)
 
 

@@ -24,7 +24,7 @@ Verdict = Literal["better", "worse", "undecided"]
 _LEAST_BLOCKS = 10
 _MOST_TRIALS = 10**12
 _MOST_DAYS = 3650
-_MOST_LOG_GAIN = math.log(1e6)  # a bound further than this from the gain bounds nothing
+_MOST_RATIO = 1e6
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,7 +56,7 @@ class _Finding(NamedTuple):
     reason: str
     more_days: float | None = None
     p_value: float = 1.0
-    interval: tuple[float, float] | tuple[None, None] = (None, None)
+    interval: tuple[float | None, float | None] = (None, None)
 
 
 def compare(
@@ -147,10 +147,7 @@ def _judge(shared: Pair, trades: pl.DataFrame | None, trials: int, seed: int) ->
         reason, least_growth = shortage
         return _Finding("undecided", reason, _more_days(days, max(growth, least_growth)))
 
-    interval: tuple[float, float] | tuple[None, None] = (None, None)
-    if high - found.total < _MOST_LOG_GAIN or low > 0:
-        points = 100 * shared.baseline[-1] * np.expm1([low, min(high, found.total + _MOST_LOG_GAIN)])
-        interval = (float(points[0]), float(points[1]))
+    interval = (_in_points(low, shared), _in_points(high, shared))
     p_value, luck = found.p_value(trials), "luck" if trials == 1 else f"luck in {trials:,} trials"
     if p_value < LEVEL:
         return _Finding("better", f"It is ahead by more than {luck} explains.", None, p_value, interval)
@@ -158,6 +155,13 @@ def _judge(shared: Pair, trades: pl.DataFrame | None, trials: int, seed: int) ->
         return _Finding("worse", f"It is behind by more than {luck} explains.", None, p_value, interval)
     reason = f"The difference is no more than {luck} could explain."
     return _Finding("undecided", reason, _more_days(days, growth), p_value, interval)
+
+
+def _in_points(log_ratio: float, shared: Pair) -> float | None:
+    """A bound on the gain, given the baseline's return. One that is absurdly far above the gain bounds nothing."""
+    if log_ratio > math.log(_MOST_RATIO * max(1, shared.candidate[-1] / shared.baseline[-1])):
+        return None
+    return 100 * float(shared.baseline[-1]) * math.expm1(log_ratio)
 
 
 def _shortage(differences: Floats, trades: pl.DataFrame | None) -> tuple[str, float] | None:
@@ -177,7 +181,7 @@ def _shortage(differences: Floats, trades: pl.DataFrame | None) -> tuple[str, fl
 
 def _more_days(days: float, growth: float) -> float | None:
     more = days * (growth - 1)
-    return max(1.0, float(f"{more:.2g}") // 1) if more <= _MOST_DAYS else None
+    return float(max(1, math.ceil(float(f"{more:.2g}")))) if more <= _MOST_DAYS else None
 
 
 def _warnings(curve: Curve, shared: Pair) -> Iterator[str]:

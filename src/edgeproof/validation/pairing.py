@@ -28,7 +28,8 @@ class Pair:
 def pair(baseline: Curve, candidate: Curve) -> Pair:
     curves = (baseline, candidate)
     first = max(int(curve.times[0]) for curve in curves)
-    if first >= min(curve.times[-1] for curve in curves) and min(len(curve.times) for curve in curves) > 1:
+    apart = max(curve.start for curve in curves) >= min(curve.times[-1] for curve in curves)
+    if apart and all(len(curve.times) > 1 for curve in curves):
         spans = " and ".join(f"{curve.name} from {iso(curve.start)} to {iso(curve.times[-1])}" for curve in curves)
         raise InputError(f"The curves do not overlap: they run {spans}. Backtest both on the same period.")
 

@@ -21,10 +21,10 @@ NOISE = 1e-12  # a smaller difference between two returns is rounding
 
 _RESAMPLES = 10_000
 _TAIL = 0.005  # as far out as that many resamples can see
+# Resamples that miss a lone outlier have no variance. This still allows for eight or more like it, unseen.
+_MOST_STRETCH = 5
 _PARTS = 4
 _MOST_PERSISTENCE = 0.99
-# An error that rests on every step is nearly normal, so it needs less room than Student's t gives the blocks.
-_STEP_WEIGHT = 0.9
 
 
 @dataclass(frozen=True)
@@ -34,40 +34,48 @@ class Estimate:
     total: float
     up: float
     down: float
+    freedom: int
 
     def p_value(self, trials: int) -> float:
         """One-sided, and multiplied by the trials (Dunn 1961, "Multiple comparisons among means")."""
-        return min(1.0, trials * student_tail(self.total / self.up))
+        return min(1.0, trials * student_tail(self.total / self.up, self.freedom))
 
     def interval(self, trials: int) -> tuple[float, float]:
         """Its low end is above zero exactly when `p_value` is under `LEVEL`."""
-        reach = student_quantile(LEVEL / trials)
+        reach = student_quantile(LEVEL / trials, self.freedom)
         return self.total - reach * self.up, self.total + reach * self.down
 
 
 def estimate(differences: Floats, seed: int) -> Estimate:
-    sums = block_sums(differences)
-    by_blocks = math.sqrt(BLOCKS * sums.var(ddof=1) * _persistence(differences))
+    # Centred first, or blocks that differ in length by a step would differ by the mean.
+    centred = differences - differences.mean()
+    sums = block_sums(centred)
+    inflation, freedom = _persistence(centred)
+    by_blocks = math.sqrt(BLOCKS * sums.var(ddof=1) * inflation)
     # Taking small profits and sitting out losses makes blocks look calm. The steps inside them still show the risk.
-    by_steps = _STEP_WEIGHT * math.sqrt(len(differences) * differences.var(ddof=1))
+    by_steps = math.sqrt(len(differences) * differences.var(ddof=1))
     up, down = (max(by_blocks * stretch, by_steps, NOISE) for stretch in _stretches(sums, seed))
-    return Estimate(float(sums.sum()), up, down)
+    return Estimate(float(differences.sum()), up, down, freedom)
 
 
 def block_sums(values: Floats, blocks: int = BLOCKS) -> Floats:
     return np.add.reduceat(values, np.arange(blocks) * len(values) // blocks)
 
 
-def _persistence(differences: Floats) -> float:
-    """The true variance over the one that blocks show, if the parts of blocks follow an AR(1).
+def _persistence(centred: Floats) -> tuple[float, int]:
+    """The true variance over the one that blocks show, and the degrees of freedom, if parts of blocks are AR(1).
 
-    The plug-in is that of Andrews (1991), "Heteroskedasticity and autocorrelation consistent covariance matrix
+    The plug-in follows Andrews (1991), "Heteroskedasticity and autocorrelation consistent covariance matrix
     estimation". Parts are used because 24 blocks are too few to measure a correlation.
     """
-    parts = min(_PARTS, len(differences) // BLOCKS)
-    sums = block_sums(differences - differences.mean(), parts * BLOCKS)
-    rho = min(max(float(sums[1:] @ sums[:-1] / (sums @ sums + NOISE**2)), 0), _MOST_PERSISTENCE)
-    return 1 / (1 - 2 * rho * (1 - rho**parts) / (parts * (1 - rho**2)))
+    parts = min(_PARTS, len(centred) // BLOCKS)
+    sums = block_sums(centred, parts * BLOCKS)
+    rho = float(sums[1:] @ sums[:-1] / (sums @ sums + NOISE**2))
+    # Kendall (1954), "Note on bias in the estimation of autocorrelation".
+    rho = min(max(rho + (1 + 3 * rho) / len(sums), 0), _MOST_PERSISTENCE)
+    inflation = 1 / (1 - 2 * rho * (1 - rho**parts) / (parts * (1 - rho**2)))
+    independent = len(sums) * (1 - rho) / (1 + rho)
+    return inflation, min(math.ceil(independent), BLOCKS - 1)
 
 
 def _stretches(sums: Floats, seed: int) -> tuple[float, float]:
@@ -76,11 +84,12 @@ def _stretches(sums: Floats, seed: int) -> tuple[float, float]:
     See Hall (1988), "Theoretical comparison of bootstrap confidence intervals". Rare large losses lengthen the upper
     tail: a sample that is short of them has both a high mean and a low variance.
     """
-    centred, weights = sums - sums.mean(), _resamples(seed)
-    means, squares = (np.einsum("rb,b->r", weights, values) for values in (centred, centred**2))
+    weights = _resamples(seed)
+    means, squares = (np.einsum("rb,b->r", weights, values) for values in (sums, sums**2))
     t = means / np.sqrt(np.maximum(squares - means**2, NOISE**2) / (BLOCKS - 1))
-    low, high = np.quantile(t, [_TAIL, 1 - _TAIL]) / student_quantile(_TAIL)
-    return max(1.0, float(high)), max(1.0, float(-low))
+    low, high = np.quantile(t, [_TAIL, 1 - _TAIL]) / student_quantile(_TAIL, BLOCKS - 1)
+    up, down = np.clip([high, -low], 1, _MOST_STRETCH)
+    return float(up), float(down)
 
 
 @lru_cache(maxsize=1)
@@ -91,23 +100,24 @@ def _resamples(seed: int) -> Floats:
     return np.bincount(cells.ravel(), minlength=picks.size).reshape(picks.shape) / BLOCKS
 
 
-def student_tail(t: float) -> float:
-    """The chance that Student's t on the blocks exceeds `t`. It keeps its precision however small that is."""
+def student_tail(t: float, freedom: int) -> float:
+    """The chance that Student's t exceeds `t`. It keeps its precision however small that is."""
 
     def area(angle: float) -> float:
-        # With t = sqrt(df) * cot(angle), the density is a power of the sine.
+        # With t = sqrt(freedom) * cot(angle), the density is a power of the sine.
         nodes, weights = _quadrature()
-        return angle * float(weights @ np.sin(angle * (nodes + 1) / 2) ** (BLOCKS - 2))
+        return angle * float(weights @ np.sin(angle * (nodes + 1) / 2) ** (freedom - 1))
 
-    return area(math.atan2(math.sqrt(BLOCKS - 1), t)) / area(math.pi)
+    return area(math.atan2(math.sqrt(freedom), t)) / area(math.pi)
 
 
 @lru_cache(maxsize=256)
-def student_quantile(tail: float) -> float:
-    low, high = 0.0, 1e6
-    for _ in range(70):
-        middle = (low + high) / 2
-        low, high = (middle, high) if student_tail(middle) > tail else (low, middle)
+def student_quantile(tail: float, freedom: int) -> float:
+    """The t that is exceeded with this small chance."""
+    low, high = 1.0, 1 / tail
+    for _ in range(55):
+        middle = math.sqrt(low * high)
+        low, high = (middle, high) if student_tail(middle, freedom) > tail else (low, middle)
     return high
 
 
