@@ -15,6 +15,7 @@ import polars as pl
 from edgeproof.errors import InputError, unknown_name
 from edgeproof.market import cells
 from edgeproof.market.candle_checks import Batch, checked_series
+from edgeproof.market.candle_store import stored_as
 from edgeproof.market.candles import PRICES, VALUES, CandleColumns, Candles, columns_of
 from edgeproof.market.clock import Times, interval_name, iso
 from edgeproof.market.rows import Rows
@@ -119,8 +120,14 @@ def _parts(data: Data, label: str) -> Iterator[tuple[str, _Part]]:
         for at, item in enumerate(data):
             yield from _parts(item, f"{label}[{at}]")
     else:
-        for table in open_tables(data):
+        for table in _finest(list(open_tables(data))):
             yield from _table_parts(table if table.path else replace(table, name=label))
+
+
+def _finest(tables: Sequence[Table]) -> list[Table]:
+    """A store may hold a symbol at several intervals, and the finest can build the others."""
+    finest = dict(sorted(filter(None, map(stored_as, tables)), reverse=True))
+    return [table for table in tables if not (stored := stored_as(table)) or stored in finest.items()]
 
 
 def _series(symbol: str, parts: Sequence[_Part]) -> CandleColumns:
@@ -152,7 +159,8 @@ def _table_parts(table: Table) -> Iterator[tuple[str, _Part]]:
                 raise InputError(f"{rows.place(0)}: {symbol!r} is also written {first!r}. Use one spelling.")
             yield symbol, partial(_batch, table, symbol, rows)
     else:
-        symbol = _symbol_of(table.path) if table.path else UNNAMED
+        stored = stored_as(table)
+        symbol = stored[0] if stored else _symbol_of(table.path) if table.path else UNNAMED
         yield symbol, partial(_batch, table, symbol)
 
 

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Protocol
 
 import polars as pl
 
 from edgeproof.errors import InputError
+from edgeproof.market.atomic import METADATA_PREFIX
 from edgeproof.market.rows import Rows
 from edgeproof.market.text_files import ROW, line_of, read_delimited, scan_json_lines
 
@@ -44,7 +45,11 @@ class Table:
     headings: tuple[str, ...]
     place: Callable[[int], str]
     path: Path | None = None
-    simulated: bool = False
+    metadata: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def simulated(self) -> bool:
+        return self.metadata.get("simulated") == "true"
 
     @property
     def columns(self) -> list[str]:
@@ -132,9 +137,10 @@ def _open_file(path: Path, wanted: Wanted) -> Table:
         _check_file(path)
         if suffix in _PARQUET:
             with path.open("rb") as file:
-                simulated = pl.read_parquet_metadata(file).get(SIMULATED_KEY) == "true"
+                labels = pl.read_parquet_metadata(file).items()
+            ours = {key.removeprefix(METADATA_PREFIX): text for key, text in labels if key.startswith(METADATA_PREFIX)}
             frame = pl.scan_parquet(path.absolute(), glob=False, hive_partitioning=False, row_index_name=ROW)
-            return replace(_table(name, frame, _row), path=path, simulated=simulated)
+            return replace(_table(name, frame, _row), path=path, metadata=ours)
         if suffix in _JSON_LINES:
             frame = scan_json_lines(path)
             return replace(_table(name, frame, lambda row: f"line {line_of(path, row, quotes=False)}"), path=path)
