@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from edgeproof.cli import agent, gate, proposals
 from edgeproof.cli.ai import ai_export, ai_train
 from edgeproof.cli.backtest import backtest
 from edgeproof.cli.compare import compare
@@ -15,11 +16,26 @@ from edgeproof.cli.explain import explain
 from edgeproof.cli.init import init
 from edgeproof.cli.output import with_exit_status
 from edgeproof.cli.prompt import prompt
+from edgeproof.cli.review import review
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
 
-for command in (demo, init, backtest, explain, prompt, ai_export, ai_train, compare):
+for command in (
+    demo,
+    init,
+    backtest,
+    compare,
+    gate.gate,
+    gate.gate_calibrate,
+    review,
+    explain,
+    prompt,
+    ai_export,
+    ai_train,
+):
     app.command()(with_exit_status(command))
+app.add_typer(agent.app, name="agent")
+app.add_typer(proposals.app, name="proposals")
 
 
 def _show_version(wanted: bool) -> None:

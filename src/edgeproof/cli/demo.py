@@ -2,31 +2,83 @@
 
 from __future__ import annotations
 
+from pathlib import Path
+from typing import Any
+
 import typer
 
+from edgeproof.agents.documents import review_document
+from edgeproof.agents.review import review
+from edgeproof.agents.store import Store
+from edgeproof.agents.workspace import Workspace
 from edgeproof.cli import options
 from edgeproof.cli.init import STARTERS
 from edgeproof.cli.output import show, show_json
+from edgeproof.cli.proposals import next_commands, show_commands
+from edgeproof.errors import InputError
 from edgeproof.market.simulated_candles import simulate_candles
-from edgeproof.market.simulated_history import simulate_history
+from edgeproof.market.simulated_history import simulate_history, simulated_parquet
 from edgeproof.market.simulated_launches import simulate_launches
 from edgeproof.reports.document import run_document
-from edgeproof.reports.files import save
+from edgeproof.reports.files import save, write_together
+from edgeproof.reports.filter_files import save_trial, trial_document
+from edgeproof.reports.gate_files import save_review
 from edgeproof.strategies.backtest import backtest
+from edgeproof.strategies.loading import load_strategy
+from edgeproof.validation.filters.export import EntryLog, write_chunk
+from edgeproof.validation.filters.train import ai_train
+
+AGENT = "demo-launches"
 
 
 def demo(out: options.Out = None, as_json: options.Json = False, home: options.Home = options.DEFAULT_HOME) -> None:
-    """Backtest each kind of strategy on simulated markets. Needs no network and no key."""
-    from edgeproof.reports.terminal import overview
+    """From a losing strategy to a proposal, on simulated markets. Needs no network and no key."""
+    workspace = Workspace(home / "demo")
+    _start_afresh(workspace.folder)
+    launches = workspace.snapshots / "simulated.parquet"
+    write_together(launches.parent, {launches.name: simulated_parquet(simulate_launches(edge=True))})
+    rules, log, out = load_strategy(STARTERS / "rules.toml"), EntryLog(), out or workspace.folder
 
-    runs = [
-        backtest(STARTERS / "carry.toml", simulate_history()),
-        backtest(STARTERS / "rules.toml", simulate_launches(edge=True)),
-        backtest(STARTERS / "strategy.py", simulate_candles(120)),
-    ]
-    reports = [save(run, (out or home / "demo") / run.kind).resolve() for run in runs]
+    engine = backtest(STARTERS / "carry.toml", simulate_history())
+    signal = backtest(STARTERS / "strategy.py", simulate_candles(120), entry_gate=log)
+    trial = ai_train(write_chunk(signal, log, workspace.folder / "datasets"), recent=0)
+    runs = [engine, signal, backtest(rules, launches)]
+    with Store(workspace.folder) as store:
+        store.add(AGENT, rules, by="demo")
+        reviewed = review_document(store, review(store, AGENT, launches))
+
+    reports = [save(run, out / run.kind) for run in runs]
+    reports += [save_trial(trial, out / "ai-filter"), save_review(reviewed, out / "gate")]
+    document: dict[str, Any] = {
+        "runs": [run_document(run) for run in runs],
+        "ai_filter": trial_document(trial),
+        "review": reviewed,
+        "home": str(workspace.folder),
+        "commands": next_commands(reviewed["proposal"], workspace.folder, "show", "approve"),
+        "reports": [str(report.resolve()) for report in reports],
+    }
     if as_json:
-        show_json({"runs": [run_document(run) for run in runs], "reports": list(map(str, reports))})
+        show_json(document)
     else:
-        show(overview(runs))
-        typer.echo("\n".join(["", *(f"Report: {report}" for report in reports)]))
+        from edgeproof.reports.demo_story import story
+        from edgeproof.reports.gate_terminal import spaced
+        from edgeproof.reports.terminal import overview
+
+        show(spaced(overview(runs), story(document)))
+        show_commands(document["commands"])
+        *others, last = document["reports"]
+        typer.echo("\n".join(["", *(f"Report: {report}" for report in others), f"The gate's report: {last}"]))
+
+
+def _start_afresh(folder: Path) -> None:
+    """An earlier demo's review would hold this one off for six hours, and its fixes would count as trials."""
+    with Store(folder) as store:
+        if others := [name for name in store.names() if name != AGENT]:
+            raise InputError(
+                f"The demo empties {folder}, which holds your agent {others[0]}. Give the demo another --home."
+            )
+    try:
+        for file in folder.glob("edgeproof.sqlite*"):
+            file.unlink()
+    except OSError as error:
+        raise InputError(f"Cannot replace the demo's database in {folder}: {error.strerror}.") from error

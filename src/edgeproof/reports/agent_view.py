@@ -1,0 +1,102 @@
+"""Agents as blocks, from their documents."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from edgeproof.reports.blocks import Figure, Grid, figure
+from edgeproof.reports.gate_view import strength
+from edgeproof.reports.parts import Document, audit_grid, cell, changes_text, table, value_text, when
+from edgeproof.reports.wording import counted, label, plain, shown
+from edgeproof.strategies.base import flattened
+
+_SOURCES = {None: "no history yet", "backtest": "from a backtest", "file": "from your file", "worker": "paper trades"}
+_MOST_EVENTS = 20
+
+
+@dataclass(frozen=True)
+class VersionView:
+    title: str
+    facts: dict[str, str]
+
+
+@dataclass(frozen=True)
+class AgentView:
+    title: str
+    context: tuple[str, ...]
+    figures: tuple[Figure, ...]
+    rules: Grid
+    how_it_improves: tuple[VersionView, ...]
+    audit: Grid
+
+
+def agent_view(agent: Document) -> AgentView:
+    waiting = agent["waiting_proposal"]
+    rules = [(name, value_text(value)) for name, value in flattened(agent["rules"]).items()]
+    return AgentView(
+        title=plain(agent["name"]),
+        context=(
+            label(agent["kind"]),
+            f"version {agent['version']}",
+            f"{agent['policy']} policy",
+            *([plain(f"locked: {', '.join(agent['locked'])}")] if agent["locked"] else []),
+        ),
+        figures=(
+            figure("cash", agent["cash"]),
+            figure("closed_trades", agent["closed_trades"], _source(agent)),
+            figure("pnl", agent["pnl"], "of those trades"),
+            figure("reviews", len(agent["reviews"])),
+            figure("fixes_tried", agent["fixes_tried"], "each one raises the bar for evidence"),
+            Figure("Waiting proposal", str(waiting or "none")),
+        ),
+        rules=table("Rules", ("Field", "Value"), rules),
+        how_it_improves=tuple(map(_version, agent["how_it_improves"])),
+        audit=_latest(agent["audit"]),
+    )
+
+
+def agents_grid(agents: Sequence[Document]) -> Grid:
+    rows = [
+        (
+            agent["name"],
+            label(agent["kind"]),
+            agent["history_from"] or "none",
+            *(cell(key, agent[key]) for key in ("version", "closed_trades", "pnl")),
+            str(agent["waiting_proposal"] or ""),
+        )
+        for agent in agents
+    ]
+    return table("Agents", ("Name", "Kind", "History", "Version", "Trades", "PnL", "Proposal"), rows, numbers=4)
+
+
+def history_sentence(agent: Document) -> str:
+    return f"{agent['name']} has {counted(agent['closed_trades'], 'closed trade')} ({_source(agent)})."
+
+
+def _source(agent: Document) -> str:
+    return _SOURCES.get(agent["history_from"], "")
+
+
+def _version(version: Document) -> VersionView:
+    since, proposal = version["since"], version["proposal"]
+    real = f"{shown('pnl', since['pnl'])} in {counted(since['closed_trades'], 'closed trade')}"
+    facts = {
+        "Why": plain(version["reason"]),
+        "Change": changes_text(version["changes"]),
+        "Promised": _promise(version["promised"]) if version["promised"] else "",
+        "Since": real if since["closed_trades"] else "no closed trade yet, backtests aside",
+    }
+    title = f"Version {version['version']}, {when(version['time'])} UTC, by {version['author']}"
+    source = f", from proposal {proposal}" if proposal else ""
+    return VersionView(plain(title + source), {name: text for name, text in facts.items() if text})
+
+
+def _promise(promised: Document) -> str:
+    now, before = (shown("return_pct", promised[key]) for key in ("return_pct", "previous_return_pct"))
+    return f"{now} against {before} in a {promised['days']:g}-day backtest. The evidence was {strength(promised)}."
+
+
+def _latest(events: Sequence[Document]) -> Grid:
+    cut = f"These are the last {_MOST_EVENTS} of {len(events):,} events. --json has them all."
+    return replace(audit_grid(events[-_MOST_EVENTS:]), cut=cut if len(events) > _MOST_EVENTS else "")

@@ -1,0 +1,85 @@
+"""Proposals and reviews as blocks, from their documents."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from edgeproof.reports.blocks import Grid
+from edgeproof.reports.gate_view import GateView, gate_view, strength
+from edgeproof.reports.parts import Document, audit_grid, changes_text, paragraphs, table, when
+from edgeproof.reports.wording import plain, shown
+
+
+@dataclass(frozen=True)
+class ProposalView:
+    title: str
+    standing: str  # its status, with the time left or who decided
+    analysis: tuple[str, ...]
+    gate: GateView  # of this fix alone
+    audit: Grid
+
+
+@dataclass(frozen=True)
+class ReviewView:
+    title: str
+    context: tuple[str, ...]
+    outcome: str
+    analysis: tuple[str, ...]
+    rounds: dict[str, GateView]  # by title, the last first, since it decided
+
+
+def proposal_view(proposal: Document) -> ProposalView:
+    return ProposalView(
+        title=plain(f"Proposal {proposal['id']} for {proposal['agent']}"),
+        standing=standing(proposal),
+        analysis=(*paragraphs(proposal["analysis"]), plain(f"The fix: {proposal['summary']}")),
+        gate=gate_view(proposal["gate"]),
+        audit=audit_grid(proposal["audit"]),
+    )
+
+
+def review_view(review: Document) -> ReviewView:
+    rounds = [(f"Round {number}", gate_view(gate)) for number, gate in enumerate(review["rounds"], 1)]
+    losses = f"{review['losses']:,} new loss{'es' * (review['losses'] != 1)}"
+    return ReviewView(
+        title=plain(f"Review of {review['agent']}"),
+        context=(losses, plain(f"by {review['reviewer']}")) if review["losses"] else (),
+        outcome=_outcome(review),
+        analysis=paragraphs(review["diagnosis"]),
+        rounds=dict(reversed(rounds)),
+    )
+
+
+def standing(proposal: Document) -> str:
+    if proposal["status"] == "pending":
+        left = shown("left_minutes", proposal["left_minutes"])
+        return f"It waits for your decision, with {left} left, until {when(proposal['expires_at'])} UTC."
+    if proposal["status"] == "trial":
+        return "It waits for a forward trial, and cannot be approved before that."
+    note = f": {proposal['note'].rstrip('.')}" if proposal["note"] else ""
+    return plain(
+        f"{proposal['status'].capitalize()} ({proposal['decided_by']}, {when(proposal['decided_at'])} UTC){note}."
+    )
+
+
+def proposals_grid(proposals: Sequence[Document]) -> Grid:
+    rows = [
+        (
+            str(each["id"]),
+            each["agent"],
+            strength(each["evidence"]) + ", in-sample" * each["evidence"]["in_sample"],
+            each["status"] + (f", {shown('left_minutes', left)} left" if (left := each["left_minutes"]) else ""),
+            changes_text(each["changes"]) + " (on simulated data)" * each["gate"]["simulated"],
+        )
+        for each in proposals
+    ]
+    return table("Proposals", ("ID", "Agent", "Evidence", "Status", "Change"), rows)
+
+
+def _outcome(review: Document) -> str:
+    if not review["losses"]:
+        return "There are no new losses, so there was nothing to review."
+    if proposal := review["proposal"]:
+        return f"The best fix is now proposal {proposal['id']}. {standing(proposal)}"
+    return f"{'No fix passed' if review['rounds'] else 'The reviewer had no fix'}, so nothing is proposed."
