@@ -93,7 +93,8 @@ class Ledger:
         self.curves = {curve: name for curve, name in self.curves.items() if name in self.tokens}
         self.pools = {pool: name for pool, name in self.pools.items() if name in self.tokens}
         self.strangers = {name: time for name, time in self.strangers.items() if time > hour_ago}
-        self.orphans = {name: time for name, time in self.orphans.items() if time > before}
+        traded = {name for name, token in self.tokens.items() if token.traded}
+        self.orphans = {name: time for name, time in self.orphans.items() if time > before and name not in traded}
         for token in self.tokens.values():
             token.last_hour = [step for step in token.last_hour if step.time > hour_ago]
 

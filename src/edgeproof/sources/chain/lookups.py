@@ -57,7 +57,7 @@ def find_launch_times(node: Node, tokens: Collection[Token]) -> None:
 
 
 def find_buyers(node: Node, tokens: Collection[Token], budget: int) -> None:
-    """Looks up senders, since a log names only a router. Part of a token's buyers is no use, so the cheapest go first."""
+    """Looks up senders, as a log may name a router. A token needs all of its own, so the cheapest go first."""
     wanted: dict[str, None] = {}
     pending = ([name for step in token.last_hour for name in step.bought_by_transaction] for token in tokens)
     for transactions in sorted(pending, key=len):

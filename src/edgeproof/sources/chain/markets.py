@@ -71,7 +71,7 @@ class Curve:
         return Trade(quote_in, before)
 
     def _reconcile(self, quote_in: int, tokens_out: int) -> None:
-        """Buybacks move the reserves unseen, as do trades before we came. But a trade fits only one point of a curve."""
+        """Buybacks move reserves unseen, as do trades before we came. But a trade fits only one point of a curve."""
         if math.isclose(quote_in * self.tokens, tokens_out * (self.quote + quote_in), rel_tol=_DRIFT):
             return
         product = self._virtual * SUPPLY
