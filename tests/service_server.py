@@ -73,9 +73,13 @@ def serve(answer: Callable[[Request], tuple]) -> Iterator[Server]:
             if status is None:
                 return
             content = body if isinstance(body, bytes) else json.dumps(body).encode()
-            usual = {"Content-Type": "application/json", "Content-Length": len(content)}
+            usual = {
+                "Content-Type": "application/json",
+                "Content-Length": len(content),
+                "Date": self.date_time_string(),
+            }
             with suppress(ConnectionError):
-                self.send_response(status)
+                self.send_response_only(status)
                 for name, value in {**usual, **(more[0] if more and more[0] else {})}.items():
                     self.send_header(name, str(value))
                 self.end_headers()

@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import time
 from collections.abc import Callable, Mapping
-from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from typing import Any, Self
 
@@ -49,10 +48,15 @@ def back_off(attempt: int, retry_after: str | None = None) -> float:
     try:
         return max(doubled, float(retry_after))
     except ValueError:
-        try:
-            return max(doubled, (parsedate_to_datetime(retry_after) - datetime.now(UTC)).total_seconds())
-        except (TypeError, ValueError):
-            return doubled
+        return max(doubled, (header_time(retry_after) or 0) / 1000 - time.time())
+
+
+def header_time(text: str | None) -> int | None:
+    """The date in a header, in milliseconds."""
+    try:
+        return round(parsedate_to_datetime(text or "").timestamp() * 1000)
+    except ValueError:
+        return None
 
 
 class Service:
@@ -78,6 +82,7 @@ class Service:
         if self._base.scheme not in ("http", "https") or not self._base.host:
             raise InputError(f"The address of {name} must be a URL that starts with http:// or https://.")
         self.name = name
+        self.its_time: int | None = None  # The service's own clock, at its latest reply.
         self._headers = {"User-Agent": "edgeproof", **(headers or {})}
         self._sleep, self._clock = sleep, clock
         self._attempts, self._timeout_seconds, self._max_megabytes = attempts, timeout_seconds, max_megabytes
@@ -145,9 +150,8 @@ class Service:
         """Keeps the base's own path and query, either of which may hold a key."""
         path, _, query = path.partition("?")
         url = self._base.copy_with(path=f"{self._base.path.rstrip('/')}/{path.lstrip('/')}") if path else self._base
-        for more in filter(None, (query, params)):
-            url = url.copy_merge_params(more)
-        return url
+        url = url.copy_merge_params(query) if query else url
+        return url.copy_merge_params(params) if params else url
 
     def _take_turn(self) -> None:
         now = self._clock()
@@ -166,6 +170,7 @@ class Service:
         # The time-out is for each read, so a trickle needs a limit of its own.
         deadline = self._clock() + 20 * self._timeout_seconds
         with self._client.stream(method, url, json=body) as reply:
+            self.its_time = header_time(reply.headers.get("Date"))
             content = bytearray()
             for chunk in reply.iter_bytes():
                 content += chunk

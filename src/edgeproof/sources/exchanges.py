@@ -1,0 +1,137 @@
+"""Candles and prices from any exchange that ccxt knows."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import math
+import re
+import threading
+import time
+from collections.abc import Callable
+from typing import Any
+from urllib.parse import urlsplit
+
+from edgeproof.errors import InputError, ServiceError, unknown_name
+from edgeproof.market.clock import interval_name, parse_interval
+from edgeproof.sources.feeds import Feed, Page, UnknownMarketError, after, as_rows, reading_reply, settled
+from edgeproof.sources.http import LONGEST_WAIT_SECONDS, HttpError, back_off, header_time, regional_block
+from edgeproof.sources.settings import DownloadSettings
+
+_MARKETS_LIFETIME_SECONDS = 3600
+_USUAL_PAGE, _SAFE_WINDOW = 100, 200
+
+
+def exchange_client(name: str, settings: DownloadSettings) -> ExchangeClient:
+    """One client is kept for each exchange, since loading its markets costs far more than a page of candles."""
+    return _client(
+        name, settings.exchange_urls.get(name), settings.download_attempts, settings.download_timeout_seconds
+    )
+
+
+class ExchangeClient:
+    def __init__(self, name: str, url: str | None, attempts: int, timeout_seconds: float) -> None:
+        try:
+            ccxt = self._ccxt = importlib.import_module("ccxt")
+        except ImportError:
+            raise InputError(
+                f"Downloads from {name} need ccxt. Run: pip install 'edgeproof[exchanges]'. "
+                "The source binance-archive works without it."
+            ) from None
+        if name not in ccxt.exchanges:
+            raise InputError(unknown_name("source", name, [*ccxt.exchanges, "binance-archive"]))
+        self.name, self._url, self._attempts = name, url, attempts
+        self._api = getattr(ccxt, name)({"timeout": round(timeout_seconds * 1000)})
+        if url is not None:
+            if not re.match(r"https?://[^/]", url):
+                raise InputError(f"The address of {name} must be a URL that starts with http:// or https://.")
+            self._api.urls["api"] = _moved(self._api.urls["api"], url.rstrip("/"))
+        # ccxt's errors hide the status, and make a regional block look like a passing fault.
+        self._reply: Any = None
+        self._api.session.hooks["response"].append(lambda reply, **_: setattr(self, "_reply", reply))
+        self._lock = threading.RLock()
+        self._markets_at = -math.inf
+
+    def feed(self, symbol: str, interval: int, now: int) -> Feed:
+        if not self._api.has.get("fetchOHLCV"):
+            raise InputError(f"{self.name} offers no candles. Choose another source.")
+        even = [name for name in self._api.timeframes or () if re.fullmatch(r"[1-9]\d*[smhdw]", name)]  # no months
+        offered = {parse_interval(name): name for name in even}
+        if interval not in offered:
+            raise InputError(
+                f"{self.name} has no {interval_name(interval)} candles. Choose from: {', '.join(offered.values())}."
+            )
+
+        def page(since: int, end: int) -> Page:
+            with self._lock, reading_reply(self.name):
+                market = self._market(symbol)
+                size = self._page_size(market)
+                candles = self._call(lambda: self._api.fetch_ohlcv(market["symbol"], offered[interval], since, size))
+                rows, its_time = as_rows(candles), header_time(self._reply.headers.get("Date"))
+            # Some exchanges answer for a window only, so an empty page may be an outage, or come before a listing.
+            until = after(rows, since, interval, otherwise=since + min(size, _SAFE_WINDOW) * interval)
+            kept = settled(rows, interval, now, its_time)
+            return Page(kept, until if len(kept) == len(rows) else end)
+
+        return page
+
+    def last_price(self, symbol: str) -> float:
+        with self._lock, reading_reply(self.name):
+            market = self._market(symbol)
+            price = float(self._call(lambda: self._api.fetch_ticker(market["symbol"]))["last"] or 0)
+        if not 0 < price < math.inf:
+            raise ServiceError(f"{self.name} has no last price for {symbol}.")
+        return price
+
+    def _market(self, symbol: str) -> Any:
+        listed = symbol in (self._api.markets or ()) or symbol in (self._api.markets_by_id or ())
+        if not listed and time.monotonic() - self._markets_at > _MARKETS_LIFETIME_SECONDS:
+            if not self._call(lambda: self._api.load_markets(reload=True)):
+                raise ServiceError(f"{self.name} lists no markets. Check its address, or try later.")
+            self._markets_at = time.monotonic()
+        if symbol not in self._api.markets and symbol not in self._api.markets_by_id:
+            raise UnknownMarketError(f"{self.name}: {unknown_name('symbol', symbol, self._api.markets):.300}")
+        return self._api.market(symbol)
+
+    def _page_size(self, market: Any) -> int:
+        features = self._api.features or {}
+        for key in (market["type"], *([market["subType"]] if market.get("subType") else []), "fetchOHLCV"):
+            features = features.get(key) or {}
+        return int(features.get("limit") or _USUAL_PAGE)
+
+    def _call(self, request: Callable[[], Any]) -> Any:
+        attempt = 0
+        while True:
+            self._reply = None
+            try:
+                return request()
+            except self._ccxt.BaseError as error:
+                status, headers = getattr(self._reply, "status_code", None), getattr(self._reply, "headers", {})
+                if status in (403, 451):
+                    raise regional_block(self.name, status) from None
+                wait = back_off(attempt, headers.get("Retry-After"))
+                # 418 is a ban, which further calls make longer.
+                passing = status != 418 and (
+                    isinstance(error, self._ccxt.OperationFailed) or status == 429 or (status or 0) >= 500
+                )
+                attempt += 1
+                if not passing or wait > LONGEST_WAIT_SECONDS or attempt >= self._attempts:
+                    cause = f"{type(error).__name__}, HTTP {status}" if status else type(error).__name__
+                    raise HttpError(f"{self.name} failed ({cause}): {self._public(str(error))}", status) from None
+                time.sleep(wait)
+
+    def _public(self, text: str) -> str:
+        text = re.sub(r"https?://\S+", "(its address)", text.removeprefix(self.name))
+        for secret in filter(None, urlsplit(self._url or "").path.split("/")):
+            text = text.replace(secret, "...")
+        return " ".join(text.split())[:200]
+
+
+_client = functools.lru_cache(maxsize=16)(ExchangeClient)
+
+
+def _moved(urls: Any, base: str) -> Any:
+    """An exchange has many hosts, nested in dicts. All of them go to `base`, and keep their paths."""
+    if isinstance(urls, dict):
+        return {key: _moved(url, base) for key, url in urls.items()}
+    return base + re.sub(r"^\w+://[^/]*", "", urls) if isinstance(urls, str) else urls
