@@ -7,10 +7,8 @@ import tomli_w
 import typer
 from typer.testing import CliRunner
 
-from edgeproof.agents import workspace
 from edgeproof.cli import downloads
 from edgeproof.cli.output import with_exit_status
-from edgeproof.sources.settings import DownloadSettings
 from tests.sources.market_services import OPEN, running
 
 app = typer.Typer()
@@ -21,7 +19,6 @@ for command in (downloads.fetch, downloads.history):
 @pytest.fixture
 def services(monkeypatch):
     with running(monkeypatch) as services:
-        monkeypatch.setattr(workspace, "_SETTING_GROUPS", (*workspace._SETTING_GROUPS, DownloadSettings))
         monkeypatch.setattr(downloads, "_now", lambda: services.now)
         Path("home").mkdir()
         Path("home/edgeproof.toml").write_text(tomli_w.dumps(services.values()))
