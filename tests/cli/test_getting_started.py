@@ -1,16 +1,40 @@
+import re
 from pathlib import Path
 
 import pytest
 
 
-def test_the_demo_is_labelled_as_simulated_and_ends_with_its_report(edgeproof):
+def test_the_demo_goes_from_losses_to_a_proposal_that_its_commands_approve(edgeproof, document):
+    edgeproof("init")
+    document("agent add mine strategy.py")
+    before = document("agent show mine")
     output = edgeproof("demo").stdout
-    assert "Simulated data" in output
+    story = " ".join(output.split())
+    for part in ("Simulated data", "An AI filter", "A token filter loses", "Refused.", "It found the planted edge"):
+        assert part in story
     assert "Simulated data" in Path(output.split()[-1]).read_text()
+
+    look, approve = re.findall(r"^ +edgeproof (.*)", output, re.MULTILINE)
+    assert list(document(look)["changes"]) == ["filters.smart_money_pct.min"]
+    assert document(approve)["status"] == "approved"
+    assert document("agent show mine") == before
+    assert [agent["name"] for agent in document("agent list")["agents"]] == ["mine"]
+    assert list(Path(".edgeproof/demo/data/snapshots").glob("*.parquet"))
 
 
 def test_the_demo_is_the_same_each_time(document):
-    assert document("demo") == document("demo")
+    first, second = document("demo"), document("demo")
+    for each in (first, second):
+        # The proposal is offered now, by the real clock.
+        each["review"]["proposal"] = each["review"]["proposal"]["gate"]
+    assert first == second
+
+
+def test_the_demo_does_not_empty_a_workspace_that_the_user_has_made_their_own(edgeproof, document):
+    edgeproof("init")
+    document("agent add mine strategy.py --home work/demo")
+    assert edgeproof("demo --home work").exit_code == 2
+    assert document("agent show mine --home work/demo")["version"] == 1
 
 
 @pytest.mark.parametrize("kind", ["signal", "token_filter", "dca", "basket", "yield", "lp", "carry", "trend"])

@@ -16,6 +16,7 @@ from edgeproof.cli.explain import explain
 from edgeproof.cli.init import init
 from edgeproof.cli.output import with_exit_status
 from edgeproof.cli.prompt import prompt
+from edgeproof.cli.record import record
 from edgeproof.cli.review import review
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
@@ -32,6 +33,7 @@ for command in (
     prompt,
     ai_export,
     ai_train,
+    record,
 ):
     app.command()(with_exit_status(command))
 app.add_typer(agent.app, name="agent")

@@ -19,8 +19,8 @@ from edgeproof.validation.gate import gate as run_gate
 NOT_PASSED = 1
 
 
-def _flag(text: str, default: str | bool = False, metavar: str | None = None) -> Any:
-    return typer.Option(help=text, metavar=metavar, show_default=default, rich_help_panel="The gate")
+def _flag(text: str, default: str | bool = False, **more: Any) -> Any:
+    return typer.Option(help=text, show_default=default, rich_help_panel="The gate", **more)
 
 
 WINDOW_FLAGS: dict[str, Any] = {
@@ -53,7 +53,7 @@ def gate(
     home: options.Home = options.DEFAULT_HOME,
     policy: PolicyFlag = None,
     locked: Locks = None,
-    prior_trials: Annotated[int, _flag("How many other fixes you have tried on this data.", metavar="N")] = 0,
+    prior_trials: Annotated[int, _flag("How many other fixes you have tried on this data.", metavar="N", min=0)] = 0,
 ) -> None:
     """Judge fixes against the current rules. Exits with 0 if any passes, 1 if none, and 3 for too little data."""
     with working("Judging"):

@@ -182,9 +182,9 @@ def _evidence(evidence: Document) -> Section:
         figures.append(Figure("Interval", f"{shown('difference', low)} to {shown('difference', high)}", "points"))
     if p_value is not None:
         figures.append(Figure("p-value", f"{p_value:.2g}", f"adjusted for {counted(evidence['trials'], 'trial')}"))
-    left_out = f"points, with {evidence['inspiring_trades']:,} left out"
+    left_out = f"points, without the {evidence['inspiring_trades']:,} that inspired it"
     figures += [
-        points("Without the losses behind it", "gain_without_inspiring_trades_pct", left_out),
+        points("Without key losses", "gain_without_inspiring_trades_pct", left_out),
         points("At doubled costs", "gain_at_doubled_costs_pct"),
     ]
     if (days := evidence["more_days"]) is not None:
