@@ -1,0 +1,8 @@
+import pytest
+
+from tests.sources.tokens.helpers import Clock
+
+
+@pytest.fixture
+def clock():
+    return Clock()
