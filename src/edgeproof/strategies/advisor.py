@@ -24,6 +24,10 @@ if TYPE_CHECKING:
 
 Answer = TypeVar("Answer", bound=BaseModel)
 _OUTPUT = "llm_output.md"
+_STOPPED_CLOCK = (
+    "The strategy reads market.time, which --blind stops at 1970-01-01 00:00. "
+    "If its own rules go by the clock, this is not the strategy that would trade without --blind."
+)
 
 
 @dataclass(frozen=True)
@@ -65,6 +69,7 @@ def _fenced(text: str) -> str:
 class Advisor:
     def __init__(self, model: Model) -> None:
         self.model = model
+        self.read_blind_clock = False
         self._first_call = len(model.calls)
         self._conversations: list[Conversation] = []
 
@@ -82,6 +87,8 @@ class Advisor:
         return cast("Answer", call.answer)
 
     def added_to(self, run: Run) -> Run:
+        if self.read_blind_clock:
+            run = replace(run, warnings=(_STOPPED_CLOCK, *run.warnings))
         if not (calls := self.calls):
             return run
         figures = bill(calls)

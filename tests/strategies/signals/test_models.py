@@ -96,6 +96,12 @@ def test_no_trade_outlasts_the_limit_and_the_printed_price_means_now(run):
     assert set(result.decisions["reason"]) == {"market"}
 
 
+def test_rounding_the_shown_price_rejects_no_signal_that_just_meets_the_rules(run):
+    funnel = run(buying(target=1.01, stop=0.995, minuteEstimatedTime=1)).funnel
+    assert funnel["rejected"] == 0
+    assert funnel["traded"] > 10
+
+
 def test_failures_over_one_in_twenty_make_the_run_unreliable(run):
     result = run(in_turn(INVALID_JSON, WAIT))
     assert (result.figures["model"]["invalid"], result.figures["model"]["reliable"]) == (1, False)
@@ -164,6 +170,20 @@ def test_a_users_strategy_and_its_manage_are_blinded_too(run, model_server):
         run(in_turn({"buy": True}), own, dear).trades["pnl"].to_list()
     )
     assert "stop_loss" in blind.trades["reason"]
+
+
+def test_a_blind_run_warns_a_strategy_that_goes_by_the_clock(run):
+    @ep.strategy(every="1h")
+    def at_three(market):
+        if market.time.hour == 3:
+            market.ask("Buy?", Opinion)
+
+    def warned(result):
+        return any("market.time" in warning for warning in result.warnings)
+
+    assert warned(run(in_turn({"buy": True}), at_three, blind=True))
+    assert not warned(run(in_turn({"buy": True}), at_three))
+    assert not warned(run(buying(), blind=True))
 
 
 def test_every_call_has_a_folder_and_each_trade_links_to_its_own(run):

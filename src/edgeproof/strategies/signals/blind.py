@@ -22,6 +22,8 @@ class BlindMarket(Market):
 
     @property
     def time(self) -> datetime:
+        if self._advisor:
+            self._advisor.read_blind_clock = True
         return to_datetime(0)
 
     @property
@@ -44,7 +46,7 @@ class BlindMarket(Market):
         return replace(
             position,
             symbol=HIDDEN_SYMBOL,
-            entry_time=self.time - (super().time - position.entry_time),
+            entry_time=to_datetime(0) - (super().time - position.entry_time),
             quantity=position.quantity / scale,
             **{name: getattr(position, name) * scale for name in ("entry_price", "stop_loss", "take_profit")},
         )

@@ -102,12 +102,15 @@ def _decide(market: Market, rules: LlmSignalRules, prompt: str) -> Signal | None
     answer = market.ask(_conversation(market, rules, prompt), SignalAnswer)
     if answer.position == "wait":
         return None
+    # The model saw the price rounded, so that figure means "now". Its target and stop keep their distances from it,
+    # or the rounding alone would reject a signal that just meets the risk rules.
+    at_once = _price(answer.priceOpen) == _price(market.price)
+    scale = market.price / answer.priceOpen if at_once else 1.0
     return Signal(
         answer.position,
-        # The model saw the price rounded, so that figure means "now".
-        entry=None if _price(answer.priceOpen) == _price(market.price) else answer.priceOpen,
-        take_profit=answer.priceTakeProfit,
-        stop_loss=answer.priceStopLoss,
+        entry=None if at_once else answer.priceOpen,
+        take_profit=answer.priceTakeProfit * scale,
+        stop_loss=answer.priceStopLoss * scale,
         minutes=min(answer.minuteEstimatedTime, rules.max_minutes),
         note=answer.note,
     )
