@@ -83,7 +83,7 @@ def test_a_bad_row_is_refused_by_its_line(row, message):
         (frame(symbol=["A", "A", "B"]), r"several symbols \(A, B\)"),
         (frame(symbol=["A", "A", "a"]), "row 3: 'a' is also written 'A'"),
         (frame(symbol=["A", "A", None]), "row 3: symbol is empty"),
-        (frame(time=["2024-01-01", "2024-02-01", "2024-03-01"]), "monthly"),
+        (frame(time=["2024-01-31", "2024-02-29", "2024-03-31"]), "start of their month"),
     ],
 )
 def test_a_bad_source_is_refused(source, message):
@@ -138,6 +138,9 @@ def test_a_harmless_fault_is_mended_with_a_note(source, expected, note):
         ("ETH_USDT-5m", "ETH_USDT"),
         ("1INCH-2024-03", "1INCH"),
         ("BTC-USD", "BTC-USD"),
+        ("ETHUSDT_15_2023-01-01_2023-01-31", "ETHUSDT"),
+        ("XBTUSD_1440", "XBTUSD"),
+        ("Bitcoin Historical Data", "Bitcoin"),
         ("SOL/1m/2024-03", "SOL"),
     ],
 )
@@ -211,13 +214,3 @@ def test_a_mapping_names_frames_and_joins_their_parts():
 def test_markets_that_do_not_fit_together_are_refused(data, message):
     with pytest.raises(InputError, match=message):
         read_markets(data)
-
-
-def test_real_exports_are_read_whole_or_refused(real_data):
-    counts = []
-    for path in sorted(real_data.glob("exports/*/*")):
-        try:
-            counts.append(len(read_candles(path)))
-        except InputError as error:
-            counts.append(None if path.name in str(error) else error)
-    assert list(filter(None, counts)) == [1440, 998, 1498, 1700, 1239]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +11,19 @@ from numpy.typing import NDArray
 
 from edgeproof.errors import InputError
 from edgeproof.market.candles import PRICES, VALUES, CandleColumns
-from edgeproof.market.clock import DAY, HOUR, MINUTE, SECOND, Floats, Times, interval_name, iso
+from edgeproof.market.clock import (
+    DAY,
+    HOUR,
+    MINUTE,
+    MONTH,
+    SECOND,
+    Floats,
+    Times,
+    interval_name,
+    iso,
+    month_numbers,
+    month_starts,
+)
 
 Place = Callable[[int], str]
 
@@ -29,6 +41,7 @@ class Batch:
     values: dict[str, Floats]
     notes: tuple[str, ...] = ()
     simulated: bool = False
+    interval: int | None = None  # if the source states it
 
 
 def checked_series(symbol: str, batches: Sequence[Batch]) -> CandleColumns:
@@ -41,6 +54,7 @@ def checked_series(symbol: str, batches: Sequence[Batch]) -> CandleColumns:
     time = _joined([batch.time for batch in batches])
     values = {name: _joined([batch.values[name] for batch in batches]) for name in VALUES}
     origins: NDArray[np.intp] | None = None
+    duplicates = 0
 
     def place(at: int) -> str:
         row = int(at if origins is None else origins[at])
@@ -60,46 +74,75 @@ def checked_series(symbol: str, batches: Sequence[Batch]) -> CandleColumns:
                     f"{place(at)}: {name} is {column[origins[at + 1]]} here and {column[origins[at]]} there. "
                     "Delete the wrong row."
                 )
-        if len(repeats):
-            notes.append(f"{symbol}: exact duplicate rows were left out ({len(repeats):,}).")
+        if duplicates := len(repeats):
+            notes.append(f"{symbol}: exact duplicate rows were left out ({duplicates:,}).")
         origins = np.delete(origins, repeats + 1)
         time, values = time[origins], {name: column[origins] for name, column in values.items()}
-    if len(time) < 2:
+    stated = batches[0].interval if len(batches) == 1 else None
+    if len(time) < (1 if stated else 2):
         raise InputError(
             f"{batches[0].name}: {symbol} has {'only one candle' if len(time) else 'no candles'}. "
             "Give at least two, so that the interval can be told."
         )
-    interval = _interval(time, place)
+    interval = stated or _interval(time, place)
     if len(batches) > 1:
         _check_same_interval(batches, interval)
     simulated = any(batch.simulated for batch in batches)
-    return CandleColumns(symbol, interval, time, **values, notes=tuple(notes), simulated=simulated)
+    return CandleColumns(
+        symbol, interval, time, **values, notes=tuple(notes), simulated=simulated, duplicates=duplicates
+    )
+
+
+def impossible(values: Mapping[str, Floats]) -> NDArray[np.bool_]:
+    return np.asarray(np.any([wrong for wrong, _ in _faults(values)], axis=0))
+
+
+def evenly_spaced(times: Times) -> bool:
+    """Whether candles at these times would have no gap. Their order and their repeats do not count."""
+    times = np.unique(times)
+    steps = np.diff(month_numbers(times) if _is_monthly(times) else times)
+    return bool((steps == steps[:1]).all())
+
+
+def _is_monthly(time: Times) -> bool:
+    """Whether these sorted times start months, on one clock that may keep daylight saving."""
+    if len(time) < 2 or time[1] - time[0] < 27 * DAY:
+        return False
+    months = month_numbers(time)
+    offsets = time - month_starts(months)
+    return bool(offsets.max() <= 12 * HOUR and np.ptp(offsets) <= HOUR and np.diff(months).min() == 1)
 
 
 def _joined(arrays: Sequence[NDArray[Any]]) -> NDArray[Any]:
     return np.ascontiguousarray(arrays[0]) if len(arrays) == 1 else np.concatenate(arrays)
 
 
+def _faults(values: Mapping[str, Floats]) -> Iterator[tuple[NDArray[np.bool_], str]]:
+    for name in PRICES:
+        yield values[name] <= 0, f"{name} is {{{name}}}, but a price must be above 0"
+    yield values["volume"] < 0, "volume is {volume}, but it cannot be negative"
+    yield values["high"] < values["low"], "high {high} is below low {low}"
+    for name in ("open", "close"):
+        yield values[name] > values["high"], f"{name} {{{name}}} is above high {{high}}"
+        yield values[name] < values["low"], f"{name} {{{name}}} is below low {{low}}"
+
+
 def _check_values(batch: Batch) -> None:
-    def refuse(wrong: NDArray[np.bool_], problem: str) -> None:
+    for wrong, problem in _faults(batch.values):
         if wrong.any():
             at = int(wrong.argmax())
-            problem = problem.format_map({name: column[at] for name, column in batch.values.items()})
+            fault = problem.format_map({name: column[at] for name, column in batch.values.items()})
             others = f" {count:,} rows have this fault." if (count := wrong.sum()) > 1 else ""
-            raise InputError(f"{batch.place(at)}: {problem}. Correct it, or delete the row.{others}")
-
-    values = batch.values
-    for name in PRICES:
-        refuse(values[name] <= 0, f"{name} is {{{name}}}, but a price must be above 0")
-    refuse(values["volume"] < 0, "volume is {volume}, but it cannot be negative")
-    refuse(values["high"] < values["low"], "high {high} is below low {low}")
-    for name in ("open", "close"):
-        refuse(values[name] > values["high"], f"{name} {{{name}}} is above high {{high}}")
-        refuse(values[name] < values["low"], f"{name} {{{name}}} is below low {{low}}")
+            raise InputError(
+                f"{batch.place(at)}: {fault}. Correct it, or delete the row.{others} "
+                "--skip-bad-rows leaves such rows out."
+            )
 
 
 def _interval(time: Times, place: Place) -> int:
     """The smallest spacing, once it is clear that no stray row made it so."""
+    if _is_monthly(time):
+        return MONTH
     spacings = np.diff(time)
     interval = int(spacings.min())
     longer = spacings[spacings != interval]
@@ -114,13 +157,16 @@ def _interval(time: Times, place: Place) -> int:
 
 def _check_grid(time: Times, interval: int, longer: Times, place: Place) -> None:
     def off_grid(at: int, grid: int) -> InputError:
+        mend = "Correct it, or delete the row."
+        if grid > HOUR and {HOUR, grid - HOUR} & set(np.diff(time) % grid):
+            mend += " If daylight saving moved it, use hourly or finer candles."
         return InputError(
             f"{place(at)}: the time {iso(time[at])} is off the even {interval_name(grid)} grid of the "
-            "other candles. Correct it, or delete the row."
+            f"other candles. {mend}"
         )
 
     if interval >= 28 * DAY and longer.min() <= 31 * DAY:
-        raise InputError(f"{place(0)}: monthly candles are not evenly spaced. Use weekly or finer ones.")
+        raise InputError(f"{place(0)}: monthly candles must each be stamped with the start of their month.")
     # If all but a few rows sit on a coarser grid, those few are strays. Each makes two short spacings.
     few = max(1, int(len(time) * _STRAY_SHARE))
     if len(time) - 1 - len(longer) <= 2 * few and len(time) > 3:
@@ -145,8 +191,9 @@ def _commonest(values: Times) -> tuple[int, int]:
 def _check_same_interval(batches: Sequence[Batch], interval: int) -> None:
     """An hourly file beside a file of minutes would otherwise pass for minutes with gaps."""
     for batch in batches:
-        own = int(np.gcd.reduce(np.diff(batch.time)))
-        if own > interval and len(batch.time) > 2:
+        monthly = _is_monthly(np.unique(batch.time))
+        own = batch.interval or (MONTH if monthly else int(np.gcd.reduce(np.diff(batch.time))))
+        if own > interval and (len(batch.time) > 2 or monthly or batch.interval) and interval != MONTH:
             raise InputError(
                 f"{batch.name}: its candles are {interval_name(own)} apart, but the symbol's other data "
                 f"makes them {interval_name(interval)}. Give files of one interval, on one grid."

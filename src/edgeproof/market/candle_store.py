@@ -7,14 +7,14 @@ import os
 import re
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-import polars as pl
 
 from edgeproof.errors import InputError
 from edgeproof.market.atomic import file_lock, write_parquet
 from edgeproof.market.candles import VALUES, CandleColumns, Candles
-from edgeproof.market.clock import interval_name, iso
+from edgeproof.market.clock import HOUR, MONTH, interval_name, iso, month_numbers, month_starts
 from edgeproof.market.tables import Table, open_table
 
 FORMAT_VERSION = 1
@@ -43,8 +43,9 @@ class CandleStore:
         if stored_as(table) != (symbol, interval):
             raise InputError(f"{path}: this is not the store's own file for {symbol}. Move it out, then import it.")
         rows = table.load(("time", *VALUES))
-        values = dict(zip(VALUES, rows.floats(*VALUES), strict=True))
-        return CandleColumns(symbol, interval, rows.times("time"), **values, notes=(), simulated=table.simulated)
+        open_, high, low, close, volume = rows.floats(*VALUES)
+        time = rows.times("time")
+        return CandleColumns(symbol, interval, time, open_, high, low, close, volume, simulated=table.simulated)
 
     def add(self, columns: CandleColumns, *, replace: bool = False) -> int:
         """Merges these in, and says how many were new. With `replace`, they win over stored ones that differ."""
@@ -76,11 +77,19 @@ def stored_as(table: Table) -> tuple[str, int] | None:
     return table.metadata["symbol"], int(table.metadata["interval_ms"])
 
 
+def _on_one_grid(old: CandleColumns, new: CandleColumns) -> bool:
+    if new.interval != MONTH:
+        return not (new.time[0] - old.time[0]) % new.interval
+    times = np.union1d(old.time, new.time)
+    months = month_numbers(times)
+    return bool(np.diff(months).all() and np.ptp(times - month_starts(months)) <= HOUR)
+
+
 def _merged(old: CandleColumns, new: CandleColumns, *, overwrite: bool) -> CandleColumns:
     name = f"{new.symbol} {interval_name(new.interval)}"
     if old.simulated != new.simulated:
         raise InputError(f"{name}: simulated and real candles cannot share a series. Use another symbol for these.")
-    if (new.time[0] - old.time[0]) % new.interval:
+    if not _on_one_grid(old, new):
         raise InputError(
             f"{name}: the candle at {iso(new.time[0])} is off the grid of the stored ones, which start at "
             f"{iso(old.time[0])}. Check the time zone, or use another symbol for these."
@@ -95,5 +104,7 @@ def _merged(old: CandleColumns, new: CandleColumns, *, overwrite: bool) -> Candl
             )
     # Of equal times, `unique` keeps the first, which is the new one.
     time, kept = np.unique(np.concatenate([new.time, old.time]), return_index=True)
-    values = {value: np.concatenate([getattr(new, value), getattr(old, value)])[kept] for value in VALUES}
+    values: dict[str, Any] = {
+        value: np.concatenate([getattr(new, value), getattr(old, value)])[kept] for value in VALUES
+    }
     return replace(new, time=time, **values)

@@ -11,7 +11,18 @@ import polars as pl
 from numpy.typing import NDArray
 
 from edgeproof.errors import InputError
-from edgeproof.market.clock import Floats, Times, floor_time, interval_name, iso, parse_interval, time_column
+from edgeproof.market.clock import (
+    MONTH,
+    Floats,
+    Times,
+    floor_time,
+    interval_name,
+    iso,
+    month_numbers,
+    month_starts,
+    parse_interval,
+    time_column,
+)
 
 PRICES = ("open", "high", "low", "close")
 VALUES = (*PRICES, "volume")
@@ -31,6 +42,7 @@ class CandleColumns:
     volume: Floats
     notes: tuple[str, ...] = ()
     simulated: bool = False
+    duplicates: int = 0  # rows that were left out for repeating another
 
     def __post_init__(self) -> None:
         for name in ("time", *VALUES):
@@ -42,7 +54,13 @@ class CandleColumns:
     @cached_property
     def close_time(self) -> Times:
         """When each candle became known."""
-        return self.time + self.interval
+        if self.interval != MONTH:
+            return self.time + self.interval
+        months = month_numbers(self.time)
+        ends = self.time + month_starts(months + 1) - month_starts(months)
+        # Daylight saving may move a month's end by an hour, which the next candle shows.
+        ends[:-1] = np.where(np.diff(months) == 1, self.time[1:], ends[:-1])
+        return ends
 
     @cached_property
     def fingerprint(self) -> str:
@@ -56,7 +74,15 @@ class CandleColumns:
             return self
         return replace(self, **{name: getattr(self, name)[start:stop] for name in ("time", *VALUES)})
 
+    def closed_by(self, now: int) -> CandleColumns:
+        return self.between(0, int(np.searchsorted(self.close_time, now, side="right")))
+
     def require_multiple(self, interval: int) -> None:
+        if self.interval == MONTH:
+            raise InputError(
+                f"{self.symbol} has monthly candles. Months differ in length, so they cannot be traded on or "
+                "resampled. Use weekly or finer candles."
+            )
         wanted, base = interval_name(interval), interval_name(self.interval)
         if interval % self.interval:
             problem = "is finer than" if interval < self.interval else "cannot be built from"

@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 
 import polars as pl
 
 from edgeproof.market.clock import HOUR, MINUTE, SECOND
+from edgeproof.market.file_options import FileOptions
 
 # From 1990 to 2100, a span narrow enough that a number's size gives away its unit.
 _EPOCH_SECONDS = (631_152_000, 4_102_444_800)
-_ISO_FORMATS = ("%Y-%m-%dT%H:%M:%S%.f%#z", "%Y-%m-%d %H:%M:%S%.f%#z", "%Y-%m-%dT%H:%M:%S%.f", "%F %T%.f")
+_YEAR_FIRST = re.compile(r"\d{4}([-./])\d\d\1\d\d([T ])\d\d:\d\d(:\d\d)?(\.\d+)?(Z|[-+]\d\d:?\d\d)?")
 _MOMENT = (
     r"^(?:(?:MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]*[., ]+)?"
     r"(?<date>[0-9A-Z]+[-/., ]+[0-9A-Z]+[-/., ]+[0-9]{1,4}(?:ST|ND|RD|TH)?)"
     r"(?:[T_, ]+(?<hour>[01]?[0-9]|2[0-3])"
     r"(?::(?<minute>[0-5][0-9])(?::(?<second>[0-5][0-9])(?:[.,](?<fraction>[0-9]+))?)?)?"
     r"[- ]?(?<half>AM|PM)?"
-    r" ?(?:Z|UTC|GMT)?(?:(?<sign>[-+])(?<hours>0?[0-9]|1[0-4])(?::?(?<minutes>[0-5][0-9]))?)?)?(?: UTC)?$"
+    r" ?(?<utc>Z|UTC|GMT)?(?:(?<sign>[-+])(?<hours>0?[0-9]|1[0-4])(?::?(?<minutes>[0-5][0-9]))?)?)?(?<named> UTC)?$"
 )
 _CLEAR_DATES = {
     r"\d{4}-\d\d?-\d\d?": "%Y-%m-%d",
@@ -26,11 +28,12 @@ _CLEAR_DATES = {
     r"\d\d?-[A-Z]+-\d\d": "%d-%B-%y",
     r"[A-Z]+-\d\d?-\d{4}": "%B-%d-%Y",
 }
-_DATE_ORDERS = (
-    {r"\d\d?-\d\d?-\d{4}": "%d-%m-%Y", r"\d\d?-\d\d?-\d\d": "%d-%m-%y"},
-    {r"\d\d?-\d\d?-\d{4}": "%m-%d-%Y", r"\d\d?-\d\d?-\d\d": "%m-%d-%y"},
-    {r"\d\d-\d\d-\d\d": "%y-%m-%d"},
-)
+_DATE_ORDERS = {
+    "dmy": {r"\d\d?-\d\d?-\d{4}": "%d-%m-%Y", r"\d\d?-\d\d?-\d\d": "%d-%m-%y"},
+    "mdy": {r"\d\d?-\d\d?-\d{4}": "%m-%d-%Y", r"\d\d?-\d\d?-\d\d": "%m-%d-%y"},
+    "ymd": {r"\d\d-\d\d-\d\d": "%y-%m-%d"},
+}
+_SAYS_ZONE = re.compile(r"%[:#]*z|\+00:?00|Z$|UTC|GMT")
 _TRUTH = {
     **dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True),
     **dict.fromkeys(("false", "f", "no", "n", "0", "0.0"), False),
@@ -62,41 +65,69 @@ def plain_numbers(column: pl.Series) -> pl.Series:
 
 
 def numbers(column: pl.Series, decimal: str) -> pl.Series:
-    """Numbers as people write them, given the decimal mark. The other mark may group thousands."""
+    """Numbers as people write them, given the decimal mark. The other mark may group thousands.
+
+    Only a volume may be shortened, as in 1.2K: a price so rounded is no use, and elsewhere 5m may be minutes.
+    """
     group = "[,' ]" if decimal == "." else "[.' ]"
     whole = rf"(?:\d*|[1-9]\d{{0,2}}(?:{group}\d{{2,3}})*{group}\d{{3}})"
     cell = pl.first()
-    tidy = cell.str.strip_chars("$€£¥ \xa0").str.replace_many(
-        ["\xa0", "\u202f", "\u2009", "\u2019", "\u2212"], [" ", " ", " ", "'", "-"]
-    )
+    bare = cell.str.replace(r"^([-+]?)(?:US)?\p{Sc}\s*|\s*\p{Sc}$", "${1}")
+    if column.name.startswith("vol"):
+        for suffix, power in (("K", 3), ("M", 6), ("B", 9)):
+            bare = bare.str.replace(rf"(?i)\s?{suffix}$", f"e{power}")
+    tidy = bare.str.replace_many(["\xa0", "\u202f", "\u2009", "\u2019", "\u2212"], [" ", " ", " ", "'", "-"])
     fits = cell.str.contains(rf"^[-+]?{whole}(?:[{decimal}]\d*)?(?:[eE][-+]?\d+)?$")
     plain = cell.str.replace_all(group, "").str.replace(",", ".", literal=True)
     frame = text(column).to_frame().select(tidy)
     return frame.select(pl.when(fits).then(plain.cast(pl.Float64, strict=False))).to_series()
 
 
-def time_readings(column: pl.Series) -> Sequence[pl.Series]:
+def time_readings(column: pl.Series, options: FileOptions) -> Sequence[pl.Series]:
     """The column in UTC milliseconds: one reading, or one for each order of day, month and year."""
     if column.dtype in (pl.Datetime, pl.Date):
-        return [column.dt.epoch("ms")]
+        times = column.dt.epoch("ms")
+        return [times if getattr(column.dtype, "time_zone", None) else options.to_utc(times)]
+    if options.date_format is None:
+        return _readings(column, options, list(_DATE_ORDERS))
+    stated = _laid_out(text(column), options.date_format, options)
+    if stated.has_nulls() and options.date_order in _DATE_ORDERS:
+        # The format need only settle the order. It may leave out the time of day, or be meant for another file.
+        return [stated.fill_null(_readings(column, options, [options.date_order])[0])]
+    return [stated]
+
+
+def _readings(column: pl.Series, options: FileOptions, orders: Sequence[str]) -> list[pl.Series]:
     if column.dtype.is_numeric() and not (epochs := _epochs(column)).has_nulls():
         return [epochs]
-    cells = text(column)
-    whole = cells.cast(pl.Int64, strict=False)
-    if not whole.has_nulls() and not (epochs := _epochs(whole)).has_nulls():
-        return [epochs]
-    if cells.str.contains(r"^\d{4}-").all():
-        for layout in _ISO_FORMATS:
-            if _iso(cells.head(1), layout).has_nulls():
-                continue
-            if not (times := _iso(cells, layout)).has_nulls():
-                return [times]
-    epochs = _epochs(whole).fill_null(_epochs(numbers(cells, ".").fill_null(numbers(cells, ","))))
-    return [reading.fill_null(epochs) for reading in _spelt(cells)]
+    # What programs write is tried first, since the general way is far slower.
+    cells = column.cast(pl.String)
+    first = (cells[0] or "") if len(cells) else ""
+    if first.isdigit() and not (times := _epochs(cells.cast(pl.Int64, strict=False))).has_nulls():
+        return [times]
+    if (layout := _layout_of(first)) and not (times := _laid_out(cells, layout, options)).has_nulls():
+        return [times]
+    cells = text(cells)
+    written = numbers(cells, ".").fill_null(numbers(cells, ","))
+    epochs = _epochs(cells.cast(pl.Int64, strict=False)).fill_null(_epochs(written))
+    return [reading.fill_null(epochs) for reading in _spelt(cells, options, orders)]
 
 
-def _iso(cells: pl.Series, layout: str) -> pl.Series:
-    return cells.str.to_datetime(layout, time_unit="ms", strict=False, cache=False).dt.epoch("ms")
+def _layout_of(cell: str) -> str | None:
+    """As literal as it can be, since Polars is quickest with a layout of fixed width."""
+    if not (match := _YEAR_FIRST.fullmatch(cell)):
+        return None
+    mark, space, seconds, fraction, zone = match.groups("")
+    zone = zone if zone in ("", "Z", "+00:00", "+0000") else "%#z"
+    return f"%Y{mark}%m{mark}%d{space}%H:%M{seconds and ':%S'}{fraction and '%.f'}{zone}"
+
+
+def _laid_out(cells: pl.Series, layout: str, options: FileOptions) -> pl.Series:
+    times = cells.str.to_datetime(layout, time_unit="ms", strict=False, cache=False).dt.epoch("ms")
+    # %Y takes a year of two digits for one in the first century.
+    if (ancient := times < 0).any():
+        times = times.set(ancient, None)
+    return times if _SAYS_ZONE.search(layout) else options.to_utc(times)
 
 
 def _epochs(column: pl.Series) -> pl.Series:
@@ -115,7 +146,7 @@ def _epochs(column: pl.Series) -> pl.Series:
     return column.to_frame().select(pl.coalesce(in_unit(1000**power) for power in range(4))).to_series()
 
 
-def _spelt(cells: pl.Series) -> list[pl.Series]:
+def _spelt(cells: pl.Series, options: FileOptions, orders: Sequence[str]) -> list[pl.Series]:
     parts = (
         cells.str.to_uppercase()
         .str.replace_all(r"\s+", " ")
@@ -150,4 +181,6 @@ def _spelt(cells: pl.Series) -> list[pl.Series]:
             for shape, layout in layouts.items()
         )
 
-    return [parts.select(day(_CLEAR_DATES | order).dt.epoch("ms") + clock).to_series() for order in _DATE_ORDERS]
+    local = parts.select(pl.all_horizontal(pl.col("utc", "sign", "named").is_null())).to_series()
+    readings = (parts.select(day(_CLEAR_DATES | _DATE_ORDERS[order]).dt.epoch("ms") + clock) for order in orders)
+    return [options.to_utc(times).zip_with(local, times) for (times,) in readings]

@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from edgeproof.errors import InputError
+from edgeproof.errors import EmptyPeriodError, InputError
 
 Floats = NDArray[np.float64]
 Times = NDArray[np.int64]
@@ -24,6 +24,8 @@ MINUTE = 60 * SECOND
 HOUR = 60 * MINUTE
 DAY = 24 * HOUR
 WEEK = 7 * DAY
+# Stands for a calendar month. It is longer than any, so adding it is never early, and is no multiple of an interval.
+MONTH = 31 * DAY + 1
 NEVER = 2**62
 
 TIME_TYPE = pl.Datetime("ms", "UTC")
@@ -42,6 +44,8 @@ def parse_interval(text: str) -> int:
 
 
 def interval_name(interval: int) -> str:
+    if interval == MONTH:
+        return "1mo"
     return next((f"{interval // ms}{unit}" for unit, ms in _UNITS.items() if interval % ms == 0), f"{interval}ms")
 
 
@@ -49,6 +53,15 @@ def floor_time(time: TimeOrTimes, interval: int) -> TimeOrTimes:
     """The UTC boundary of `interval` at or before `time`. Weeks start on Monday."""
     origin = 0 if interval % WEEK else _FIRST_MONDAY
     return time - (time - origin) % interval
+
+
+def month_numbers(times: Times) -> Times:
+    """Months since 1970. A month that starts on a clock ahead of UTC counts as begun."""
+    return (times + 14 * HOUR).astype("datetime64[ms]").astype("datetime64[M]").astype(np.int64)
+
+
+def month_starts(numbers: Times) -> Times:
+    return numbers.astype("datetime64[M]").astype("datetime64[ms]").astype(np.int64)
 
 
 def parse_time(moment: Moment, name: str) -> int:
@@ -115,8 +128,8 @@ class Period:
         return start, end
 
 
-def empty_period(start: int, end: int, first: int, last: int) -> InputError:
-    return InputError(
+def empty_period(start: int, end: int, first: int, last: int) -> EmptyPeriodError:
+    return EmptyPeriodError(
         f"The date range from {iso(start)} to {iso(end)} is empty. "
         f"Choose a start before the end, where there is data: it runs from {iso(first)} to {iso(last)}."
     )

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+import re
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
 from edgeproof.errors import InputError
 from edgeproof.market import cells
 from edgeproof.market.clock import Floats, Times
+from edgeproof.market.file_options import FileOptions
 from edgeproof.market.text_files import ROW
 
 _NO_NUMBER = ("nan", "null", "none", "na", "n/a", "#n/a")
+_TIME_NAME = re.compile(r"time|date|unix|epoch|_at$|^(?:ts?|index)$")
+_LABELS = ("token", "symbol", "ticker", "pair", "coin", "market", "pool", "name", "id")
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +25,8 @@ class Rows:
 
     frame: pl.DataFrame
     locate: Callable[[int], str]
+    name: str = "the frame"
+    options: FileOptions = field(default_factory=FileOptions)
 
     def __len__(self) -> int:
         return self.frame.height
@@ -31,6 +37,42 @@ class Rows:
 
     def where(self, kept: pl.Series) -> Rows:
         return replace(self, frame=self.frame.filter(kept))
+
+    def without(self, bad: pl.Series) -> Rows:
+        """Leaves out bad rows, and counts them."""
+        if not bad.any():
+            return self
+        if 2 * bad.sum() > len(self):
+            raise InputError(
+                f"{self.place(bad.arg_true()[0])}: most rows are bad, from this one on, which is too many to skip. "
+                "Check the columns. Without --skip-bad-rows, the message says what is wrong."
+            )
+        self.options.skipped.setdefault(self.name, set()).update(self.frame[ROW].filter(bad))
+        return self.where(~bad)
+
+    def readable(self, required: Collection[str] = ()) -> Rows:
+        """Without the rows that spoil a column of times or of numbers, or that leave a required one empty."""
+        bad = pl.repeat(False, len(self), eager=True)
+        for column in self.frame.drop(ROW):
+            needed = column.name in required or column.name == "time"
+            written = cells.text(column)
+            empty = written.is_null()
+            if column.name not in _LABELS and 2 * (fine := self._readable_cells(column)).sum() > (~empty).sum():
+                allowed = empty | written.str.to_lowercase().is_in([*_NO_NUMBER, "inf", "-inf", "true", "false"])
+                bad |= ~fine if needed else ~fine & ~allowed
+            elif needed:
+                bad |= empty
+        return self.without(bad)
+
+    def _readable_cells(self, column: pl.Series) -> pl.Series:
+        if _TIME_NAME.search(column.name):
+            times = min(cells.time_readings(column, self._options_for(column.name)), key=pl.Series.null_count)
+            if 2 * times.count() > column.count():
+                return times.is_not_null()
+        numbers = cells.plain_numbers(column)
+        if column.dtype == pl.String and numbers.has_nulls():
+            numbers = numbers.fill_null(cells.numbers(column, ".")).fill_null(cells.numbers(column, ","))
+        return numbers.is_finite().fill_null(False)
 
     def split(self, name: str) -> dict[str, Rows]:
         """The rows of each value in a column."""
@@ -51,15 +93,36 @@ class Rows:
         self._require(name, values.is_not_null(), "is not true or false. Write one of those.", optional)
         return values
 
-    def times(self, name: str) -> Times:
-        """UTC milliseconds. A time without an offset is UTC."""
-        mend = "Write times like 2025-06-01T12:00:00Z, or as Unix seconds or milliseconds."
-        best, *others = sorted(cells.time_readings(self.frame[name]), key=pl.Series.null_count)
-        self._require(name, best.is_not_null(), f"is not a time. {mend}")
-        for other in others:
-            if not other.has_nulls():
-                self._require(name, best == other, f"is ambiguous: the day or the month may be first. {mend}")
+    def times(self, name: str, *, plausible: Callable[[Times], bool] = lambda times: False) -> Times:
+        """UTC milliseconds. Of day first and month first, one is taken if it alone fits or is `plausible`."""
+        options = self._options_for(name)
+        readings = sorted(cells.time_readings(self.frame[name], options), key=pl.Series.null_count)
+        if readings[0].has_nulls():
+            self._refuse_times(name, readings[0], options)
+        best, *others = [readings[0], *(each for each in readings[1:] if not each.has_nulls())]
+        if rivals := [other for other in others if not other.equals(best)]:
+            likely = [each for each in (best, *rivals) if plausible(each.to_numpy())]
+            if not likely or not all(each.equals(likely[0]) for each in likely):
+                mend = "Say which with --date-format, such as '%d/%m/%Y' or '%m/%d/%Y'."
+                self._require(name, best == rivals[0], f"is ambiguous: the day or the month may be first. {mend}")
+            best = likely[0]
         return best.to_numpy()
+
+    def _options_for(self, name: str) -> FileOptions:
+        return replace(self.options, timezone=None) if "utc" in name else self.options
+
+    def _refuse_times(self, name: str, times: pl.Series, options: FileOptions) -> None:
+        spelt = min(cells.time_readings(self.frame[name], replace(options, timezone=None)), key=pl.Series.null_count)
+        mend = "Write times like 2025-06-01T12:00:00Z or as Unix seconds, or describe them with --date-format."
+        if options.date_format:
+            mend = f"Correct it, or the format {options.date_format!r}."
+        self._require(name, spelt.is_not_null(), f"is not a time. {mend}")
+        self._require(
+            name,
+            times.is_not_null(),
+            f"is skipped or repeated in {options.timezone} when daylight saving starts or ends. Add its offset, "
+            "as in +02:00. If the file's clock never changes, give --timezone a fixed one, such as UTC+2.",
+        )
 
     def floats(self, *names: str, optional: bool = False) -> list[Floats]:
         """Finite numbers, and NaN where empty. Ask for columns together: they share one decimal mark."""

@@ -1,0 +1,64 @@
+"""What a user can say about a file that the file does not say itself."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from edgeproof.errors import InputError
+from edgeproof.market.clock import HOUR, MINUTE
+
+_OFFSET = re.compile(r"(?:UTC|GMT)? ?(?:([-+])(0?\d|1[0-4])(?::?([0-5]\d))?)?", re.IGNORECASE)
+_DATE_PARTS = {"d": "d", "e": "d", "m": "m", "b": "m", "B": "m", "y": "y", "Y": "y", "F": "ymd", "D": "mdy"}
+
+
+@dataclass(frozen=True)
+class FileOptions:
+    timezone: str | None = None
+    date_format: str | None = None
+    skip_bad_rows: bool = False
+    # The rows left out of each file. A set, since a reader may come upon one row several times.
+    skipped: dict[str, set[int]] = field(default_factory=dict, compare=False, repr=False)
+
+    def __post_init__(self) -> None:
+        try:
+            self.to_utc(pl.Series([0]))
+        except (pl.exceptions.PolarsError, TypeError):
+            raise InputError(
+                f"--timezone: {self.timezone!r} is not a time zone. Write it like Europe/Athens, UTC+3 or -05:00."
+            ) from None
+        if self.date_format is not None and not self._format_is_usable(self.date_format):
+            raise InputError(
+                f"--date-format: cannot read dates as {self.date_format!r}. Write it in strftime's codes, "
+                "like '%d/%m/%Y' or '%m/%d/%Y %H:%M'. For a zone's name, use --timezone."
+            )
+
+    @property
+    def date_order(self) -> str:
+        """Such as "dmy"."""
+        return "".join(_DATE_PARTS.get(code, "") for code in re.findall(r"%-?(.)", self.date_format or ""))
+
+    def _format_is_usable(self, layout: str) -> bool:
+        try:
+            pl.Series(["?"]).str.to_datetime(layout, strict=False)
+        except (pl.exceptions.PolarsError, TypeError):
+            return False
+        # The parser would pass over a zone's name without applying it.
+        return sorted(self.date_order) == ["d", "m", "y"] and "%Z" not in layout
+
+    def to_utc(self, local: pl.Series) -> pl.Series:
+        """Milliseconds on the user's clock as UTC, or null where daylight saving skips or repeats them."""
+        if not self.timezone:
+            return local
+        if offset := _OFFSET.fullmatch(self.timezone):
+            sign, hours, minutes = offset.groups("0")
+            return local - int(f"{sign}1") * (int(hours) * HOUR + int(minutes) * MINUTE)
+        moments = local.cast(pl.Datetime("ms"))
+        return moments.dt.replace_time_zone(self.timezone, ambiguous="null", non_existent="null").dt.epoch("ms")
+
+    def take_notes(self, name: str | None = None) -> tuple[str, ...]:
+        """Says, once, how many rows were left out of this file or of every file."""
+        names = [each for each in self.skipped if name in (None, each)]
+        return tuple(f"{each}: bad rows were left out ({len(self.skipped.pop(each)):,})." for each in names)
