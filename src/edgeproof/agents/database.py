@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sqlite3
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,6 +13,8 @@ from edgeproof.errors import InputError
 
 MIGRATIONS = sorted(Path(__file__).with_name("migrations").glob("*.sql"))
 
+_WAIT_SECONDS = 30
+
 
 class Database:
     """One connection, for one thread. `PRAGMA user_version` is the number of migrations applied."""
@@ -20,7 +23,7 @@ class Database:
         self._path = path
         with self._failures():
             path.parent.mkdir(parents=True, exist_ok=True)
-            self._connection = sqlite3.connect(path, timeout=30, isolation_level=None)
+            self._connection = sqlite3.connect(path, timeout=_WAIT_SECONDS, isolation_level=None)
             try:
                 self._prepare()
             except BaseException:
@@ -29,7 +32,7 @@ class Database:
 
     def _prepare(self) -> None:
         self._connection.row_factory = sqlite3.Row
-        self._connection.execute("PRAGMA journal_mode = WAL")
+        self._switch_to_wal()
         self._connection.execute("PRAGMA foreign_keys = ON")
         if self._version() != len(MIGRATIONS):
             with self.transaction():
@@ -38,6 +41,18 @@ class Database:
                     for statement in migration.read_text(encoding="utf-8").split(";\n"):
                         self.run(statement)
                 self.run(f"PRAGMA user_version = {len(MIGRATIONS)}")
+
+    def _switch_to_wal(self) -> None:
+        """SQLite does not wait for this lock, for which all who open a new workspace at once compete."""
+        deadline = time.monotonic() + _WAIT_SECONDS
+        while True:
+            try:
+                self._connection.execute("PRAGMA journal_mode = WAL")
+                return
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.01)
 
     def _version(self) -> int:
         version: int = self.all("PRAGMA user_version")[0][0]

@@ -22,14 +22,14 @@ _COLUMNS = ("symbol", "side", "entry_time", "exit_time", "entry_price", "exit_pr
 
 
 def import_backtest(store: Store, agent: Agent, data: Any, **options: Any) -> int:
-    """Adds what the current rules would have traded after the history so far. Gives the number of new trades."""
+    """Adds what the current rules would have closed since the history so far. Gives the number of new trades."""
     if agent.history_from not in (None, "backtest"):
         raise InputError(f"{agent.name} has a history of its own, and a backtest would mix made-up trades into it.")
     strategy = store.strategy(agent.name, agent.definition)
     run = backtest(strategy, data, **{**options, "cash": agent.cash})
     with store.db.transaction():
         latest = store.db.all("SELECT max(exit_time) FROM trades WHERE agent = ?", agent.name)[0][0]
-        fresh = [trade for trade in closed_trades(run) if latest is None or trade["entry_time"] >= latest]
+        fresh = [trade for trade in closed_trades(run) if latest is None or trade["exit_time"] > latest]
         add_days(store, agent.name, whole_days(run), "backtest")
         return add_trades(store, agent.name, with_facts(fresh, strategy.entry_facts(data)), "backtest")
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -19,7 +19,7 @@ from edgeproof.market.clock import HOUR, iso
 from edgeproof.reports.gate_document import gate_document
 from edgeproof.strategies.base import Strategy
 from edgeproof.validation.bench import Bench, GateSettings
-from edgeproof.validation.gate import Fix, GateResult, judge, vetted
+from edgeproof.validation.gate import Fix, GateResult, changes_between, judge, vetted
 
 SPACING = 6 * HOUR
 
@@ -53,7 +53,7 @@ def review(store: Store, name: str, data: Any, *, model: Model | None = None, **
     if agent.history_from == "file":
         batch = _with_facts(batch, strategy, data)
     # A run may ask for more than the agent's policy, but never for less.
-    policy = "strict" if "strict" in (agent.policy, options.get("policy")) else "standard"
+    policy = "strict" if agent.policy == "strict" else options.get("policy") or "standard"
     bench = Bench(strategy, data, None, model=model, **{**options, "policy": policy})
     failures = store.db.all("SELECT count(*) FROM audit WHERE agent = ? AND action = 'review failed'", agent.name)[0][0]
     reviewer: Reviewer = ModelReviewer(model, failures) if model else Search()
@@ -62,7 +62,7 @@ def review(store: Store, name: str, data: Any, *, model: Model | None = None, **
     except ServiceError as error:
         store.audit(agent.name, SYSTEM, "review failed", str(error))
         raise
-    diagnosis = "\n\n".join(each.diagnosis for each in advice)
+    diagnosis = "\n\n".join(each.diagnosis for each in advice if each.diagnosis)
     result = ReviewResult(agent.name, reviewer.name, len(batch.losses), diagnosis, rounds)
     return replace(result, proposal=_record(store, agent, batch, result))
 
@@ -115,8 +115,18 @@ def _fix(suggestion: Suggestion, case: Case) -> Fix:
         strategy = current.with_params(suggestion.changes)
     except InputError as error:
         return Fix(name, fault=str(error))
-    spans = [(loss.entry_time, loss.exit_time) for loss in suggestion.inspired_by]
+    # A filter on a token's name would pick the winners by hindsight, or whatever token a name asks for.
+    columns = {*case.bench.filterable(), *_filtered(current.fields())} - {"token", "symbol"}
+    if others := _filtered(changes_between(current, strategy)) - columns:
+        return Fix(name, fault=f"{min(others)!r:.80} is not one of the columns that a fix may filter on.")
+    # The step at a day's first midnight belongs to the day before, and the one at its last is not booked late.
+    inset = int(case.batch.table == "days")
+    spans = [(loss.entry_time + inset, loss.exit_time - inset) for loss in suggestion.inspired_by]
     return vetted(Fix(name, strategy, inspiring=spans), current, case.locked)
+
+
+def _filtered(fields: Iterable[str]) -> set[str]:
+    return {name.removeprefix("filters.").rpartition(".")[0] for name in fields if name.startswith("filters.")}
 
 
 def _record(store: Store, agent: Agent, batch: Batch, result: ReviewResult) -> int | None:

@@ -2,23 +2,29 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from edgeproof.agents.reviewer import MOST_FIXES, Advice, Case, Suggestion
 from edgeproof.errors import InputError, NotEnoughDataError, StrategyError
 from edgeproof.validation.evidence import MOST_INSPIRING
-from edgeproof.validation.gate import GateResult, is_locked
+from edgeproof.validation.gate import GateResult, checked, is_locked
 
 _QUANTILES = (0.15, 0.3, 0.5, 0.7, 0.85)
 _FEWEST_EACH_SIDE = 5
 _FACTORS = (0.5, 2.0, 0.75, 1.5)
 _MOST_BACKTESTS = 48
 
-Scored = tuple[float, str, Suggestion]  # the score, the field, the fix
+
+class Scored(NamedTuple):
+    score: float  # above 0 if it is worth proposing
+    field: str
+    suggestion: Suggestion
+    failed_checks: int = 0  # known only after a backtest
 
 
 class Search:
@@ -29,10 +35,11 @@ class Search:
 
     def advise(self, case: Case, first_round: GateResult | None) -> Advice:
         if first_round:
-            return Advice("The next best candidates of the same search.", self._ranked[MOST_FIXES : 2 * MOST_FIXES])
+            rest = self._ranked[MOST_FIXES : 2 * MOST_FIXES]
+            return Advice("The next best candidates of the same search." if rest else "", rest)
         scored = list(_thresholds(case)) or list(_nudges(case))
         best_of_field: dict[str, Suggestion] = {}
-        for score, field, suggestion in sorted(scored, key=lambda each: -each[0]):
+        for score, field, suggestion, _ in sorted(scored, key=lambda each: (each.failed_checks, -each.score)):
             if score > 0:
                 best_of_field.setdefault(field, suggestion)
         self._ranked = list(best_of_field.values())
@@ -44,7 +51,9 @@ def _diagnosis(case: Case, scored: int, ranked: list[Suggestion]) -> str:
     size = "{:.1f}%" if batch.in_percent else "${:,.2f}"
     mean, worst = -np.mean([loss.result for loss in batch.losses]), -batch.losses[0].result
     what = "losing days" if batch.table == "days" else "losing trades"
-    found = f"The strongest: {ranked[0].summary}" if ranked else "None did better than the current rules."
+    found = (
+        f"The strongest: {ranked[0].summary}" if ranked else "None that still trades did better than the current rules."
+    )
     return (
         f"New {what}: {len(batch.losses):,}, losing {size.format(mean)} on average and {size.format(worst)} at worst. "
         f"The search scored {scored:,} changes to single fields. {found}"
@@ -76,7 +85,7 @@ def _thresholds(case: Case) -> Iterator[Scored]:
                 )
                 suggestion = Suggestion(summary, {field: bound}, [t for t in avoided[:MOST_INSPIRING] if t.is_loss])
                 if current.fields().get(field) != bound:
-                    yield float((ours.mean() - others.mean()) / max(noise, 1e-12)), name, suggestion
+                    yield Scored(float((ours.mean() - others.mean()) / max(noise, 1e-12)), name, suggestion)
 
 
 def _nudges(case: Case) -> Iterator[Scored]:
@@ -96,10 +105,14 @@ def _nudges(case: Case) -> Iterator[Scored]:
     ]
     for name, value in allowed[:_MOST_BACKTESTS]:
         with suppress(InputError, StrategyError, NotEnoughDataError):
-            gain = bench.run(bench.current.with_params({name: value})).return_pct - bench.baseline.return_pct
+            run = bench.run(bench.current.with_params({name: value}))
+            gain, checks = run.return_pct - bench.baseline.return_pct, checked(bench, bench.figures(run))
+            # Doing nothing beats any losing strategy, and mends none. It still counts as a trial.
+            score = gain if len(run.trades) and checks["still_trading"].passed else 0.0
             summary = f"Change {name} from {fields[name]} to {value}: it gained {gain:.2f} points on this data."
-            yield gain, name, Suggestion(summary, {name: value}, case.batch.losses[:MOST_INSPIRING])
+            failed = sum(not check.passed for check in checks.values())
+            yield Scored(score, name, Suggestion(summary, {name: value}, case.batch.losses[:MOST_INSPIRING]), failed)
 
 
 def _is_number(value: object) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool) and bool(np.isfinite(value))
+    return isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value)

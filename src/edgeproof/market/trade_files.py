@@ -46,6 +46,9 @@ def read_trades(path: Path) -> list[dict[str, Any]]:
     columns |= {key: rows.times(names[key]).tolist() for key in ("entry_time", "exit_time")}
     columns["symbol"] = rows.texts(names["symbol"]).to_list()
     columns |= {key: rows.texts(names[key], optional=True).to_list() for key in ("side", "reason") if key in names}
+    if "side" not in names and (is_short := table.find("is_short")):
+        names["side"] = is_short
+        columns["side"] = ["short" if short else "long" for short in rows.booleans(is_short)]
     others = pl.DataFrame([cells.inferred(rows.frame[name]) for name in table.columns if name not in names.values()])
 
     trades: dict[tuple[Any, ...], dict[str, Any]] = {}

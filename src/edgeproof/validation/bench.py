@@ -8,13 +8,14 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
-from edgeproof.errors import NotEnoughDataError, validated
+from edgeproof.errors import InputError, NotEnoughDataError, validated
 from edgeproof.llm.model import Model
 from edgeproof.market.clock import DAY, Period, Times, iso
 from edgeproof.strategies.base import Setup, Strategy
 from edgeproof.trading.gate import EntryGate
 from edgeproof.trading.loop import Loop
 from edgeproof.trading.run import Run
+from edgeproof.trading.settings import Settings
 from edgeproof.validation.checks import WINDOWS, Figures
 
 Policy = Literal["standard", "strict"]
@@ -43,17 +44,23 @@ class Bench:
         peers: Sequence[Strategy] | None = (),
         *,
         symbol: str | None = None,
-        model: Model | None = None,
+        model: Model | str | None = None,
         **settings: Any,
     ) -> None:
         own = {name: settings.pop(name) for name in GateSettings.model_fields if name in settings}
         chosen = validated(GateSettings, own, where="gate", what="setting")
+        for name in ("start", "end", "days"):
+            if settings.pop(name, None) is not None:
+                raise InputError(
+                    f"gate: {name} cannot be set, since the windows end where the data does. Cut the data."
+                )
+        validated(Settings, settings, where="gate", what="setting")
         terms = current.gate_terms
         self.current, self.policy = current, chosen.policy
         self.window_days = chosen.window_days or terms.window_days
         self.margin_pct = terms.margin_pct if chosen.margin_pct is None else chosen.margin_pct
         self.must_trade = terms.must_trade if chosen.must_trade is None else chosen.must_trade
-        self._model = model
+        self._model = Model(model) if isinstance(model, str) else model
         self._settings: Mapping[str, Any] = {"cash": chosen.gate_cash, **settings}
 
         window = round(self.window_days * DAY)
@@ -84,7 +91,9 @@ class Bench:
         bounds = -((edges - self.end) // spacing)
         expected = -np.diff(bounds)
         for times in series:
-            steps = np.unique((self.end - times + spacing // 2) // spacing)
+            # The times are in order, so a repeated step is beside its twin. np.unique would outlast the backtest.
+            steps = (self.end + spacing // 2 - times[::-1]) // spacing
+            steps = np.delete(steps, np.flatnonzero(steps[1:] == steps[:-1]))
             found = -np.diff(np.searchsorted(steps, bounds))
             for number in np.flatnonzero((100 * found < LEAST_COVERAGE_PCT * expected) | (expected == 0)):
                 raise NotEnoughDataError(

@@ -10,6 +10,7 @@ from typing import Any
 from edgeproof.errors import InputError
 from edgeproof.strategies.loading import StrategyLike, load_strategy
 from edgeproof.trading.gate import Entry
+from edgeproof.trading.run import FEW_TRADES
 from edgeproof.validation.bench import Bench
 from edgeproof.validation.gate import checked, compared
 
@@ -75,5 +76,7 @@ def calibrate(
     )
     if bench.baseline.return_pct < -bench.margin_pct and not standard:
         verdict += " These rules lose, so placebos fail for being unprofitable, which says little about luck."
+    if (entries := len(bench.baseline.trades)) < FEW_TRADES:
+        verdict += f" Entries that a placebo could drop: {entries}. With so few, a low rate does not show a tight gate."
     rates = 100 * standard / trials, 100 * strict / trials, 100 * placebos / (trials * fixes)
     return Calibration(trials, fixes, *rates, bench.baseline.return_pct, bench.baseline.simulated, verdict)

@@ -14,7 +14,7 @@ from edgeproof.validation.comparison import Comparison
 
 MOST_INSPIRING = 5
 
-Span = tuple[int, int]
+Span = tuple[int, int]  # a trade's entry and exit
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,8 @@ def evidence_of(
     current: Run, fix: Run, comparison: Comparison | str, trials: int, inspiring: Sequence[Span], in_sample: bool
 ) -> Evidence:
     """In place of a comparison, there may be the reason that none could be made."""
-    inspiring = inspiring or worst_trades(current)
+    # Leaving out trades from before or after the run would test nothing.
+    inspiring = _booked(current, inspiring) or _booked(current, worst_trades(current))
     made = None if isinstance(comparison, str) else comparison
     return Evidence(
         verdict=made.verdict if made else "undecided",
@@ -59,10 +60,18 @@ def worst_trades(run: Run) -> list[Span]:
     """What most likely inspired a fix whose author did not say."""
     closed = run.trades.drop_nulls("exit_time")
     losers = closed.filter(closed["pnl"] < 0).sort("pnl").head(MOST_INSPIRING)
-    # A fill on a candle is stamped with its opening, and reaches equity at the step after that.
-    times, exits = times_of(run.equity["time"]), times_of(losers["exit_time"])
-    booked = times[np.minimum(np.searchsorted(times, exits, side="right"), len(times) - 1)]
-    return list(zip(times_of(losers["entry_time"]).tolist(), booked.tolist(), strict=True))
+    return list(zip(times_of(losers["entry_time"]).tolist(), times_of(losers["exit_time"]).tolist(), strict=True))
+
+
+def _booked(run: Run, spans: Sequence[Span]) -> list[Span]:
+    """Those that touch the run, each up to the step at which its exit reached equity."""
+    times = times_of(run.equity["time"])
+    # A fill on a candle is stamped with its opening, and is booked at the step after that.
+    return [
+        (start, int(times[min(int(np.searchsorted(times, end, side="right")), len(times) - 1)]))
+        for start, end in spans
+        if start <= times[-1] and end >= times[0]
+    ]
 
 
 def return_outside(run: Run, spans: Sequence[Span]) -> float:

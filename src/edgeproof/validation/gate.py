@@ -10,8 +10,10 @@ from typing import Any
 
 from edgeproof.errors import InputError, NotEnoughDataError, StrategyError, unknown_name
 from edgeproof.market.clock import to_datetime
+from edgeproof.market.tables import column_name
 from edgeproof.strategies.base import Strategy
 from edgeproof.strategies.loading import StrategyLike, load_strategy, strategy_path
+from edgeproof.strategies.tokens.rules import Filter
 from edgeproof.trading.run import Run
 from edgeproof.validation.bench import Bench, Policy
 from edgeproof.validation.checks import CHECKS, Check, Figures, run_checks
@@ -82,7 +84,7 @@ def gate(
     """Judges `fixes` against `current`, on four back-to-back windows that end where the data does.
 
     `prior_trials` counts the other fixes that were tried on this data. The other options are `symbol`, `model`, the
-    gate's settings (`window_days`, `margin_pct`, `must_trade`, `policy`), and those of a backtest.
+    gate's settings (`window_days`, `margin_pct`, `must_trade`, `policy`), and the terms of trading (`fee_bps`...).
     """
     rules = load_strategy(current)
     check_locks(rules, locked)
@@ -101,10 +103,16 @@ def _loaded(reference: StrategyLike, number: int) -> Fix:
 
 
 def check_locks(strategy: Strategy, locked: Collection[str]) -> None:
+    """Refuses a lock that could never hold anything."""
     known = [*strategy.bounds(), "code"]
     for name in locked:
-        if name.partition(".")[0] not in known:
+        head, *parts = name.split(".")
+        if head not in known:
             raise InputError(f"lock: {unknown_name('field', name, known)}")
+        if parts and head in strategy.fields():
+            raise InputError(f"lock: {name!r} is part of a field that changes as a whole. Lock {head!r}.")
+        if head == "filters" and (not all(parts) or ".".join(parts[1:]) not in ("", *Filter.model_fields)):
+            raise InputError(f"lock: {name!r} is no field. Write filters.COLUMN, or filters.COLUMN.min and the like.")
 
 
 def changes_between(current: Strategy, fix: Strategy) -> dict[str, tuple[Any, Any]]:
@@ -130,7 +138,8 @@ def vetted(fix: Fix, current: Strategy, locked: Collection[str]) -> Fix:
 
 
 def is_locked(name: str, locked: Collection[str]) -> bool:
-    return any(f"{name}.".startswith(f"{lock}.") for lock in (*locked, *COST_FIELDS))
+    # Rules tidy the names of columns and coins, so a lock must hold however it was spelt.
+    return any(f"{column_name(name)}.".startswith(f"{column_name(lock)}.") for lock in (*locked, *COST_FIELDS))
 
 
 def judge(bench: Bench, fixes: Sequence[Fix], *, prior_trials: int = 0, reviewed: bool = False) -> GateResult:
@@ -171,5 +180,5 @@ def checked(bench: Bench, figures: Figures) -> dict[str, Check]:
 def compared(baseline: Run, runs: Sequence[Run], prior_trials: int) -> Sequence[Comparison | str]:
     try:
         return compare(baseline, list(runs), prior_trials) if runs else []
-    except NotEnoughDataError as error:
+    except (InputError, NotEnoughDataError) as error:
         return [str(error)] * len(runs)
