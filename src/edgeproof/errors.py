@@ -21,6 +21,10 @@ class InputError(EdgeproofError, ValueError):
     """A file, field or value is wrong. The message names the place and the mend."""
 
 
+class EmptyPeriodError(InputError):
+    """There is no data in the period that was asked for."""
+
+
 class LookAheadError(InputError):
     """A strategy's signals depend on candles that had not closed yet."""
 

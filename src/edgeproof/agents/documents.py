@@ -6,9 +6,12 @@ import json
 from typing import Any
 
 from edgeproof.agents import proposals
+from edgeproof.agents.books import paper_run
 from edgeproof.agents.review import ReviewResult
+from edgeproof.agents.scoring import shadow_scores
 from edgeproof.agents.store import Store
 from edgeproof.market.clock import iso
+from edgeproof.reports.document import run_document
 from edgeproof.reports.gate_document import gate_document
 
 
@@ -17,7 +20,7 @@ def agent_summary(store: Store, name: str) -> dict[str, Any]:
     sql = "SELECT count(*), total(pnl) FROM trades WHERE agent = ?"
     ((closed, pnl),) = store.db.all(sql, agent.name)
     return {
-        **{key: getattr(agent, key) for key in ("name", "kind", "version", "cash", "policy", "history_from")},
+        **{key: getattr(agent, key) for key in ("name", "kind", "version", "cash", "policy", "history_from", "paused")},
         "locked": list(agent.locked),
         "closed_trades": closed,
         "pnl": pnl,
@@ -33,8 +36,11 @@ def agent_document(store: Store, name: str) -> dict[str, Any]:
         return [{**row, **{key: iso(row[key]) for key in times}} for row in map(dict, store.db.all(sql, agent.name))]
 
     columns = "symbol, side, entry_time, entry_price, exit_time, exit_price, pnl, return_pct, reason"
-    return {
+    run = paper_run(store, agent.name)
+    document = {
         **agent_summary(store, name),
+        "live": agent.live.model_dump(mode="json"),
+        "shadows": shadow_scores(store, agent.name),
         "rules": agent.definition.rules,
         "how_it_improves": how_it_improves(store, agent.name),
         "reviews": rows(
@@ -43,6 +49,8 @@ def agent_document(store: Store, name: str) -> dict[str, Any]:
         "audit": rows("SELECT time, actor, action, proposal, detail FROM audit WHERE agent = ? ORDER BY id", "time"),
         "trades": rows(f"SELECT {columns} FROM trades WHERE agent = ? ORDER BY entry_time", "entry_time", "exit_time"),
     }
+    # Once the worker has run it, its paper record is there under the keys of a backtest.
+    return {**document, **run_document(run)} if run else document
 
 
 def how_it_improves(store: Store, name: str) -> list[dict[str, Any]]:

@@ -69,6 +69,19 @@ def reject(store: Store, number: int, *, by: str, reason: str = "") -> bool:
     return _decide(store, number, "rejected", by, reason)
 
 
+def request_trial(store: Store, number: int, *, by: str) -> None:
+    """Takes a pending proposal off the table until the worker has tried it. Each gets one trial."""
+    with store.db.transaction():
+        expire(store)
+        row = _row(store, number)
+        if row["status"] == "pending" and row["trial"] is None:
+            store.db.run("UPDATE proposals SET status = 'trial', offered_at = NULL WHERE id = ?", number)
+            store.audit(row["agent"], by, "trial requested", "", number)
+            return
+    why = "has had its trial" if row["status"] == "pending" else f"is {row['status'].replace('trial', 'on trial')}"
+    raise InputError(f"Proposal {number} {why}, so no trial can be started.")
+
+
 def _decide(store: Store, number: int, outcome: str, by: str, reason: str) -> bool:
     with store.db.transaction():
         expire(store)
@@ -103,6 +116,7 @@ def _document(store: Store, row: Any) -> dict[str, Any]:
         **{key: row[key] for key in ("id", "agent", "status", "base_version")},
         "summary": fix["name"],
         "evidence": fix["evidence"],
+        "trial": row["trial"] and json.loads(row["trial"]),
         "analysis": row["analysis"],
         "changes": fix["changes"],
         "rules": json.loads(row["rules"]),

@@ -6,10 +6,13 @@ import hashlib
 import json
 import re
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
+
+from pydantic import BaseModel, Field
 
 from edgeproof.agents.database import Database
 from edgeproof.errors import InputError, unknown_name, validated
@@ -33,6 +36,27 @@ def to_text(value: Any) -> str:
     return json.dumps(json_safe(value))
 
 
+class FilterTerms(BaseModel):
+    """An AI filter, as a pre-trade check or a shadow. Without a model, `gate` or else the local rules answer."""
+
+    model: str | None = None
+    prompt: str | None = None
+    adapter: str | None = None
+    gate: str | None = None
+    min_quality: int = Field(default=4, ge=1, le=5)
+
+
+class LiveTerms(BaseModel):
+    """What the worker needs to run an agent."""
+
+    source: str | None = None  # None is the kind's usual one; for tokens, a recorder that runs elsewhere
+    symbols: tuple[str, ...] = ()
+    interval: str = "1m"
+    model: str | None = None
+    base_url: str | None = None
+    check: FilterTerms | None = None
+
+
 @dataclass(frozen=True)
 class Agent:
     name: str
@@ -43,6 +67,8 @@ class Agent:
     history_from: str | None  # backtest, file or worker
     version: int
     definition: Definition
+    paused: bool
+    live: LiveTerms
 
 
 class Store:
@@ -55,6 +81,15 @@ class Store:
 
     def __exit__(self, *_: object) -> None:
         self.db.close()
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """Several queries that see one moment, while the worker goes on writing."""
+        self.db.run("SAVEPOINT reading")
+        try:
+            yield
+        finally:
+            self.db.run("RELEASE reading")
 
     def names(self) -> list[str]:
         return [row["name"] for row in self.db.all("SELECT name FROM agents ORDER BY name")]
@@ -69,7 +104,7 @@ class Store:
             raise InputError(unknown_name("agent", name, names))
         locked = tuple(json.loads(row["locked"]))
         facts = row["name"], row["kind"], row["cash"], row["policy"], locked, row["history_from"], row["number"]
-        return Agent(*facts, definition_of(row))
+        return Agent(*facts, definition_of(row), bool(row["paused"]), LiveTerms.model_validate_json(row["live"]))
 
     def add(
         self,
@@ -80,6 +115,7 @@ class Store:
         cash: float = 1000.0,
         policy: Policy = "standard",
         locked: Collection[str] = (),
+        live: LiveTerms | None = None,
     ) -> Agent:
         if not re.fullmatch(r"[A-Za-z0-9][\w.-]{0,63}", name, re.ASCII):
             raise InputError(
@@ -95,7 +131,9 @@ class Store:
                     f"There is already an agent called {name}. To change its rules: edgeproof agent update"
                 )
             terms = {"kind": strategy.kind, "cash": cash, "policy": policy, "locked": to_text(sorted(locked))}
-            self.db.insert("agents", name=name, created_at=self.now(), **terms)
+            self.db.insert(
+                "agents", name=name, created_at=self.now(), live=(live or LiveTerms()).model_dump_json(), **terms
+            )
             self._insert_version(name, 1, definition, {}, by, "added", None)
         return self.agent(name)
 
@@ -127,6 +165,19 @@ class Store:
                 raise InputError(f"{agent.name} has no earlier version {to}. {choice}")
             because = f"rolled back to version {to}" + (f": {reason}" if reason else "")
             return self.change_rules(agent.name, self.version(agent.name, to), by=by, reason=because)
+
+    def pause(self, name: str, paused: bool, *, by: str) -> None:
+        """A paused agent opens nothing, and its exits keep working."""
+        with self.db.transaction():
+            if (agent := self.agent(name)).paused != paused:
+                self.db.run("UPDATE agents SET paused = ? WHERE name = ?", paused, agent.name)
+                self.audit(agent.name, by, "paused" if paused else "resumed")
+
+    def set_live(self, name: str, live: LiveTerms, *, by: str) -> None:
+        with self.db.transaction():
+            agent = self.agent(name)
+            self.db.run("UPDATE agents SET live = ? WHERE name = ?", live.model_dump_json(), agent.name)
+            self.audit(agent.name, by, "live terms changed", live.model_dump_json(exclude_defaults=True))
 
     def version(self, name: str, number: int) -> Definition:
         row = self.db.one("SELECT rules, files FROM versions WHERE agent = ? AND number = ?", name, min(number, 2**62))

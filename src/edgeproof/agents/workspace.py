@@ -6,10 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict, Field
 
 from edgeproof.errors import InputError, unknown_name, validated
 from edgeproof.llm.settings import ModelSettings
+from edgeproof.sources.chain.settings import ChainSettings
+from edgeproof.sources.settings import DownloadSettings
+from edgeproof.sources.tokens.settings import RecordSettings
 from edgeproof.strategies.loading import read_toml
 from edgeproof.trading.settings import Settings
 from edgeproof.validation.bench import GateSettings
@@ -18,8 +21,21 @@ from edgeproof.validation.filters.export import ExportSettings
 FORMAT_VERSION = 1
 
 
+class WorkerSettings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, hide_input_in_errors=True)
+
+    webhook_url: str | None = Field(default=None, pattern=r"^https?://\S+$")
+    auto_review: bool = True
+    warm_up_days: float = Field(default=30.0, gt=0, le=3650)
+    trial_days: float | None = Field(default=None, gt=0, le=3650)  # by default, as long as the gate's windows together
+    shadow_patience_seconds: float = Field(default=20.0, gt=0)
+
+
 # One flat file holds them all.
-_SETTING_GROUPS: tuple[type[BaseModel], ...] = (Settings, ModelSettings, ExportSettings, GateSettings)
+_SETTING_GROUPS: tuple[type[BaseModel], ...] = (
+    *(Settings, ModelSettings, ExportSettings, GateSettings),
+    *(DownloadSettings, RecordSettings, ChainSettings, WorkerSettings),
+)
 
 
 @dataclass(frozen=True)
@@ -37,6 +53,24 @@ class Workspace:
     @property
     def snapshots(self) -> Path:
         return self.folder / "data" / "snapshots"
+
+    @property
+    def recordings(self) -> Path:
+        return self.folder / "recordings.sqlite"
+
+    def model_settings(self, name: str) -> dict[str, Any]:
+        """Without those that describe the workspace's own model. Its address must not get another provider's key."""
+        settings = self.settings(ModelSettings)
+        if (default := settings.pop("model", name)) != name:
+            same_provider = default.partition("/")[0] == name.partition("/")[0]
+            for key in (
+                "model_cutoff",
+                "input_usd_per_million",
+                "output_usd_per_million",
+                *["base_url"] * (not same_provider),
+            ):
+                settings.pop(key, None)
+        return settings
 
     def settings(self, group: type[BaseModel]) -> dict[str, Any]:
         """Those settings of `group` that `edgeproof.toml` gives, checked. There need be no such file."""

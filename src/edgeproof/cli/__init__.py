@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from edgeproof.cli import agent, gate, proposals
+from edgeproof.cli import agent, data, gate, proposals, shadow, worker
 from edgeproof.cli.ai import ai_export, ai_train
 from edgeproof.cli.backtest import backtest
 from edgeproof.cli.compare import compare
@@ -29,6 +29,8 @@ for command in (
     gate.gate,
     gate.gate_calibrate,
     review,
+    worker.worker,
+    worker.parity,
     explain,
     prompt,
     ai_export,
@@ -38,6 +40,8 @@ for command in (
     app.command()(with_exit_status(command))
 app.add_typer(agent.app, name="agent")
 app.add_typer(proposals.app, name="proposals")
+app.add_typer(shadow.app, name="shadow")
+app.add_typer(data.app, name="data")
 
 
 def _show_version(wanted: bool) -> None:

@@ -8,8 +8,10 @@ from typing import Annotated
 import typer
 
 from edgeproof.agents import documents, history
-from edgeproof.agents.store import Agent, Store
-from edgeproof.cli import gate, model_options, options
+from edgeproof.agents.store import Agent, LiveTerms, Store
+from edgeproof.cli import agent_live, gate, model_options, options
+from edgeproof.cli.agent_live import Name
+from edgeproof.cli.data import FILE_FLAGS, file_of
 from edgeproof.cli.output import show, show_json, with_exit_status, working
 from edgeproof.cli.proposals import By, Reason, command_line, show_commands
 from edgeproof.errors import EdgeproofError, InputError
@@ -23,7 +25,7 @@ from edgeproof.validation.bench import GateSettings
 
 app = typer.Typer(no_args_is_help=True, help="Keep a strategy's rules, versions and trades, for reviews.")
 
-Name = Annotated[str, typer.Argument(metavar="NAME", help="The agent's name.")]
+
 _Data = Annotated[
     list[Path] | None, typer.Option("--data", metavar="PATH", help="Take its trades from a backtest on this.")
 ]
@@ -33,7 +35,7 @@ _ONE_SOURCE = "An agent's trades come from --data PATH or from --trades CSV. Giv
 
 @app.command()
 @with_exit_status
-@options.with_flags(options.TRADING_FLAGS, model_options.MODEL_FLAGS)
+@options.with_flags(options.TRADING_FLAGS, model_options.MODEL_FLAGS, agent_live.LIVE_FLAGS, FILE_FLAGS)
 def add(
     context: typer.Context,
     name: Name,
@@ -41,7 +43,6 @@ def add(
     cash: options.Cash = None,
     data: _Data = None,
     trades: _Trades = None,
-    symbol: options.Symbol = None,
     by: By = "",
     as_json: options.Json = False,
     home: options.Home = options.DEFAULT_HOME,
@@ -54,10 +55,13 @@ def add(
     cash = options.settings_of(context).get("cash", Settings().cash)
     policy = GateSettings(**options.settings_of(context, GateSettings)).policy
     with working("Adding"), Store(home) as store:
-        agent = store.add(name, load_strategy(rules), by=by, cash=cash, policy=policy, locked=locked or ())
+        strategy = load_strategy(rules)
+        live = agent_live.live_terms(context, strategy.kind, LiveTerms())
+        symbol = live.symbols[0] if len(live.symbols) == 1 else None
+        agent = store.add(name, strategy, by=by, cash=cash, policy=policy, locked=locked or (), live=live)
         try:
             if data or trades:
-                _import(context, store, agent, data, trades)
+                _import(context, store, agent, data, trades, symbol)
         except EdgeproofError:
             again = command_line(home, "agent", "import", name)
             typer.echo(f"Added {name}, but without its trades. Mend this, then use `{again}`.", err=True)
@@ -73,7 +77,7 @@ def add(
 
 @app.command("import")
 @with_exit_status
-@options.with_flags(options.TRADING_FLAGS, model_options.MODEL_FLAGS)
+@options.with_flags(options.TRADING_FLAGS, model_options.MODEL_FLAGS, FILE_FLAGS)
 def import_trades(
     context: typer.Context,
     name: Name,
@@ -87,7 +91,7 @@ def import_trades(
     if bool(data) == bool(trades):
         raise InputError(_ONE_SOURCE)
     with working("Importing"), Store(home) as store:
-        added = _import(context, store, store.agent(name), data, trades)
+        added = _import(context, store, store.agent(name), data, trades, symbol)
         summary = documents.agent_summary(store, name)
     if as_json:
         show_json({**summary, "imported": added})
@@ -95,11 +99,15 @@ def import_trades(
         typer.echo(f"Imported {counted(added, 'new trade')}. {history_sentence(summary)}")
 
 
-def _import(context: typer.Context, store: Store, agent: Agent, data: list[Path] | None, trades: Path | None) -> int:
+def _import(
+    context: typer.Context, store: Store, agent: Agent, data: list[Path] | None, trades: Path | None, symbol: str | None
+) -> int:
     if trades:
-        return history.import_file(store, agent, trades)
+        return history.import_file(store, agent, file_of(context, trades))
     model, settings = model_options.model_of(context), options.settings_of(context)
-    return history.import_backtest(store, agent, data, symbol=context.params["symbol"], model=model, **settings)
+    return history.import_backtest(
+        store, agent, [file_of(context, path) for path in data or ()], symbol=symbol, model=model, **settings
+    )
 
 
 @app.command("list")
@@ -199,3 +207,8 @@ def export(
         show_json({"rules": rules, "files": files})
     else:
         typer.echo(plain(f"Wrote {', '.join([rules, *files])}"))
+
+
+app.command("set")(with_exit_status(agent_live.set_terms))
+app.command()(with_exit_status(agent_live.pause))
+app.command()(with_exit_status(agent_live.resume))

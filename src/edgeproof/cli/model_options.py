@@ -16,8 +16,6 @@ from edgeproof.llm.bill import bill_warnings, estimate
 from edgeproof.llm.calls import Call
 from edgeproof.llm.settings import ModelSettings
 
-RECORDINGS = "recordings.sqlite"
-
 
 def _flag(name: str, text: str, metavar: str | None = None, default: str | bool = False) -> Any:
     return typer.Option(name, help=text, metavar=metavar, show_default=default, rich_help_panel="Models")
@@ -48,23 +46,11 @@ MODEL_FLAGS: dict[str, Any] = {
 
 def model_of(context: typer.Context, name: str | None = None) -> llm.Model | None:
     """The model called `name`, else the one that the flags or the workspace name. It closes with the command."""
-    home = Path(context.params["home"])
-    settings = options.settings_of(context, ModelSettings)
-    name = name or settings.get("model")
-    if not name:
+    workspace = Workspace(Path(context.params["home"]))
+    if not (name := name or options.settings_of(context, ModelSettings).get("model")):
         return None
-    for setting in _about_another_model(Workspace(home).settings(ModelSettings).get("model"), name):
-        if context.params.get(setting) is None:
-            settings.pop(setting, None)
-    return context.with_resource(llm.Model(name, recordings=home / RECORDINGS, **settings))
-
-
-def _about_another_model(default: str | None, name: str) -> list[str]:
-    """The workspace's settings that describe its own model. Its address must not get another provider's key."""
-    if not default or default == name:
-        return []
-    same_provider = default.partition("/")[0] == name.partition("/")[0]
-    return ["model_cutoff", "input_usd_per_million", "output_usd_per_million", *([] if same_provider else ["base_url"])]
+    settings = workspace.model_settings(name) | options.flags_of(context, ModelSettings)
+    return context.with_resource(llm.Model(name, recordings=workspace.recordings, **settings))
 
 
 def show_estimate(calls: Iterable[Call], as_json: bool, note: str = "") -> None:

@@ -95,9 +95,12 @@ def with_flags(*groups: Mapping[str, Any]) -> Callable[[Command], Command]:
 
 def settings_of(context: typer.Context, group: type[BaseModel] = Settings) -> dict[str, Any]:
     """The workspace's settings, overridden by the command's flags of the same names."""
+    return Workspace(Path(context.params["home"])).settings(group) | flags_of(context, group)
+
+
+def flags_of(context: typer.Context, group: type[BaseModel]) -> dict[str, Any]:
     flags = {name: value for name, value in context.params.items() if name in group.model_fields}
-    given = {name: value for name, value in flags.items() if value is not None and value is not False}
-    return Workspace(Path(context.params["home"])).settings(group) | given
+    return {name: value for name, value in flags.items() if value is not None and value is not False}
 
 
 def parse_assignments(assignments: list[str] | None) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -63,7 +63,18 @@ def read_snapshots(data: SnapshotData, fields: Mapping[str, FieldKind], period: 
     start, end = bounds or (int(time[0]), int(time[-1]) + 1)
     simulated = frame["simulated"].any() or any(table.simulated for table in tables)
     return Snapshots(
-        rows, time[firsts[:-1]], firsts, tickers, start, end, int(bad.sum()), notes, simulated, dict(fields), data
+        rows,
+        time[firsts[:-1]],
+        firsts,
+        tickers,
+        start,
+        end,
+        int(bad.sum()),
+        notes,
+        simulated,
+        dict(fields),
+        data,
+        row_fetcher(data),
     )
 
 
@@ -76,10 +87,15 @@ def row_fetcher(data: SnapshotData) -> Callable[..., dict[str, Any]]:
         # A file without typed times is read whole, once, so that each fetch need not parse it again.
         return [table if table.frame.collect_schema()["time"] == pl.Datetime else _in_memory(table) for table in opened]
 
+    # Several traders often ask about the same snapshot in turn.
+    @lru_cache(maxsize=1)
+    def rows_between(start: int, end: int) -> list[pl.DataFrame]:
+        frames = (table.between("time", start, end).frame.drop(ROW).collect() for table in reversed(tables()))
+        return [frame.with_columns(cells.text(frame["token"])) for frame in frames if len(frame)]
+
     def fetch(time: int, token: str, at_most_before: int = 0) -> dict[str, Any]:
-        for table in reversed(tables()):
-            frame = table.between("time", time - at_most_before, time + 1).frame.drop(ROW).collect()
-            if len(found := frame.filter(cells.text(frame["token"]) == token)):
+        for frame in rows_between(time - at_most_before, time + 1):
+            if len(found := frame.filter(frame["token"] == token)):
                 return found.sort("time").drop("time").row(-1, named=True)
         return {}
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Mapping
+from bisect import bisect_left
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
@@ -44,6 +45,13 @@ class Tokens:
         fields = {name: values[rows] for name, values in self.fields.items()}
         return Tokens(self.names, self.token[rows], self.active[rows], self.tradable[rows], fields, self.labels)
 
+    def row_of(self, token: str) -> int | None:
+        code = bisect_left(self.names, token)
+        if code == len(self.names) or self.names[code] != token:
+            return None
+        rows = np.flatnonzero(self.token == code)
+        return int(rows[0]) if len(rows) else None
+
     def value(self, name: str, row: int) -> Any:
         """A field as the user wrote it, or None if it is unknown."""
         number = float(self.fields[name][row])
@@ -66,7 +74,8 @@ class Snapshots:
     notes: tuple[str, ...] = ()
     simulated: bool = False
     kinds: Mapping[str, FieldKind] = field(default_factory=dict)  # the fields that were asked for
-    source: Any = None  # where they were read from, and where the other columns still are
+    source: Any = None  # where they were read from
+    fetch_row: Callable[..., Mapping[str, Any]] = lambda time, token: {}  # every column of one row
 
     def __post_init__(self) -> None:
         for array in (self.rows.token, self.rows.active, self.rows.tradable, *self.rows.fields.values()):

@@ -203,7 +203,9 @@ def _open_file(path: Path, wanted: Wanted, options: FileOptions) -> Table:
         with path.open("rb") as file:
             labels = pl.read_parquet_metadata(file).items()
         ours = {key.removeprefix(METADATA_PREFIX): text for key, text in labels if key.startswith(METADATA_PREFIX)}
-        frame = pl.scan_parquet(path.absolute(), glob=False, hive_partitioning=False, row_index_name=ROW)
+        # A file that a recorder is still adding to may be replaced between our reads of it.
+        content = path.read_bytes() if ours.get("growing") == "true" else path.absolute()
+        frame = pl.scan_parquet(content, glob=False, hive_partitioning=False, row_index_name=ROW)
         return replace(_table(name, frame, _row), metadata=ours)
     if suffix in _FEATHER:
         return _table(name, pl.read_ipc(path.read_bytes()).lazy(), _row)

@@ -13,9 +13,9 @@ from pydantic.json_schema import GenerateJsonSchema
 from edgeproof.errors import validated
 from edgeproof.market.clock import Moment, Period, iso
 from edgeproof.strategies.advisor import Advisor
+from edgeproof.trading.forward import Resumable
 from edgeproof.trading.gate import EntryGate
 from edgeproof.trading.logbook import Logbook
-from edgeproof.trading.loop import Replay
 from edgeproof.trading.run import Run
 from edgeproof.trading.settings import Settings
 
@@ -39,6 +39,7 @@ class Setup:
     logbook: Logbook
     advisor: Advisor | None = None
     entry_gate: EntryGate | None = None
+    held: tuple[str, ...] = ()  # positions that an earlier version of the rules left open
 
     @classmethod
     def of(
@@ -125,7 +126,7 @@ class Strategy(ABC):
     def definition(self) -> Definition: ...
 
     @abstractmethod
-    def replay(self, setup: Setup) -> Replay:
+    def replay(self, setup: Setup) -> Resumable:
         """Reads the data, and joins a new trader to it."""
 
     @abstractmethod

@@ -52,6 +52,20 @@ def strategy_path(reference: str | os.PathLike[str]) -> tuple[Path, str]:
     return Path(file), name
 
 
+def load_function(reference: str) -> Callable[..., Any]:
+    """A user's function, from `file.py:name`."""
+    file, colon, name = reference.rpartition(":")
+    if not (colon and file.lower().endswith(".py")):
+        raise InputError(f"{reference}: name a Python file and a function in it, as in mine.py:name.")
+    if not Path(file).is_file():
+        raise InputError(f"{file}: there is no such file. Check the path.")
+    functions = {key: value for key, value in vars(import_file(Path(file))).items() if callable(value)}
+    if name not in functions:
+        raise InputError(f"{file}: {unknown_name('function', name, functions)}")
+    function: Callable[..., Any] = functions[name]
+    return function
+
+
 def read_toml(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(read_text(path))

@@ -128,6 +128,22 @@ def parameter_model(name: str, fields: Mapping[str, Any]) -> type[BaseModel]:
     return model
 
 
+def storable(state: dict[str, Any]) -> dict[str, Any]:
+    """A user's `state`, checked to be what it will still be after a restart."""
+
+    def check(value: Any) -> None:
+        if isinstance(value, dict) and all(isinstance(key, str) for key in value):
+            value = list(value.values())
+        if isinstance(value, list | tuple):
+            for item in value:
+                check(item)
+        elif not isinstance(value, str | int | float | None):
+            raise InputError(f"state holds {value!r:.60}. To run forward, keep only what JSON can hold in it.")
+
+    check(state)
+    return state
+
+
 class Awaiter:
     """Finishes a user's coroutines, all on one event loop.
 

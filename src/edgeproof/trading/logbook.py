@@ -20,6 +20,12 @@ class Logbook:
     decisions: list[tuple[int, str, str, str, str]] = field(default_factory=list)
     # Held until the step ends, so that a listener never sees a half-made step.
     unsent: list[events.Event] = field(default_factory=list)
+    # Orders in full, for a bot to carry out. Only the worker keeps them.
+    instructions: list[tuple[int, str, str, dict[str, Any]]] | None = None
+
+    def instruct(self, time: int, symbol: str, action: str, **terms: Any) -> None:
+        if self.instructions is not None:
+            self.instructions.append((time, symbol, action, terms))
 
     def decide(self, time: int, symbol: str, action: str, reason: str = "", detail: str = "") -> None:
         """Keeps a decision. `reason` is one of a few, to count by; `detail` is particular to this one."""

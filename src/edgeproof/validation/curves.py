@@ -67,7 +67,7 @@ def read_curve(source: CurveSource, role: str) -> Curve:
     path = Path(source).expanduser()
     if path.is_dir() or path.name == "run.json":
         return _saved_run(path if path.is_dir() else path.parent)
-    curve = _bare(open_table(path))
+    curve = _bare(open_table(source))
     if path.name == "equity.parquet" and path.with_name("run.json").is_file():
         return replace(curve, simulated=_saved(path.parent).simulated)
     return curve

@@ -37,6 +37,7 @@ class Book:
     orders: dict[str, Order] = field(default_factory=dict)
     leaving: list[str] = field(default_factory=list)
     parked: dict[str, float] = field(default_factory=dict)  # the part of the cash that sits on each chain
+    ready: int = 0  # orders cannot fill at an open before this
 
     def exit_costs(self, holding: Holding) -> tuple[float, float]:
         """The fees and the gas of closing it now. Nobody pays more to close than the holding is worth."""
@@ -79,7 +80,7 @@ class Book:
     def work(self, view: HourView) -> None:
         """The hour that has just ended: fills at its open, then stops and liquidations, then what accrued."""
         opened = view.now - HOUR
-        if self.orders or self.leaving:
+        if (self.orders or self.leaving) and opened >= self.ready:
             self._trade(view, opened)
         for holding in list(self.holdings.values()):
             if not (bar := bar_of(view, holding.want, holding.coins)):

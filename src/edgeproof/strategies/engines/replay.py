@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,13 +12,16 @@ from edgeproof.errors import InputError
 from edgeproof.market.clock import HOUR, NEVER, Times
 from edgeproof.market.hourly import HourView
 from edgeproof.strategies.base import Setup
-from edgeproof.strategies.engines.book import Book
+from edgeproof.strategies.engines.book import Book, Order
 from edgeproof.strategies.engines.costs import Costs
 from edgeproof.strategies.engines.engine import Engine
+from edgeproof.strategies.engines.holding import Holding
 from edgeproof.strategies.engines.record import Hour, record_run
 from edgeproof.strategies.engines.stage import set_stage
 from edgeproof.strategies.engines.trader import EngineTrader
-from edgeproof.trading.account import Account
+from edgeproof.strategies.user_code import storable
+from edgeproof.trading.account import Account, Fill, Trade
+from edgeproof.trading.forward import Inputs, dump, load
 from edgeproof.trading.run import Recipe, Run
 
 _SETTINGS = (
@@ -26,13 +30,24 @@ _SETTINGS = (
 )
 
 
+@dataclass
+class _State:
+    holdings: dict[str, Holding]
+    last_closed: dict[str, Trade]
+    parked: dict[str, float]
+    orders: dict[str, Order]
+    leaving: list[str]
+    ready: int
+    state: dict[str, Any]
+
+
 class EngineReplay:
     def __init__(
         self, name: str, kind: str, engine: Engine, params: Mapping[str, Any], code_hash: str | None, setup: Setup
     ) -> None:
         settings, self._stage = setup.settings, (stage := set_stage(engine, setup))
         self.account, self.logbook = Account(settings.cash), setup.logbook
-        self.first, self.last = stage.first, stage.last
+        self.first, self.last, self.simulated = stage.first, stage.last, stage.history.simulated
         costs = Costs(settings, stage.history.gas_usd)
         book = Book(self.account, costs, self.logbook, settings.maintenance_margin_pct / 100)
         self._trader = EngineTrader(name, engine, book, setup.entry_gate, stop_on_error=settings.on_error == "stop")
@@ -40,6 +55,7 @@ class EngineReplay:
         self._kind, self._recipe = kind, Recipe(params, used, code_hash, stage.history.fingerprints())
         self._trades_until = stage.end if setup.period.has_end else NEVER
         self._hours: list[Hour] = []
+        self._has_ordered = False
 
     def step(self, time: int) -> None:
         book = self._trader.book
@@ -71,3 +87,36 @@ class EngineReplay:
 
     def close(self) -> None:
         pass
+
+    def step_forward(self, time: int, inputs: Inputs) -> bool:
+        rebalanced = self.logbook.funnel["rebalanced"]
+        self._trader.step(HourView(self._stage.hourly, time), may_enter=inputs.may_enter)
+        self._has_ordered = self.logbook.funnel["rebalanced"] > rebalanced
+        return time > self.first
+
+    def hold_until(self, ready: int) -> None:
+        if self._has_ordered:
+            self._trader.book.ready = ready
+
+    def closing(self) -> dict[str, Fill]:
+        book = self._trader.book
+        return {symbol: book.closing(holding) for symbol, holding in book.holdings.items()}
+
+    def price(self, symbol: str) -> float | None:
+        return None
+
+    def save(self) -> str:
+        book = self._trader.book
+        book.all_holdings.clear()
+        for holding in book.holdings.values():
+            holding.accruals.clear()
+        orders = book.orders, book.leaving, book.ready
+        return dump(_State(book.holdings, book.last_closed, book.parked, *orders, storable(self._trader.state)))
+
+    def restore(self, state: str) -> None:
+        book, saved = self._trader.book, load(_State, state)
+        for symbol, holding in saved.holdings.items():
+            holding.trade = self.account.positions[symbol]
+        book.holdings, book.last_closed, book.parked = saved.holdings, saved.last_closed, saved.parked
+        book.orders, book.leaving, book.ready = saved.orders, saved.leaving, saved.ready
+        self._trader.state = saved.state

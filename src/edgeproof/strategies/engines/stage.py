@@ -16,6 +16,7 @@ from edgeproof.market.history import History, read_history, require_coins
 from edgeproof.market.hourly import POINT_LIFETIME, HourlyHistory, known_at
 from edgeproof.strategies.base import Setup
 from edgeproof.strategies.engines.engine import Engine
+from edgeproof.strategies.engines.wants import perp_symbol
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,9 @@ class Stage:
 
 
 def set_stage(engine: Engine, setup: Setup) -> Stage:
-    history = _needed(engine, _read(engine, setup, engine.named_coins()))
+    named = engine.named_coins()
+    coins = {*named, *(symbol.removesuffix(perp_symbol("")) for symbol in setup.held)} if named else set()
+    history = _needed(engine, _read(engine, setup, coins), coins)
     # For each part: when its data became known, how long a datum lasts, and how far it reaches back and on.
     parts: dict[str, tuple[Times, int, int, int]] = {}
     for name, candles in (("spot", history.spot), ("perp", history.perp)):
@@ -86,9 +89,9 @@ def _read(engine: Engine, setup: Setup, coins: Collection[str]) -> History:
     return read_history(data, engine.needs, coins)
 
 
-def _needed(engine: Engine, history: History) -> History:
+def _needed(engine: Engine, history: History, coins: Collection[str]) -> History:
     """Only the engine's own parts, so that the others cannot change its period or its recipe."""
-    coins, candles = engine.named_coins(), {}
+    candles = {}
     for part, markets in (("spot", history.spot), ("perp", history.perp)):
         if part in engine.needs:
             require_coins(part, coins, markets)

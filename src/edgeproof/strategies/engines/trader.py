@@ -20,6 +20,8 @@ from edgeproof.trading import events
 from edgeproof.trading.account import SIDE_NAMES
 from edgeproof.trading.gate import Entry, EntryGate
 
+_TERMS = ("venue", "weight_pct", "add_usd", "leverage", "stop_loss_pct")
+
 
 class EngineTrader:
     def __init__(self, name: str, engine: Engine, book: Book, gate: EntryGate | None, *, stop_on_error: bool) -> None:
@@ -28,8 +30,10 @@ class EngineTrader:
         self.last_warm_up = (0, "")  # when, and what was lacking
         self._gate, self._stop_on_error = gate, stop_on_error
 
-    def step(self, view: HourView, may_trade: bool = True) -> None:
+    def step(self, view: HourView, may_trade: bool = True, may_enter: bool = True) -> None:
         self.book.work(view)
+        # Orders that have not yet had an open to fill at are left alone.
+        may_trade &= view.now - HOUR >= self.book.ready or not (self.book.orders or self.book.leaving)
         account = self.book.account
         account.wiped_out = bool(account.trades) and not account.positions and account.cash < 0.01
         if account.wiped_out or not may_trade or floor_time(view.now, self.engine.every) != view.now:
@@ -39,7 +43,7 @@ class EngineTrader:
         try:
             wants = self.engine.want(Markets(view, self.engine.needs, self.state), Portfolio(self.book))
             if wants is not None:
-                wants = [allowed for want in _checked(wants) if (allowed := self._allowed(want, view.now))]
+                wants = [allowed for want in _checked(wants) if (allowed := self._allowed(want, view.now, may_enter))]
                 self.book.place(wants, view)
         except WarmingUp as shortfall:
             logbook.funnel["warming_up"] += 1
@@ -57,10 +61,12 @@ class EngineTrader:
             if wants is not None:
                 self._note_orders(view.now)
 
-    def _allowed(self, want: Want, now: int) -> Want | None:
+    def _allowed(self, want: Want, now: int, may_enter: bool) -> Want | None:
         """What is left of a want once the entry gate has had its say on opening it, or adding to it."""
         held = self.book.holdings.get(want.symbol)
         kept = held is not None and held.trade.side == want.side
+        if not may_enter:
+            return want if self._trims(want) else replace(want, weight_pct=None, add_usd=0.0) if kept else None
         if not self._gate or (kept and not want.add_usd):
             return want
         # An engine's wants have no prices or levels.
@@ -75,10 +81,20 @@ class EngineTrader:
         logbook = self.book.logbook
         for symbol in self.book.leaving:
             logbook.decide(now, symbol, "close")
+            logbook.instruct(now, symbol, "close", reason="exit")
         for symbol, order in self.book.orders.items():
             want = order.want
             size = f"${want.add_usd:,.2f} more" if want.weight_pct is None else f"{want.weight_pct:.4g}% of equity"
             logbook.decide(now, symbol, SIDE_NAMES[want.side], order.kind, size)
+            if logbook.instructions is not None:
+                terms = {name: getattr(want, name) for name in _TERMS}
+                logbook.instruct(
+                    now, symbol, "trim" if self._trims(want) else "open", side=SIDE_NAMES[want.side], **terms
+                )
+
+    def _trims(self, want: Want) -> bool:
+        held = Portfolio(self.book).holdings.get(want.symbol)
+        return bool(held and held.side == SIDE_NAMES[want.side] and (want.weight_pct or 101) < held.weight_pct)
 
 
 def _checked(answer: object) -> list[Want]:

@@ -34,7 +34,8 @@ class Trend(EngineRules):
 
     def want(self, markets: Markets, portfolio: Portfolio) -> Wants:
         held = portfolio.holdings
-        if not (coins := markets.coins(self.slow_hours, perp=True)) and not held:
+        coins = [coin for coin in markets.coins(self.slow_hours, perp=True) if coin in self.coins]
+        if not coins and not held:
             raise WarmingUp("1h", self.slow_hours)
         sides = {coin: side for coin in coins if (side := self._side(markets, portfolio, coin))}
         kept = {coin for coin, side in sides.items() if (now := held.get(perp_symbol(coin))) and now.side == side}

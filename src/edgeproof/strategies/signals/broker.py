@@ -26,8 +26,8 @@ class Broker:
     orders: dict[str, Order] = field(default_factory=dict)
     exits: dict[str, Exits] = field(default_factory=dict)
     all_exits: list[Exits] = field(default_factory=list)  # one for each of the account's trades
-    _at_risk: bool = False  # only a short can lose more than its stake
-    _in_debt: bool = False  # one has, so now any price may wipe out the account
+    at_risk: bool = False  # only a short can lose more than its stake
+    in_debt: bool = False  # one has, so now any price may wipe out the account
 
     def equity(self, quotes: Mapping[str, float]) -> float:
         equity = self.account.cash
@@ -47,7 +47,7 @@ class Broker:
             # The account can only be wiped out once a short has lost its whole stake.
             fixed, per_quote = self.exchange.worth(self.account.positions[symbol])
             high = min(high, -fixed / per_quote)
-        return low, high, 0 if self._in_debt or self.account.cash < 0 else deadline
+        return low, high, 0 if self.in_debt or self.account.cash < 0 else deadline
 
     def work(self, now: int, views: Mapping[str, CandleView]) -> None:
         """Every open comes before anything inside a candle, so no entry spends cash from a later exit."""
@@ -58,7 +58,7 @@ class Broker:
                 if (exits := self.exits.get(symbol)) and (sales := exits.at_open(candle)):
                     self._sell(symbol, exits, candle[0], sales)
         limit_fills = self._fill_orders(candles, views) if self.orders else ()
-        if self._at_risk and candles and self._ruined(candles, views):
+        if self.at_risk and candles and self._ruined(candles, views):
             return
         for symbol, (time, _, high, low, close) in candles.items():
             if exits := self.exits.get(symbol):
@@ -78,7 +78,7 @@ class Broker:
         fills = []
         for symbol, candle in candles.items():
             order = self.orders.get(symbol)
-            if order is None or candle[0] < order.placed:
+            if order is None or candle[0] < order.ready:
                 continue
             if candle[0] >= order.expires:
                 self._cancel(symbol, candle[0], "the price did not reach the entry in time")
@@ -110,7 +110,7 @@ class Broker:
         self.all_exits.append(exits)
         self.logbook.funnel["traded"] += 1
         self.logbook.opened(trade)
-        self._at_risk = self._at_risk or order.side == SHORT
+        self.at_risk = self.at_risk or order.side == SHORT
         if at_open and (sales := exits.at_open(candle, just_filled=True)):
             self._sell(symbol, exits, time, sales)
         return None
@@ -153,7 +153,7 @@ class Broker:
             exits = self.exits[symbol]
             extreme = candles[symbol][3 if exits.side == LONG else 2]
             worst[symbol] = extreme if beyond(exits.side, extreme, exits.stop) else exits.stop
-        self._in_debt = any(
+        self.in_debt = any(
             self.exchange.closing(trade, worst[symbol], trade.held).cash <= 0
             for symbol, trade in self.account.positions.items()
         )

@@ -39,7 +39,7 @@ class Exits:
     signal_time: int
     best: float
     worst: float
-    closing: bool = False
+    closing_from: int = NEVER  # `manage` wants it sold at the first open from then on
     ambiguous: bool = False
     ended_inside: bool = False
 
@@ -79,7 +79,7 @@ class Exits:
             return [(open_, quantity, reason, False) for _, quantity, reason, _ in sales]
         if time >= self.expires:
             sales.append((open_, None, "time_expired", False))
-        elif self.closing:
+        elif time >= self.closing_from:
             sales.append((open_, None, "exit", False))
         return sales
 
@@ -143,7 +143,7 @@ class Exits:
         if tenths:
             ahead = nearest(ahead, self._next_tenth(self.target, self.best))
             behind = furthest(behind, self._next_tenth(self.first_stop, self.worst))
-        deadline = 0 if self.closing else self.expires
+        deadline = self.expires if self.closing_from == NEVER else 0
         return (behind, ahead, deadline) if self.side == LONG else (ahead, behind, deadline)
 
     def _next_tenth(self, goal: float, reached: float) -> float:

@@ -58,6 +58,7 @@ class Order:
     features: str | None  # as JSON, so that later changes to the user's objects cannot reach it
     placed: int
     expires: int
+    ready: int  # it cannot fill in a candle that opened before this
 
     def band(self) -> Band:
         if self.kind == "market":
@@ -123,6 +124,7 @@ def make_order(signal: Signal, price: float, now: int, timeout: int, exchange: E
         None if signal.features is None else _as_json(signal.features),
         now,
         NEVER if kind == "market" else now + timeout,
+        now,
     )
 
 

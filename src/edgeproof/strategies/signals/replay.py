@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,11 +15,15 @@ from edgeproof.market.candles import Candles
 from edgeproof.market.clock import NEVER, Times, empty_period
 from edgeproof.strategies.base import GateTerms, Setup
 from edgeproof.strategies.signals.broker import Broker
+from edgeproof.strategies.signals.exits import Exits
 from edgeproof.strategies.signals.lane import Lane
+from edgeproof.strategies.signals.orders import Order
 from edgeproof.strategies.signals.record import Holdings, Stage, record_run
 from edgeproof.strategies.signals.trader import Playbook, SignalTrader
-from edgeproof.trading.account import Account
+from edgeproof.strategies.user_code import storable
+from edgeproof.trading.account import Account, Fill
 from edgeproof.trading.exchange import Exchange
+from edgeproof.trading.forward import Inputs, dump, load
 from edgeproof.trading.run import Recipe, Run
 
 _SETTINGS = ("fee_bps", "slippage_bps", "order_timeout_minutes", "price_step", "quantity_step", "on_error")
@@ -55,6 +60,15 @@ def signal_recipe(params: Mapping[str, Any], code_hash: str | None, stage: Stage
     return Recipe(params, setup.settings_used(_SETTINGS, stage.start, stage.end), code_hash, hashes)
 
 
+@dataclass
+class _State:
+    orders: dict[str, Order]
+    exits: dict[str, Exits]
+    at_risk: bool
+    day_start: tuple[int, float]
+    states: dict[str, dict[str, Any]]
+
+
 class SignalReplay:
     def __init__(
         self,
@@ -79,24 +93,26 @@ class SignalReplay:
         self._entries_until = stage.end if setup.period.has_end else NEVER
         self._holdings: list[Holdings] = [(stage.start, settings.cash, {})]
         self._fills_seen = 0
-        for lane in self._lanes:
-            lane.candles.move_to(stage.start - 1)
+        self._views: dict[str, CandleView] = {}
+        self._now = 0
+        self.simulated = any(columns.simulated for columns in stage.markets.values())
         self.first = self.next_step(stage.start - 1)
         self.last = max(tape.close_time[-1] for tape in stage.tapes.values())
 
-    def step(self, time: int) -> None:
-        views = {}
+    def step(self, time: int, may_enter: bool = True) -> None:
+        self._views = views = {}
         for lane in self._lanes:
             if self._skips_waits and (skipped := lane.asks.skipped_to(time)):
                 self._count_waits(lane.symbol, skipped)
             if count := lane.candles.move_to(time):
                 views[lane.symbol] = CandleView(lane.tape, count, time)
-        self._trader.step(time, views, time < self._entries_until)
+        self._trader.step(time, views, may_enter and time < self._entries_until)
         if self.account.fills != self._fills_seen:
             self._note_holdings(time)
 
     def next_step(self, time: int) -> int:
         for lane in self._lanes:
+            lane.candles.move_to(time)
             lane.asks.move_to(time)
         return min(min(lane.candles.upcoming, lane.asks.upcoming) for lane in self._lanes)
 
@@ -133,6 +149,44 @@ class SignalReplay:
 
     def close(self) -> None:
         self._trader.awaiter.close()
+
+    def step_forward(self, time: int, inputs: Inputs) -> bool:
+        stops = {symbol: exits.stop for symbol, exits in self._broker.exits.items()}
+        self.step(time, inputs.may_enter)
+        self._now = time
+        del self._holdings[1:]
+        for symbol, exits in self._broker.exits.items():
+            if exits.stop != stops.get(symbol, exits.first_stop):
+                self.logbook.instruct(time, symbol, "move_stop", stop_loss=exits.stop)
+        return time > self._stage.start and any(view.closed_at == time for view in self._views.values())
+
+    def hold_until(self, ready: int) -> None:
+        for order in self._broker.orders.values():
+            if order.placed == self._now:
+                order.ready = ready
+        for exits in self._broker.exits.values():
+            if exits.closing_from == self._now:
+                exits.closing_from = ready
+
+    def closing(self) -> dict[str, Fill]:
+        exchange, positions = self._broker.exchange, self.account.positions
+        return {name: exchange.closing(trade, self._views[name].price, trade.held) for name, trade in positions.items()}
+
+    def price(self, symbol: str) -> float | None:
+        return self._views[symbol].price if symbol in self._views else None
+
+    def save(self) -> str:
+        broker, trader = self._broker, self._trader
+        broker.all_exits.clear()
+        return dump(_State(broker.orders, broker.exits, broker.at_risk, trader.day_start, storable(trader.states)))
+
+    def restore(self, state: str) -> None:
+        broker, trader, saved = self._broker, self._trader, load(_State, state)
+        for symbol in {*saved.orders, *saved.exits} - self._stage.tapes.keys():
+            raise InputError(f"There is an order or a position in {symbol}, and this data has no candles of it.")
+        broker.orders, broker.exits, broker.at_risk = saved.orders, saved.exits, saved.at_risk
+        trader.day_start = saved.day_start
+        trader.states.update(saved.states)
 
     def _count_waits(self, symbol: str, skipped: int) -> None:
         if symbol not in self._broker.exits and symbol not in self._broker.orders:

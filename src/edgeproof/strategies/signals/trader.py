@@ -12,7 +12,7 @@ from typing import Any
 from edgeproof.errors import EdgeproofError, strategy_error
 from edgeproof.llm.calls import ModelFailure
 from edgeproof.market.candle_view import CandleView
-from edgeproof.market.clock import DAY, MINUTE, floor_time, iso, to_datetime
+from edgeproof.market.clock import DAY, MINUTE, NEVER, floor_time, iso, to_datetime
 from edgeproof.strategies.base import Setup, WarmingUp
 from edgeproof.strategies.signals.blind import BlindMarket
 from edgeproof.strategies.signals.broker import Broker
@@ -68,7 +68,7 @@ class SignalTrader:
             if view.closed_at <= now - (every or 1):
                 continue
             if symbol in broker.exits:
-                if playbook.manage:
+                if playbook.manage and broker.exits[symbol].closing_from == NEVER:
                     self._manage(playbook.manage, view)
             elif may_enter and symbol not in broker.orders:
                 self._ask(view, views)
@@ -122,6 +122,10 @@ class SignalTrader:
             return self._refuse(view, "vetoed", [("The entry check", reason)])
         self.broker.orders[symbol] = order
         logbook.decide(now, symbol, signal.side, order.kind, order.note)
+        if logbook.instructions is not None:
+            terms = with_prices(signal, order, exchange)._asdict()
+            size_pct = 100 * (terms.pop("size") or self.broker.default_size)
+            logbook.instruct(now, symbol, "open", order=order.kind, size_pct=size_pct, **terms)
         if order.kind != "market":
             logbook.tell(events.Scheduled, now, symbol, signal.side, order.entry)
         return None
@@ -150,7 +154,8 @@ class SignalTrader:
         else:
             exits = self.broker.exits[view.symbol]
             if change and change.close:
-                exits.closing = True
+                exits.closing_from = view.now
+                self.logbook.instruct(view.now, view.symbol, "close", reason="exit")
             elif change and change.stop:
                 exits.tighten(self.broker.exchange.round_price(change.stop))
 

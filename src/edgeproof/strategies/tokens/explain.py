@@ -11,7 +11,6 @@ import numpy as np
 
 from edgeproof.errors import InputError, unknown_name
 from edgeproof.market.clock import Moment, iso, parse_time, to_datetime
-from edgeproof.market.snapshot_files import row_fetcher
 from edgeproof.market.snapshots import Snapshots
 from edgeproof.strategies.base import Setup
 from edgeproof.strategies.loading import StrategyLike, load_strategy
@@ -151,7 +150,7 @@ def _explanation(replay: TokenReplay, step: int, token: str, setup: Setup) -> Ex
         held_before=choice.held,
         bought=choice.bought,
         simulated=snapshots.simulated,
-        row={} if row is None else row_fetcher(setup.data)(now, token),
+        row={} if row is None else snapshots.fetch_row(now, token),
     )
 
 

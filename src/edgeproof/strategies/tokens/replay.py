@@ -3,27 +3,36 @@
 from __future__ import annotations
 
 from bisect import bisect_right
+from dataclasses import dataclass
 
 import numpy as np
 
-from edgeproof.market.clock import NEVER, Times
+from edgeproof.market.clock import NEVER, WEEK, Times
 from edgeproof.market.snapshots import Snapshots
 from edgeproof.strategies.base import Setup
 from edgeproof.strategies.tokens.record import record_run
 from edgeproof.strategies.tokens.rules import TokenRules
-from edgeproof.strategies.tokens.trader import Choice, TokenTrader
-from edgeproof.trading.account import Account
+from edgeproof.strategies.tokens.trader import Choice, Holding, Plan, TokenTrader
+from edgeproof.trading.account import Account, Fill
+from edgeproof.trading.forward import Inputs, dump, load
 from edgeproof.trading.run import Run
+
+
+@dataclass
+class _State:
+    holding: Holding | None
+    plan: Plan | None
+    sold_at: dict[str, int]  # as far back as the longest cooldown
 
 
 class TokenReplay:
     def __init__(self, name: str, rules: TokenRules, snapshots: Snapshots, setup: Setup) -> None:
         self.account = Account(setup.settings.cash)
         self.logbook = setup.logbook
-        self.trader = TokenTrader(name, rules, self.account, snapshots.spacing, setup)
-        self.snapshots = snapshots
+        self.trader = TokenTrader(name, rules, self.account, snapshots, setup)
+        self.snapshots, self.simulated = snapshots, snapshots.simulated
         self.choice = Choice(0.0)  # that of the latest step
-        self._setup = setup
+        self._setup, self._gas, self._step = setup, setup.settings.gas_usd, 0
         self._times: list[int] = snapshots.times.tolist()
         passing = snapshots.per_step(rules.passing(snapshots.rows))
         self._candidate_times: list[int] = snapshots.times[passing > 0].tolist()
@@ -53,6 +62,38 @@ class TokenReplay:
 
     def close(self) -> None:
         pass
+
+    def step_forward(self, time: int, inputs: Inputs) -> bool:
+        self._step = bisect_right(self._times, time) - 1
+        tokens, self._gas = self.snapshots.at(self._step), self._setup.settings.gas_usd
+        if inputs.live:
+            # A recorder that follows a chain stores its gas price in every row.
+            self._gas = self.snapshots.fetch_row(time, tokens.names[tokens.token[0]]).get("gas_usd") or self._gas
+        self.trader.step(time, tokens, self._gas, inputs)
+        return True
+
+    def hold_until(self, ready: int) -> None:
+        if (plan := self.trader.plan) and not plan.ready:
+            plan.ready = ready
+
+    def closing(self) -> dict[str, Fill]:
+        return {held.token: self.trader.closing(held, self._gas)} if (held := self.trader.holding) else {}
+
+    def price(self, symbol: str) -> float | None:
+        tokens = self.snapshots.at(self._step)
+        if (row := tokens.row_of(symbol)) is None:
+            return None
+        return float(tokens.fields["price_usd"][row]) if tokens.tradable[row] else 0.0
+
+    def save(self) -> str:
+        trader, now = self.trader, self._times[self._step]
+        trader.holdings.clear()
+        trader.sold_at = {token: time for token, time in trader.sold_at.items() if now - time <= WEEK}
+        return dump(_State(trader.holding, trader.plan, trader.sold_at))
+
+    def restore(self, state: str) -> None:
+        saved = load(_State, state)
+        self.trader.holding, self.trader.plan, self.trader.sold_at = saved.holding, saved.plan, saved.sold_at
 
 
 def _after(times: list[int], time: int) -> int:

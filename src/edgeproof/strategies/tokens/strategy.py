@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -34,7 +33,7 @@ class TokenFilter(RulesStrategy[TokenRules]):
             snapshots = data.within(setup.period)
         else:
             snapshots = read_snapshots(data.source if isinstance(data, Snapshots) else data, columns, setup.period)
-        return TokenReplay(self.name, self.rules, snapshots, replace(setup, data=snapshots.source))
+        return TokenReplay(self.name, self.rules, snapshots, setup)
 
     def freeze(self, setup: Setup, peers: Sequence[Strategy] | None) -> tuple[Snapshots, int]:
         extra: dict[str, FieldKind] = dict.fromkeys(number_columns(setup.data), "number") if peers is None else {}

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -10,17 +9,19 @@ from typing import Any
 import numpy as np
 
 from edgeproof.market.clock import HOUR, MINUTE, NEVER
-from edgeproof.market.snapshot_files import COST_FIELDS, row_fetcher
-from edgeproof.market.snapshots import Tokens
+from edgeproof.market.snapshot_files import COST_FIELDS
+from edgeproof.market.snapshots import Snapshots, Tokens
 from edgeproof.strategies.base import Setup
 from edgeproof.strategies.tokens.rules import TokenRules
 from edgeproof.trading.account import LONG, Account, Fill, Trade
+from edgeproof.trading.forward import Inputs
 from edgeproof.trading.gate import Entry
 from edgeproof.trading.pool import Pool
 
 SMALLEST_PURCHASE_USD = 1.0
 # A value exactly on a threshold counts as on it, though floats put it a hair to either side.
 _SLACK = 1e-12
+_BACKTEST = Inputs()
 
 
 def pool_at(tokens: Tokens, rows: Any) -> Pool:
@@ -55,14 +56,25 @@ class Choice:
     bought: str | None = None
 
 
+@dataclass(slots=True)
+class Plan:
+    """What a step decided. A backtest carries it out at once, and a live trader at the next snapshot."""
+
+    sell_for: str | None = None
+    buy: Holding | None = None
+    spend: float = 0.0
+    ready: int = 0
+
+
 class TokenTrader:
-    def __init__(self, name: str, rules: TokenRules, account: Account, spacing: int, setup: Setup) -> None:
+    def __init__(self, name: str, rules: TokenRules, account: Account, snapshots: Snapshots, setup: Setup) -> None:
         self.name, self.rules, self.account, self.logbook = name, rules, account, setup.logbook
         self._write_off_after = setup.settings.write_off_hours * HOUR
-        self._spacing, self._gate, self._fetch_row = spacing, setup.entry_gate, row_fetcher(setup.data)
+        self._spacing, self._gate, self._fetch_row = snapshots.spacing, setup.entry_gate, snapshots.fetch_row
         self.holding: Holding | None = None
         self.holdings: list[Holding] = []  # one for each of the account's trades
         self.sold_at: dict[str, int] = {}
+        self.plan: Plan | None = None
 
     def closing(self, holding: Holding, gas: float) -> Fill:
         """What selling would fetch now. A fill's price has all costs in it."""
@@ -73,39 +85,69 @@ class TokenTrader:
         cash = kept * float(holding.pool.sell(quantity, gas))
         return Fill(cash / quantity, quantity, cash, kept * quantity * holding.pool.price - cash)
 
-    def step(self, now: int, tokens: Tokens, gas: float, may_enter: bool = True) -> tuple[Choice, float]:
+    def step(self, now: int, tokens: Tokens, gas: float, inputs: Inputs = _BACKTEST) -> tuple[Choice, float]:
         """Gives what it chose, and the equity afterwards."""
-        holding, rules = self.holding, self.rules
-        sale = None
-        if holding:
-            self._mark(holding, now, tokens)
-            sale = self.closing(holding, gas)
-        choice = Choice((self.account.cash + (sale.cash if sale else 0)) * rules.position_pct / 100)
-        choice.held = holding.token if holding else None
-        remaining = self._shortlist(now, tokens, choice, gas)
+        if self.holding:
+            self._mark(self.holding, now, tokens)
+        if self.plan and now >= self.plan.ready:
+            self._carry_out(self.plan, now, tokens, gas)
+        equity = self.equity(gas)
+        choice = Choice(equity * self.rules.position_pct / 100, held=self.holding.token if self.holding else None)
+        if self.plan or not (plan := self._decide(now, tokens, gas, choice, equity, inputs.may_enter)):
+            return choice, equity
+        if inputs.live:
+            self.plan = plan
+            return choice, equity
+        self._carry_out(plan, now, tokens, gas)
+        choice.bought = self.holding.token if self.holding else None
+        return choice, self.equity(gas)
 
-        if holding and sale:
-            if not (reason := self._exit_reason(holding, now, list(remaining))):
-                return choice, self.account.cash + sale.cash
-            self._sell(self.account.positions[holding.token], now, sale, reason)
-            choice.sold_for = reason
+    def equity(self, gas: float) -> float:
+        return self.account.cash + (self.closing(self.holding, gas).cash if self.holding else 0)
+
+    def _decide(
+        self, now: int, tokens: Tokens, gas: float, choice: Choice, equity: float, may_enter: bool
+    ) -> Plan | None:
+        remaining, plan = self._shortlist(now, tokens, choice, gas), Plan(spend=min(choice.size, equity))
+        if holding := self.holding:
+            plan.sell_for = choice.sold_for = self._exit_reason(holding, now, list(remaining))
+            if not plan.sell_for:
+                return None
             remaining.pop(holding.token, None)
-        spend = min(choice.size, self.account.cash)
-        if may_enter and spend >= SMALLEST_PURCHASE_USD:
-            for token, (row, rank, cost) in remaining.items():
-                if not self._vetoed(now, token, float(tokens.fields["price_usd"][row])):
-                    choice.bought = self._buy(now, tokens, row, rank, cost, spend, gas)
-                    break
-        return choice, self.account.cash + (self.closing(self.holding, gas).cash if self.holding else 0)
+            self.logbook.instruct(now, holding.token, "close", reason=plan.sell_for)
+        for token, (row, rank, cost) in remaining.items() if may_enter and plan.spend >= SMALLEST_PURCHASE_USD else ():
+            pool = Pool(*map(float, pool_at(tokens, row)))
+            if not self._vetoed(now, token, pool.price):
+                target, stop = self._levels(pool.price)
+                features = {name: tokens.value(name, row) for name in (*COST_FIELDS, *self.rules.columns)}
+                plan.buy = Holding(token, pool.price, stop, target, rank, cost, features, pool)
+                levels = {"entry": pool.price, "take_profit": target, "stop_loss": stop}
+                self.logbook.instruct(now, token, "open", side="long", order="market", size_usd=plan.spend, **levels)
+                break
+        return plan if plan.sell_for or plan.buy else None
+
+    def _carry_out(self, plan: Plan, now: int, tokens: Tokens, gas: float) -> None:
+        self.plan = None
+        if holding := self.holding:
+            if not holding.tradable and plan.sell_for != "written_off":
+                return
+            self._sell(self.account.positions[holding.token], now, self.closing(holding, gas), plan.sell_for or "")
+        if bought := plan.buy:
+            # One that has since vanished or turned bad is still bought, at its old price: a real order would have been.
+            if plan.ready and (row := tokens.row_of(bought.token)) is not None and tokens.tradable[row]:
+                bought.pool = Pool(*map(float, pool_at(tokens, row)))
+                bought.quote = bought.pool.price
+                bought.target, bought.stop = self._levels(bought.quote)
+            self._buy(now, bought, min(plan.spend, self.account.cash), gas)
+            if plan.ready:
+                self._mark(bought, now, tokens)
 
     def _mark(self, holding: Holding, now: int, tokens: Tokens) -> None:
-        code = bisect_left(tokens.names, holding.token)
-        known = code < len(tokens.names) and tokens.names[code] == holding.token
-        rows = np.flatnonzero(tokens.token == (code if known else -1))
-        holding.stale = not len(rows)
-        if len(rows):
-            holding.pool = Pool(*map(float, pool_at(tokens, rows[0])))
-            holding.tradable = bool(tokens.tradable[rows[0]])
+        row = tokens.row_of(holding.token)
+        holding.stale = row is None
+        if row is not None:
+            holding.pool = Pool(*map(float, pool_at(tokens, row)))
+            holding.tradable = bool(tokens.tradable[row])
         holding.untradable_since = NEVER if holding.tradable else min(holding.untradable_since, now)
 
     def _shortlist(self, now: int, tokens: Tokens, choice: Choice, gas: float) -> dict[str, tuple[int, int, float]]:
@@ -165,19 +207,14 @@ class TokenTrader:
         self.logbook.decide(now, trade.symbol, "sell", reason)
         self.logbook.closed(trade, now)
 
-    def _buy(self, now: int, tokens: Tokens, row: int, rank: int, cost: float, spend: float, gas: float) -> str | None:
-        token = tokens.names[int(tokens.token[row])]
-        pool = Pool(*map(float, pool_at(tokens, row)))
-        if not (quantity := float(pool.buy(spend, gas))):
-            return None
-        trade = self.account.open(
-            token, LONG, now, Fill(spend / quantity, quantity, spend, spend - quantity * pool.price)
-        )
-        target, stop = self._levels(pool.price)
-        features = {name: tokens.value(name, row) for name in (*COST_FIELDS, *self.rules.columns)}
-        self.holding = Holding(token, pool.price, stop, target, rank, cost, features, pool)
-        self.holdings.append(self.holding)
+    def _buy(self, now: int, holding: Holding, spend: float, gas: float) -> None:
+        if not (quantity := float(holding.pool.buy(spend, gas))):
+            return
+        fill = Fill(spend / quantity, quantity, spend, spend - quantity * holding.quote)
+        trade = self.account.open(holding.token, LONG, now, fill)
+        self.holding = holding
+        self.holdings.append(holding)
         self.logbook.funnel["bought"] += 1
-        self.logbook.decide(now, token, "buy", "best that remained", f"rank {rank}, round trip {cost:.2f}%")
+        detail = f"rank {holding.rank}, round trip {holding.round_trip_pct:.2f}%"
+        self.logbook.decide(now, holding.token, "buy", "best that remained", detail)
         self.logbook.opened(trade)
-        return token

@@ -1,0 +1,82 @@
+"""What the worker announces: first to the database, with its step, and from there to the log and the webhook."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+from typing import Any
+
+from edgeproof.agents.store import Store, to_text
+from edgeproof.errors import ServiceError
+from edgeproof.market.clock import iso
+
+FORMAT_VERSION = 1
+LOG = "decisions.jsonl"
+_TAIL_BYTES = 1 << 20  # far more than one line
+
+
+def announce(
+    store: Store,
+    agent: str | None,
+    time: int,
+    action: str,
+    key: object = "",
+    *,
+    stale_at: int | None = None,
+    send: bool = True,
+    **terms: Any,
+) -> bool:
+    """The id follows from the agent, the time, the action and `key`, so saying the same thing twice says it once."""
+    identity = hashlib.sha256(repr((agent, time, action, key)).encode()).hexdigest()[:20]
+    body = {"format_version": FORMAT_VERSION, "id": identity, "agent": agent, "time": iso(time), "action": action}
+    body |= {**terms, **({"stale_at": iso(stale_at)} if stale_at else {})}
+    if len(text := to_text(body)) > _TAIL_BYTES // 4:
+        text = to_text({key: value for key, value in body.items() if len(to_text(value)) < 1000})
+    if store.db.one("SELECT 1 FROM messages WHERE id = ?", identity):
+        return False
+    sql = "INSERT OR IGNORE INTO messages (id, body, stale_at, delivery) VALUES (?, ?, ?, ?)"
+    return bool(store.db.run(sql, identity, text, stale_at, "due" if send else "none").rowcount)
+
+
+def write_log(store: Store) -> None:
+    """Appends what the log lacks. Its own last line says how far it got, so a kill loses and doubles nothing."""
+    with (store.folder / LOG).open("a+b") as log:
+        size = log.seek(0, os.SEEK_END)
+        log.seek(max(size - _TAIL_BYTES, 0))
+        *lines, torn = log.read().rsplit(b"\n", 2)
+        log.truncate(size - len(torn))
+        written = json.loads(lines[-1])["sequence"] if lines else 0
+        for row in store.db.run("SELECT sequence, body, stale_at FROM messages WHERE sequence > ? ORDER BY 1", written):
+            log.write(f"{json.dumps(_as_sent(store, row))}\n".encode())
+
+
+def _as_sent(store: Store, row: Any) -> dict[str, Any]:
+    """An entry that is too old to act on goes out as a notice, and never as an order."""
+    body = {"sequence": row["sequence"], **json.loads(row["body"])}
+    if row["stale_at"] is not None and store.now() >= row["stale_at"]:
+        body["action"] = "missed_entry"
+    return body
+
+
+def deliver(store: Store, url: str, timeout_seconds: float = 10) -> None:
+    """Posts what is due, in order, and stops at a failure. A message may arrive twice, with the same id."""
+    import httpx
+
+    due = store.db.all("SELECT sequence, body, stale_at FROM messages WHERE delivery = 'due' ORDER BY 1 LIMIT 500")
+    if not due:
+        return
+    with httpx.Client(timeout=timeout_seconds) as client:
+        for row in due:
+            try:
+                status = client.post(url, json=_as_sent(store, row)).status_code
+            except (httpx.HTTPError, httpx.InvalidURL) as error:
+                # The address may hold a secret, so it is left out.
+                raise ServiceError(f"The webhook cannot be reached ({type(error).__name__}).") from None
+            if status >= 500 or status in (408, 429):
+                raise ServiceError(f"The webhook answered HTTP {status}.")
+            # A message that is refused for good must not block the exits behind it.
+            outcome = "sent" if 200 <= status < 300 else f"refused with {status}"
+            store.db.run("UPDATE messages SET delivery = ? WHERE sequence = ?", outcome, row["sequence"])
+            if outcome != "sent":
+                raise ServiceError(f"The webhook refused message {row['sequence']} with HTTP {status}.")

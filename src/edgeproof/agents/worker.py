@@ -1,0 +1,177 @@
+"""The worker: it steps every agent as data comes in. Whatever could be slow runs beside it, as a chore."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from edgeproof.agents import proposals
+from edgeproof.agents.books import Book, find_book, open_book
+from edgeproof.agents.feeds import Feeds, family_of
+from edgeproof.agents.messages import announce, write_log
+from edgeproof.agents.models import Models
+from edgeproof.agents.paper import PaperTrader, patience
+from edgeproof.agents.store import Agent, Clock, Store, to_text, wall_clock
+from edgeproof.agents.workspace import Workspace
+from edgeproof.errors import EdgeproofError, EmptyPeriodError, InputError
+from edgeproof.market.atomic import file_lock
+from edgeproof.market.clock import HOUR, MINUTE, floor_time, iso, parse_time
+from edgeproof.strategies.base import Strategy
+
+HEARTBEAT = 5 * MINUTE
+_RETRY_AFTER = MINUTE
+
+
+def described(error: BaseException) -> str:
+    return str(error) if isinstance(error, EdgeproofError) else f"{type(error).__name__}: {error}"
+
+
+@dataclass
+class Worker:
+    workspace: Workspace
+    store: Store
+    feeds: Feeds
+    models: Models
+    settings: Mapping[str, Any]  # for accounts that it opens
+    webhook: str | None = None
+    start: int | None = None  # where a replay starts an agent that has not run yet
+    # Engines wait while the history is being refreshed, or they would see some coins' new hour and not others'.
+    refreshing: threading.Lock = field(default_factory=threading.Lock)
+    on_problem: Callable[[str], object] = lambda problem: None
+    failures: dict[str, BaseException] = field(default_factory=dict)
+    _strategies: dict[str, tuple[int, Strategy]] = field(default_factory=dict)
+    _seen: dict[str, object] = field(default_factory=dict)
+
+    @property
+    def live(self) -> bool:
+        return not self.feeds.replayed
+
+    def tick(self) -> None:
+        """Takes every step that is due. One agent's failure is announced, and does not stop the others."""
+        store = self.store
+        due = [agent for name in store.names() if self._is_due(agent := store.agent(name))]
+        tokens = [agent for agent in due if family_of(agent.kind) == "snapshots"]
+        snapshots = self._shared_snapshots(tokens)
+        for agent in due:
+            try:
+                self._advance(agent, snapshots if agent in tokens else None)
+            except EmptyPeriodError:
+                pass
+            except (Exception, SystemExit) as error:
+                self.report(agent.name, described(error))
+                store.db.run("UPDATE books SET error = ? WHERE agent = ? AND name = ''", described(error), agent.name)
+                self.failures[agent.name] = error
+            else:
+                self.failures.pop(agent.name, None)
+            if self.live:
+                write_log(store)
+        proposals.expire(store)
+        self._announce_the_rest()
+        write_log(store)
+
+    def report(self, agent: str | None, problem: str, store: Store | None = None) -> None:
+        """Announces each problem once an hour. A chore passes its own `store`."""
+        store, problem = store or self.store, problem[:4000]
+        hour = floor_time(store.now(), HOUR)
+        if announce(store, agent, hour, "error", problem, send=bool(self.webhook), message=problem):
+            self.on_problem(f"{agent}: {problem}" if agent else problem)
+
+    def strategy(self, agent: Agent) -> Strategy:
+        if self._strategies.get(agent.name, (0,))[0] != agent.version:
+            self._strategies[agent.name] = agent.version, self.store.strategy(agent.name, agent.definition)
+        return self._strategies[agent.name][1]
+
+    def _is_due(self, agent: Agent) -> bool:
+        if not self.live:
+            return bool(self.feeds.paths(agent))
+        if family_of(agent.kind) == "history" and self.refreshing.locked():
+            return False
+        # The clock is part of it for engines, whose daily data serves many steps, and for retries.
+        signature = (
+            self.feeds.signature(agent),
+            self.store.now() // (_RETRY_AFTER if agent.name in self.failures else HOUR),
+        )
+        changed, self._seen[agent.name] = self._seen.get(agent.name) != signature, signature
+        return changed
+
+    def _book(self, agent: Agent) -> Book:
+        # A new live agent starts with the latest step, if that is still fresh.
+        start = self.store.now() - patience(0) if self.live else self.start
+        return open_book(self.store, agent, self.settings, start)
+
+    def _shared_snapshots(self, agents: Sequence[Agent]) -> Any:
+        """None if that fails, and then each agent reads, and fails, for itself."""
+        if len(agents) < 2:
+            return None
+        try:
+            times = [book.start if book.saved.time is None else book.saved.time for book in map(self._book, agents)]
+            since = None if None in times else min(time for time in times if time is not None)
+            return self.feeds.shared_snapshots(agents[0], [self.strategy(agent) for agent in agents], since)
+        except EdgeproofError:
+            return None
+
+    def _advance(self, agent: Agent, data: Any) -> None:
+        self._book(agent)
+        data = data or self.feeds.data(agent)
+        while True:
+            book = self._book(agent)
+            if not self.live:
+                paths = [str(path.resolve()) for path in self.feeds.paths(agent)]
+                self.store.db.run("UPDATE books SET replayed = ? WHERE id = ?", to_text(paths), book.id)
+            trader = PaperTrader(self.store, agent, book, self.strategy(agent), self.live, bool(self.webhook))
+            model = self.models.model(agent, "strategy", agent.live.model)
+            if trader.advance(data, model, self.models.filter(agent, "check", agent.live.check, live=self.live)):
+                return
+            agent = self.store.agent(agent.name)
+
+    def _announce_the_rest(self) -> None:
+        store, now, send = self.store, self.store.now(), bool(self.webhook)
+        for each in proposals.listed(store, waiting_only=True):
+            if each["status"] == "pending":
+                terms = {key: each[key] for key in ("summary", "changes", "expires_at")}
+                made = parse_time(each["created_at"], "created_at")
+                announce(store, each["agent"], made, "proposal", each["id"], send=send, proposal=each["id"], **terms)
+        if not self.live:
+            return
+        names = store.names()
+        announce(
+            store,
+            None,
+            floor_time(now, HEARTBEAT),
+            "heartbeat",
+            send=send,
+            agents=len(names),
+            failing=sorted(self.failures),
+        )
+        for name, time, start, spacing in store.db.all("SELECT agent, time, start, spacing FROM books WHERE name = ''"):
+            last = time or start or now
+            if now - last > (spacing or HOUR) + 2 * patience(spacing or HOUR) and not self._is_finished(name):
+                announce(store, name, last, "stale_feed", send=send, last_step=time and iso(time), noticed_at=iso(now))
+
+    def _is_finished(self, name: str) -> bool:
+        return bool((book := find_book(self.store, name)) and book.saved.wiped_out)
+
+
+@contextmanager
+def open_worker(
+    workspace: Workspace,
+    settings: Mapping[str, Any],
+    *,
+    replayed: Sequence[Path] = (),
+    clock: Clock = wall_clock,
+    **options: Any,
+) -> Iterator[Worker]:
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(file_lock(workspace.folder / "worker.lock", timeout_seconds=0))
+        except InputError as error:
+            if "holds this lock" not in str(error):
+                raise
+            raise InputError(f"Another worker is already running on {workspace.folder}. Stop it first.") from None
+        store, models = stack.enter_context(Store(workspace.folder, clock)), Models(workspace, clock)
+        stack.callback(models.close)
+        yield Worker(workspace, store, Feeds(workspace, replayed), models, settings, **options)

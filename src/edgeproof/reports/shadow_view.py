@@ -1,0 +1,22 @@
+"""A shadow's score, worded once for the terminal and the web."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from edgeproof.reports.blocks import Section, section
+from edgeproof.reports.wording import plain
+
+_NOT_FIGURES = ("agent", "name", "type", "uses", "since", "error", "vetoed", "comparison")
+_OF_A_COMPARISON = ("baseline_return_pct", "gain_pct", "interval_low_pct", "interval_high_pct", "p_value")
+
+
+def shadow_section(score: Mapping[str, Any]) -> Section:
+    figures = {key: value for key, value in score.items() if key not in _NOT_FIGURES}
+    if comparison := score.get("comparison"):
+        figures |= {key: comparison[key] for key in _OF_A_COMPARISON}
+    if score["error"]:
+        figures["verdict"] = f"It is failing: {score['error']} {score['verdict']}"
+    return replace(section("", figures), title=plain(f"{score['agent']} / {score['name']} ({score['uses']})"))
