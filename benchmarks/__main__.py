@@ -5,7 +5,9 @@ import os
 import platform
 import sys
 
-SUITES = ("signals", "tokens", "token_quality", "engines")
+SUITES = ("signals", "tokens", "engines", "reading", "ai_filters", "indexer", "worker", "web", "sweeps")
+# These measure how often a verdict is right, and take some minutes each.
+SUITES += ("gate", "comparison", "token_quality")
 
 print(f"Python {platform.python_version()}, {platform.machine()}, {os.cpu_count()} cores. Times are CPU seconds.")
 for name in sys.argv[1:] or SUITES:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ import polars as pl
 from edgeproof.agents.store import Agent, Store, to_text
 from edgeproof.errors import InputError
 from edgeproof.market.clock import DAY, floor_time, parse_time, times_of
+from edgeproof.market.tables import Source
 from edgeproof.market.trade_files import read_trades
 from edgeproof.strategies.backtest import backtest
 from edgeproof.trading.run import Run
@@ -34,7 +34,7 @@ def import_backtest(store: Store, agent: Agent, data: Any, **options: Any) -> in
         return add_trades(store, agent.name, with_facts(fresh, strategy.entry_facts(data)), "backtest")
 
 
-def import_file(store: Store, agent: Agent, path: Path) -> int:
+def import_file(store: Store, agent: Agent, path: Source) -> int:
     """Rows that it already has are passed over, so a growing file can be imported again and again."""
     if agent.history_from == "worker":
         raise InputError(f"{agent.name} has a history from the worker. Add another agent for your bot's own trades.")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import typer
 
 from edgeproof.cli import ai, model_options, options
+from edgeproof.cli.data import FILE_FLAGS, data_for
 from edgeproof.cli.output import show, show_json, working
 from edgeproof.errors import InputError
 from edgeproof.llm.model import Model
@@ -18,11 +19,11 @@ from edgeproof.validation.filters.export import EntryLog, write_chunk
 _ESTIMATE_NOTE = "A real run may differ: this one takes every unrecorded answer as a wait, or as an approval."
 
 
-@options.with_flags(options.TRADING_FLAGS, model_options.MODEL_FLAGS)
+@options.with_flags(options.TRADING_FLAGS, model_options.MODEL_FLAGS, FILE_FLAGS)
 def backtest(
     context: typer.Context,
     strategy: options.StrategyFile,
-    data: options.Data,
+    data: options.Data = None,
     symbol: options.Symbol = None,
     start: options.Start = None,
     end: options.End = None,
@@ -61,7 +62,7 @@ def backtest(
         log = EntryLog(check) if export else None
         job = Backtest(
             rules,
-            data,
+            data_for(context, rules.kind),
             params=params,
             symbol=symbol,
             model=model,

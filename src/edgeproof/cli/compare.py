@@ -8,11 +8,14 @@ from typing import Annotated
 import typer
 
 from edgeproof.cli import options
+from edgeproof.cli.data import FILE_FLAGS, file_of
 from edgeproof.cli.output import show, show_json
 from edgeproof.validation.comparison import compare as compare_curves
 
 
+@options.with_flags(FILE_FLAGS)
 def compare(
+    context: typer.Context,
     baseline: Annotated[
         Path, typer.Argument(metavar="BASELINE", help="A saved run's folder, or a CSV or Parquet file of time, equity.")
     ],
@@ -24,7 +27,9 @@ def compare(
     """Say whether each candidate is really better than the baseline, or whether luck could explain it."""
     from edgeproof.reports.comparison import comparison_document, comparison_summary
 
-    results = compare_curves(baseline, candidates, prior_trials, seed)
+    results = compare_curves(
+        file_of(context, baseline), [file_of(context, path) for path in candidates], prior_trials, seed
+    )
     if as_json:
         show_json(comparison_document(results))
     else:

@@ -10,6 +10,7 @@ from typing import Annotated, Any
 import polars as pl
 import typer
 
+from edgeproof.agents.feeds import family_of
 from edgeproof.agents.workspace import Workspace
 from edgeproof.cli import downloads, options
 from edgeproof.cli.output import show, show_json, with_exit_status
@@ -48,6 +49,12 @@ def data_of(context: typer.Context, paths: Sequence[Path] | None, default: Path)
         command = _FILLED_BY.get(default.name, "`edgeproof data fetch` or `edgeproof data import FILE`")
         raise InputError(f"No data was given, and {default} has none. Name a file or folder, or run {command} first.")
     return [file_of(context, path) for path in paths or [default]]
+
+
+def data_for(context: typer.Context, kind: str) -> list[DataFile]:
+    """The command's `--data`, or else the workspace's store for this kind of strategy."""
+    store = getattr(Workspace(Path(context.params["home"])), family_of(kind))
+    return data_of(context, [Path(path) for path in context.params["data"] or ()], store)
 
 
 def file_of(context: typer.Context, path: Path) -> DataFile:

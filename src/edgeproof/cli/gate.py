@@ -8,10 +8,12 @@ from typing import Annotated, Any
 import typer
 
 from edgeproof.cli import model_options, options
+from edgeproof.cli.data import FILE_FLAGS, data_for
 from edgeproof.cli.output import show, show_json, working
 from edgeproof.reports.gate_document import gate_document
 from edgeproof.reports.gate_files import save_gate
 from edgeproof.reports.gate_view import gate_warnings
+from edgeproof.strategies.loading import load_strategy
 from edgeproof.validation.bench import GateSettings, Policy
 from edgeproof.validation.calibration import calibrate
 from edgeproof.validation.gate import gate as run_gate
@@ -41,12 +43,12 @@ def bench_options(context: typer.Context) -> dict[str, Any]:
     return {**trading, **options.settings_of(context, GateSettings), "model": model_options.model_of(context)}
 
 
-@options.with_flags(WINDOW_FLAGS, options.TRADING_FLAGS, model_options.MODEL_FLAGS)
+@options.with_flags(WINDOW_FLAGS, options.TRADING_FLAGS, model_options.MODEL_FLAGS, FILE_FLAGS)
 def gate(
     context: typer.Context,
     current: Annotated[str, typer.Argument(metavar="CURRENT", help="The rules in use: a TOML or Python file.")],
     fixes: Annotated[list[str], typer.Argument(metavar="FIX...", help="One or more changed copies.")],
-    data: options.Data,
+    data: options.Data = None,
     symbol: options.Symbol = None,
     out: options.Out = None,
     as_json: options.Json = False,
@@ -57,9 +59,15 @@ def gate(
 ) -> None:
     """Judge fixes against the current rules. Exits with 0 if any passes, 1 if none, and 3 for too little data."""
     with working("Judging"):
-        settings = bench_options(context)
+        settings, rules = bench_options(context), load_strategy(current)
         result = run_gate(
-            current, fixes, data, locked=locked or (), prior_trials=prior_trials, symbol=symbol, **settings
+            rules,
+            fixes,
+            data_for(context, rules.kind),
+            locked=locked or (),
+            prior_trials=prior_trials,
+            symbol=symbol,
+            **settings,
         )
     document = gate_document(result)
     # The result comes first, so that a folder that cannot be written loses nothing.
@@ -77,11 +85,11 @@ def gate(
         raise typer.Exit(NOT_PASSED)
 
 
-@options.with_flags(WINDOW_FLAGS, options.TRADING_FLAGS, model_options.MODEL_FLAGS)
+@options.with_flags(WINDOW_FLAGS, options.TRADING_FLAGS, model_options.MODEL_FLAGS, FILE_FLAGS)
 def gate_calibrate(
     context: typer.Context,
     rules: Rules,
-    data: options.Data,
+    data: options.Data = None,
     symbol: options.Symbol = None,
     trials: Annotated[int, typer.Option(metavar="N", help="How many reviews to imitate.")] = 20,
     fixes: Annotated[int, typer.Option(metavar="N", help="Placebos in each.")] = 6,
@@ -91,9 +99,16 @@ def gate_calibrate(
 ) -> None:
     """Say how often the gate passes a placebo fix, on your own rules and data."""
     with working("Trying placebos") as on_progress:
-        settings = bench_options(context)
+        settings, strategy = bench_options(context), load_strategy(rules)
         result = calibrate(
-            rules, data, trials=trials, fixes=fixes, seed=seed, symbol=symbol, on_progress=on_progress, **settings
+            strategy,
+            data_for(context, strategy.kind),
+            trials=trials,
+            fixes=fixes,
+            seed=seed,
+            symbol=symbol,
+            on_progress=on_progress,
+            **settings,
         )
     if as_json:
         show_json(asdict(result))

@@ -23,8 +23,8 @@ StrategyFile = Annotated[
     typer.Argument(metavar="STRATEGY", help="A Python file (file.py or file.py:name) or a TOML rules file."),
 ]
 Data = Annotated[
-    list[Path],
-    typer.Option("--data", metavar="PATH", help="A file or a folder. Repeat it for several symbols."),
+    list[Path] | None,
+    typer.Option("--data", metavar="PATH", help="A file or a folder. May be repeated.", show_default="the workspace's"),
 ]
 Symbol = Annotated[str | None, typer.Option(help="Pick this symbol from the data, or name a lone one.")]
 Start = Annotated[

@@ -7,17 +7,19 @@ from typing import Annotated
 import typer
 
 from edgeproof.cli import model_options, options
+from edgeproof.cli.data import FILE_FLAGS, data_for
 from edgeproof.cli.output import show_json, working
 from edgeproof.llm.settings import ModelSettings
 from edgeproof.reports.wording import plain_lines
 from edgeproof.strategies.signals.preview import preview_prompt
 
 
+@options.with_flags(FILE_FLAGS)
 def prompt(
     context: typer.Context,
     strategy: options.StrategyFile,
-    data: options.Data,
     time: Annotated[str, typer.Option("--time", metavar="TIME", help="A moment at which the strategy is asked.")],
+    data: options.Data = None,
     symbol: options.Symbol = None,
     assignments: options.Assignments = None,
     blind: model_options.Blind = False,
@@ -30,7 +32,9 @@ def prompt(
         options.parse_assignments(assignments),
     )
     with working("Reading"):
-        messages, answer_type = preview_prompt(strategy, data, time, params=params, symbol=symbol, blind=blind)
+        messages, answer_type = preview_prompt(
+            strategy, data_for(context, "signal"), time, params=params, symbol=symbol, blind=blind
+        )
     if as_json:
         show_json({"messages": [dict(message) for message in messages], "answer": answer_type.model_json_schema()})
     else:

@@ -131,6 +131,17 @@ def reject(
         _show_decision(proposals.proposal(store, number), acted, as_json)
 
 
+@app.command()
+@with_exit_status
+def trial(
+    number: _Number, by: By = "", as_json: options.Json = False, home: options.Home = options.DEFAULT_HOME
+) -> None:
+    """Have the worker try a proposal on new data first. It is offered again when the trial ends."""
+    with Store(home) as store:
+        proposals.request_trial(store, number, by=by)
+        _show_decision(proposals.proposal(store, number), True, as_json)
+
+
 def _show_decision(proposal: Document, acted: bool, as_json: bool) -> None:
     if as_json:
         show_json({**proposal, "acted": acted})

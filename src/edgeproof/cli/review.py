@@ -10,17 +10,18 @@ from edgeproof.agents.documents import review_document
 from edgeproof.agents.review import review as run_review
 from edgeproof.agents.store import Store
 from edgeproof.cli import gate, model_options, options
-from edgeproof.cli.agent import Name
+from edgeproof.cli.agent_live import Name
+from edgeproof.cli.data import FILE_FLAGS, data_for
 from edgeproof.cli.output import show, show_json, working
 from edgeproof.cli.proposals import next_commands, show_commands
 from edgeproof.reports.gate_files import save_review
 
 
-@options.with_flags(gate.WINDOW_FLAGS, options.TRADING_FLAGS, model_options.MODEL_FLAGS)
+@options.with_flags(gate.WINDOW_FLAGS, options.TRADING_FLAGS, model_options.MODEL_FLAGS, FILE_FLAGS)
 def review(
     context: typer.Context,
     name: Name,
-    data: options.Data,
+    data: options.Data = None,
     symbol: options.Symbol = None,
     local_only: Annotated[
         bool, typer.Option("--local-only", help="Use the built-in search, even if the workspace names a model.")
@@ -32,7 +33,7 @@ def review(
     """Look for fixes to an agent's new losses, gate them, and propose the best. Exits with 1 if none passes."""
     settings = gate.bench_options(context) | ({"model": None} if local_only else {})
     with Store(home) as store, working("Reviewing"):
-        result = run_review(store, name, data, symbol=symbol, **settings)
+        result = run_review(store, name, data_for(context, store.agent(name).kind), symbol=symbol, **settings)
         document = review_document(store, result)
     if as_json:
         show_json(document)

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import math
-from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from edgeproof.errors import InputError
 from edgeproof.market import cells
-from edgeproof.market.tables import open_table
+from edgeproof.market.tables import Source, open_table
 
 _REQUIRED = {
     "symbol": ("token", "symbol", "pair", "coin", "market"),
@@ -30,7 +29,7 @@ _NUMBERS = ("pnl", "entry_price", "exit_price", "return_pct", "stake_usd")
 _SIDES = {"long": "long", "buy": "long", "short": "short", "sell": "short"}
 
 
-def read_trades(path: Path) -> list[dict[str, Any]]:
+def read_trades(path: Source) -> list[dict[str, Any]]:
     """A row with no exit time is still open, and is left out. Other columns become the trade's features."""
     table = open_table(path)
     names = {key: table.find(*spellings) or table.require(key) for key, spellings in _REQUIRED.items()}
