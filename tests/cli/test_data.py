@@ -92,3 +92,19 @@ def test_any_command_counts_the_rows_that_it_skips():
     Path("rows.csv").write_text("time,token,price_usd\n2024-01-01,A,1\n2024-01-02,A,1\n2024-01-03,A,x")
     app.command()(command)
     assert run("--skip-bad-rows", app).stderr == "Warning: rows.csv: bad rows were left out (1).\n"
+
+
+def test_replacing_an_import_on_a_wrong_clock_warns_of_what_is_left():
+    write(range(8), at_4="101,101,99,100,5")
+    printed("import BTC.csv")
+    (warning,) = printed("import BTC.csv --timezone UTC+3 --replace")["warnings"]
+    assert "stay as they were (3)" in warning
+    assert printed("import BTC.csv --timezone UTC+3 --replace")["warnings"] == []
+
+
+def test_a_backtest_says_that_it_passes_over_coarser_stored_candles(document):
+    for hours in (range(0, 24, 4), range(3)):
+        write(hours)
+        printed("import BTC.csv")
+    Path("hold.py").write_text("import edgeproof as ep\n@ep.strategy\ndef hold(market): pass\n")
+    assert any("only the 1h candles" in warning for warning in document("backtest hold.py")["warnings"])

@@ -47,7 +47,7 @@ def test_days_count_from_the_start_and_gaps_are_warned_of(services):
 def test_a_function_in_a_file_is_a_source(services):
     Path("mine.py").write_text(f"def candles(*_):\n    print('hello')\n    return [[{OPEN - 3600_000}, 2, 3, 1, 2, 9]]")
     assert json.loads(data("fetch X --source mine.py:candles --json").stdout)["added"] == 1
-    for source, words in [("mine.py:candle", "Did you mean"), ("mine.py", "name the function"), ("no.py:a", "no such")]:
+    for source, words in [("mine.py:candle", "Did you mean"), ("mine.py", "a function in"), ("no.py:a", "no such")]:
         result = data(f"fetch X --source {source}")
         assert (result.exit_code, words in result.stderr) == (2, True)
 
@@ -80,3 +80,9 @@ def test_a_failed_part_exits_with_4_after_the_others_are_done(services):
 @pytest.mark.parametrize("line", ["history --part perps", "history --days 0", "fetch BTC/USDT --interval 1x"])
 def test_bad_flags_exit_with_2(services, line):
     assert (data(line).exit_code, services.asked()) == (2, [])
+
+
+def test_an_import_into_downloaded_candles_is_warned_of(services, document):
+    data("fetch BTC/USDT --days 1")
+    Path("old.csv").write_text("t,o,h,l,c,v\n2024-01-01 00:00,2,3,1,2,1\n2024-01-01 01:00,2,3,1,2,1")
+    assert "from binance" in document("data import old.csv --symbol BTC/USDT --home home")["warnings"][0]

@@ -6,6 +6,7 @@ from edgeproof import InputError, simulate_history
 from edgeproof.market.clock import HOUR
 from edgeproof.market.history import coin_name, read_history
 from edgeproof.market.simulated_history import as_files
+from edgeproof.market.tables import DataFile
 
 MIDNIGHT = 1_735_689_600_000
 FUNDING, POOLS = "time,symbol,rate\n", "time,pool,chain,symbol,kind,apy_pct,tvl_usd\n"
@@ -16,11 +17,11 @@ def candles(count, step=HOUR, first=MIDNIGHT):
     return "time,open,high,low,close,volume\n" + "".join(rows)
 
 
-def read(parts, files):
+def read(parts, files, **options):
     for name, content in files.items():
         (path := Path("history", name)).parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-    return read_history("history", parts)
+    return read_history(DataFile("history", **options), parts)
 
 
 @pytest.mark.parametrize(
@@ -46,7 +47,34 @@ def test_funding_is_sorted_and_a_payment_recorded_twice_counts_once():
 def test_a_point_without_usable_figures_is_left_out():
     figures = ["5,100", ",100", "5,", "NaN,100", "5,-1", "-100,100"]
     text = POOLS + "".join(f"2025-01-0{day},A,Base,USDC,Lending,{pair}\n" for day, pair in enumerate(figures, 1))
-    assert read(["lending"], {"pools.csv": text}).pools.rows() == [("A", MIDNIGHT, "Base", "USDC", "lending", 5, 100)]
+    history = read(["lending"], {"pools.csv": text})
+    assert history.pools.rows() == [("A", MIDNIGHT, "Base", "USDC", "lending", 5, 100)]
+    assert history.notes[0].endswith("left out: 5.")
+
+
+def test_a_folder_s_options_reach_every_file():
+    rows = "".join(f"01/02/2025 0{hour}:00,2,3,{low},2\n" for hour, low in [(3, 1), (4, 1), (5, 0), (6, 1)])
+    files = {"perp/BTC.csv": "time,open,high,low,close\n" + rows, "funding.csv": FUNDING + "01/02/2025 03:00,BTC,0\n"}
+    history = read(["perp"], files, timezone="UTC+3", date_format="%m/%d/%Y", skip_bad_rows=True)
+    start = MIDNIGHT + 24 * HOUR
+    assert history.perp["BTC"].time.tolist() == [start, start + HOUR, start + 3 * HOUR]
+    assert any("bad rows" in note for note in history.perp["BTC"].notes)
+    assert history.funding["time"].to_list() == [start]
+
+
+@pytest.mark.parametrize(
+    ("time", "zone", "hours"),
+    [
+        ("2025-01-01", "UTC+3", 21),
+        ("2025-01-01", "America/New_York", 29),
+        ("2025-01-01", "UTC", 0),
+        ("2025-01-01 12:00", "UTC+3", 9),
+        ("2025-01-01T00:00:00Z", "UTC+3", 0),
+    ],
+)
+def test_a_pool_s_local_date_is_not_known_before_that_day_ends(time, zone, hours):
+    pools = read(["lending"], {"pools.csv": f"{POOLS}{time},A,Base,USDC,lending,5,100\n"}, timezone=zone).pools
+    assert pools["time"].to_list() == [MIDNIGHT + hours * HOUR]
 
 
 def test_gas_is_read_and_parts_that_are_not_needed_are_not():

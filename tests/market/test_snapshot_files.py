@@ -128,3 +128,12 @@ def test_a_row_without_its_time_or_token_is_refused(name):
 def test_the_fingerprint_follows_the_data(change):
     one, other = (read(frame([row(0, "a"), row(0, "b") | edit])).fingerprint for edit in ({}, change))
     assert one != other
+
+
+@pytest.mark.parametrize("suffix", WRITERS)
+def test_rows_that_the_recorder_missed_are_counted_once_in_a_warning(suffix):
+    table = pl.DataFrame({"time": [at(0), at(5), at(10)], "token": "base:a", "price_usd": [1.0, None, None]})
+    marked = table.with_columns(missed=pl.Series([False, True, None]))
+    files = [saved(pl.concat([marked, marked]), f"a.{suffix}"), saved(table.with_columns(token=pl.lit("b")), "b.csv")]
+    assert "the recorder missed: 1 of 6." in read(files).notes[-1]
+    assert read(table).notes == read(table.with_columns(missed=7)).notes == ()

@@ -13,6 +13,7 @@ from edgeproof.market.file_options import FileOptions
 from edgeproof.market.snapshot_files import read_snapshots
 from edgeproof.market.tables import DataFile, open_table, open_tables
 from edgeproof.market.trade_files import read_trades
+from edgeproof.validation.curves import read_curve
 
 NOON = parse_time("2024-07-01T12:00", "")
 
@@ -116,6 +117,12 @@ def test_options_reach_trades_and_an_open_one_is_not_a_bad_row():
     file = csv("symbol,entry_time,exit_time,pnl", *rows, trade("D", "", ""))
     file = DataFile(file.path, "UTC+3", "%d/%m/%Y", skip_bad_rows=True)
     assert [(trade["symbol"], trade["entry_time"]) for trade in read_trades(file)] == [("A", NOON), ("B", NOON)]
+    assert file.options.take_notes() == ("t.csv: bad rows were left out (1).",)
+
+
+def test_an_empty_equity_is_a_bad_row():
+    file = csv("date,equity", "2024-07-01,5", "2024-07-02,", "2024-07-03,6", "2024-07-04,7", skip_bad_rows=True)
+    assert read_curve(file, "baseline").equity.tolist() == [5, 6, 7]
     assert file.options.take_notes() == ("t.csv: bad rows were left out (1).",)
 
 

@@ -235,3 +235,25 @@ def test_a_function_is_paged_and_its_open_candle_dropped(services, shape):
 def test_a_faulty_function_is_told_why(services, function, kind, words):
     with pytest.raises(kind, match=words):
         fetch(services, function)
+
+
+def test_another_exchange_cannot_continue_a_series(services):
+    fetch(services, "kraken", "BTC/USD", start=OPEN - 9 * HOUR, end=OPEN - 5 * HOUR)
+    store = CandleStore("store")
+    store.add(columns := store.get("BTC/USD", HOUR), replace=True)  # as an import does
+    services.asked()
+    with pytest.raises(InputError, match="are from kraken, so coinbaseexchange cannot"):
+        fetch(services, "coinbaseexchange", "BTC/USD")
+    with pytest.raises(InputError, match="are from kraken"):
+        store.add(columns, source="okx")
+    assert (len(stored("BTC/USD")), services.asked()) == (4, [])
+
+
+def test_continuing_imported_candles_is_warned_of_once(services):
+    fetch(services, start=OPEN - 9 * HOUR, end=OPEN - 5 * HOUR)
+    store = CandleStore("store")
+    columns = store.get("BTC/USDT", HOUR)
+    store.path("BTC/USDT", HOUR).unlink()
+    store.add(columns)
+    assert "continue imported ones" in fetch(services, end=OPEN - HOUR).warnings[0]
+    assert fetch(services).warnings == ()

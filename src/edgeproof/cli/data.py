@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
+import numpy as np
 import polars as pl
 import typer
 
@@ -118,7 +119,10 @@ def import_(
         closed = columns.closed_by(int(time.time() * SECOND))
         if unfinished := len(columns) - len(closed):
             warnings.append(f"{columns.symbol}: candles that have not closed yet were left out ({unfinished:,}).")
+        warnings += _leftovers(store, closed) if replace else []
         added = store.add(closed, replace=replace)
+        if added and (source := store.source(columns.symbol, columns.interval)):
+            warnings.append(f"{columns.symbol}: these join candles from {source}. Check that it is one market.")
         name, interval = columns.symbol, interval_name(columns.interval)
         path = store.path(name, columns.interval)
         results.append({"symbol": name, "interval": interval, "candles": len(closed), "added": added, "path": path})
@@ -128,6 +132,20 @@ def import_(
         _show_document(results, warnings)
     else:
         _warn(warnings)
+
+
+def _leftovers(store: CandleStore, new: CandleColumns) -> list[str]:
+    """Mending a wrong clock with --replace leaves the old import's edges behind, as false candles."""
+    if (old := store.get(new.symbol, new.interval)) is None:
+        return []
+    shared, in_old, in_new = np.intersect1d(old.time, new.time, assume_unique=True, return_indices=True)
+    # An open does not change when an unfinished candle is mended.
+    if len(shared) == len(old) or (old.open[in_old] == new.open[in_new]).all():
+        return []
+    return [
+        f"{new.symbol}: stored candles that this file does not cover stay as they were ({len(old) - len(shared):,}). "
+        f"If they were read on a wrong clock, delete {store.path(new.symbol, new.interval)} and import again."
+    ]
 
 
 def _notes(series: Sequence[CandleColumns]) -> list[str]:

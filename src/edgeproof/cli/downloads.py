@@ -10,15 +10,14 @@ import typer
 from edgeproof.agents.workspace import Workspace
 from edgeproof.cli import options
 from edgeproof.cli.output import show_json, working
-from edgeproof.errors import InputError, ServiceError, unknown_name, validated
+from edgeproof.errors import ServiceError, validated
 from edgeproof.market.candle_store import CandleStore
 from edgeproof.market.clock import DAY, Period, iso, parse_interval
 from edgeproof.reports.wording import plain
 from edgeproof.sources.candles import CandleSource, fetch_candles
 from edgeproof.sources.history import PARTS, refresh_history
 from edgeproof.sources.settings import DownloadSettings
-from edgeproof.strategies.loading import strategy_path
-from edgeproof.strategies.user_code import import_file
+from edgeproof.strategies.loading import load_function
 
 _SOURCE = "An exchange's ccxt id, binance-archive, or your own function as file.py:name."
 
@@ -98,19 +97,7 @@ def history(
 
 def load_source(text: str) -> CandleSource:
     """Imports a source written as `file.py:name`. Any other is a name already."""
-    if not (text.lower().endswith(".py") or ".py:" in text.lower()):
-        return text
-    try:
-        path, name = strategy_path(text)
-    except InputError:
-        raise InputError(f"{text}: there is no such file. Check the path.") from None
-    if not name:
-        raise InputError(f"{path}: name the function too, as in {path}:candles.")
-    functions = {key: value for key, value in vars(import_file(path)).items() if callable(value)}
-    if name not in functions:
-        raise InputError(f"{path}: {unknown_name('function', name, functions)}")
-    source: CandleSource = functions[name]
-    return source
+    return load_function(text) if text.lower().endswith(".py") or ".py:" in text.lower() else text
 
 
 def _settings(context: typer.Context) -> DownloadSettings:

@@ -71,7 +71,7 @@ def read_markets(
 ) -> dict[str, CandleColumns]:
     """Every symbol in `data`, in order of name. `symbol` chooses one of several, or names the only one."""
     groups = _chosen(data, symbol, FileOptions(timezone, date_format, skip_bad_rows))
-    markets = {name: _series(name, _by_interval(parts)[0]) for name, parts in groups.items()}
+    markets = {name: _finest(name, parts) for name, parts in groups.items()}
     first, *others = markets.values()
     for other in others:
         if other.interval != first.interval:
@@ -81,6 +81,18 @@ def read_markets(
                 "Choose one with --symbol, give data of one interval, or resample the finer candles first."
             )
     return markets
+
+
+def _finest(name: str, parts: list[_Part]) -> CandleColumns:
+    finest, *coarser = _by_interval(parts)
+    series = _series(name, finest)
+    if not coarser:
+        return series
+    note = (
+        f"{name}: only the {interval_name(series.interval)} candles are used. The store has coarser ones too, which "
+        "may cover a longer period. To use those, name their file with --data."
+    )
+    return replace(series, notes=(*series.notes, note))
 
 
 def read_series(data: Data, symbol: str | None = None) -> list[CandleColumns]:

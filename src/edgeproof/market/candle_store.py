@@ -47,12 +47,30 @@ class CandleStore:
         time = rows.times("time")
         return CandleColumns(symbol, interval, time, open_, high, low, close, volume, simulated=table.simulated)
 
-    def add(self, columns: CandleColumns, *, replace: bool = False) -> int:
-        """Merges these in, and says how many were new. With `replace`, they win over stored ones that differ."""
+    def source(self, symbol: str, interval: int) -> str | None:
+        """Where the series is downloaded from. One that was only ever imported has no source."""
+        path = self.path(symbol, interval)
+        return open_table(path).metadata.get("source") if path.exists() else None
+
+    def require_source(self, symbol: str, interval: int, source: str) -> None:
+        if (known := self.source(symbol, interval)) not in (None, source):
+            raise InputError(
+                f"{symbol} {interval_name(interval)}: the stored candles are from {known}, so {source} cannot continue "
+                f"them. Name that source, use another workspace (--home), or delete {self.path(symbol, interval)}."
+            )
+
+    def add(self, columns: CandleColumns, *, replace: bool = False, source: str | None = None) -> int:
+        """Merges these in, and says how many were new. With `replace`, they win over stored ones that differ.
+
+        The first `source` that adds to a series is recorded, and any other is refused.
+        """
         if not len(columns):
             return 0
         path = self.path(columns.symbol, columns.interval)
         with file_lock(self.folder / ".lock"):
+            if source:
+                self.require_source(columns.symbol, columns.interval, source)
+            source = source or self.source(columns.symbol, columns.interval)
             stored = self.get(columns.symbol, columns.interval)
             merged = columns if stored is None else _merged(stored, columns, overwrite=replace)
             added = len(merged) - len(stored or ())
@@ -64,6 +82,7 @@ class CandleStore:
                     symbol=merged.symbol,
                     interval_ms=merged.interval,
                     simulated=merged.simulated,
+                    **({"source": source} if source else {}),
                 )
         return added
 

@@ -6,7 +6,7 @@ import hashlib
 import os
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
@@ -16,9 +16,9 @@ import polars as pl
 from edgeproof.errors import InputError, unknown_name
 from edgeproof.market.candle_files import read_candles
 from edgeproof.market.candles import CandleColumns, columns_of
-from edgeproof.market.clock import HOUR, SECOND, interval_name, iso
+from edgeproof.market.clock import DAY, HOUR, SECOND, Times, interval_name, iso
 from edgeproof.market.rows import Rows
-from edgeproof.market.tables import Table, open_table
+from edgeproof.market.tables import DataFile, Table, open_table
 
 Part = Literal["spot", "perp", "lending", "lp"]
 PARTS: tuple[Part, ...] = ("spot", "perp", "lending", "lp")
@@ -38,6 +38,7 @@ class History:
     pools: pl.DataFrame | None = None  # pool, time, chain, symbol, kind, apy_pct, tvl_usd
     gas_usd: Mapping[str, float] = field(default_factory=dict)
     simulated: bool = False
+    notes: tuple[str, ...] = ()  # about the tables; candles carry their own
 
     def fingerprints(self) -> dict[str, str]:
         contents = {
@@ -62,7 +63,11 @@ def coin_name(text: str) -> str:
 def read_history(
     folder: str | os.PathLike[str], parts: Collection[Part] = PARTS, coins: Collection[str] = ()
 ) -> History:
-    """Reads these parts of a history folder. With `coins`, other coins' candles are left unread."""
+    """Reads these parts of a history folder. With `coins`, other coins' candles are left unread.
+
+    A `DataFile`'s options apply to every file in it.
+    """
+    given = folder if isinstance(folder, DataFile) else DataFile(folder)
     root = Path(folder).expanduser()
     if not root.is_dir():
         raise InputError(
@@ -79,19 +84,23 @@ def read_history(
     candles = {}
     for part, found in files.items():
         require_coins(f"{root / part}", coins, found)
-        candles[part] = {coin: _hourly(path, coin) for coin, path in found.items() if coin in coins or not coins}
-    tables = {name: open_table(path) for name, path in paths.items() if path}
+        candles[part] = {
+            coin: _hourly(replace(given, path=path), coin) for coin, path in found.items() if coin in coins or not coins
+        }
+    tables = {name: open_table(path, options=given.options) for name, path in paths.items() if path}
     sources: list[Table | CandleColumns] = [
         *tables.values(),
         *(columns for each in candles.values() for columns in each.values()),
     ]
+    pools, notes = _pools(tables["pools"]) if "pools" in tables else (None, ())
     return History(
         candles.get("spot", {}),
         candles.get("perp", {}),
         _funding(tables["funding"]) if "funding" in tables else None,
-        _pools(tables["pools"]) if "pools" in tables else None,
+        pools,
         _gas(tables["gas"]) if "gas" in tables else {},
         any(source.simulated for source in sources),
+        notes,
     )
 
 
@@ -115,7 +124,7 @@ def _table_file(root: Path, name: str) -> Path | None:
     return next((path for suffix in _SUFFIXES if (path := root / f"{name}{suffix}").exists()), None)
 
 
-def _hourly(path: Path, coin: str) -> CandleColumns:
+def _hourly(path: DataFile, coin: str) -> CandleColumns:
     columns = columns_of(read_candles(path, coin))
     if columns.interval > HOUR or columns.time[0] % columns.interval or not len(hourly := columns.resample(HOUR)):
         raise InputError(
@@ -140,17 +149,31 @@ def _funding(table: Table) -> pl.DataFrame:
     return _distinct(rows, pl.DataFrame({"symbol": coins, "time": times, "rate": rate}))
 
 
-def _pools(table: Table) -> pl.DataFrame:
+def _pools(table: Table) -> tuple[pl.DataFrame, tuple[str, ...]]:
     rows = table.load(("time", "pool", "chain", "symbol", "kind", "apy_pct", "tvl_usd"))
     apy, tvl = rows.measures("apy_pct", "tvl_usd")
     kind = rows.texts("kind").str.to_lowercase()
     if len(odd := (~kind.is_in(["lending", "lp"])).arg_true()):
         raise InputError(f"{rows.place(odd[0])}: kind {kind[odd[0]]!r} is unknown. Write lending or lp.")
-    columns = {"pool": rows.texts("pool"), "time": rows.times("time"), "chain": rows.texts("chain")}
+    columns = {"pool": rows.texts("pool"), "time": _pool_times(rows), "chain": rows.texts("chain")}
     frame = pl.DataFrame({**columns, "symbol": rows.texts("symbol"), "kind": kind, "apy_pct": apy, "tvl_usd": tvl})
     # A point without both figures is no point: the one before it stands until it expires.
     usable = pl.col("apy_pct").is_finite() & (pl.col("apy_pct") > -100) & pl.col("tvl_usd").is_between(0, 1e15)
-    return _distinct(rows, frame).filter(usable)
+    points = _distinct(rows, frame)
+    kept = points.filter(usable)
+    note = f"Pool rows with an empty, NaN or impossible APY or size, which were left out: {len(points) - len(kept):,}."
+    return kept, (note,) if len(kept) < len(points) else ()
+
+
+def _pool_times(rows: Rows) -> Times:
+    """A point at midnight is a date, known only when that day ends. A local clock must not hide that it is one."""
+    times = rows.times("time")
+    if not rows.options.timezone:
+        return times
+    written = replace(rows, options=replace(rows.options, timezone=None)).times("time")
+    dates = (written % DAY == 0) & (written != times)
+    day_ends = rows.options.to_utc(pl.Series(written + DAY)).fill_null(pl.Series(times + DAY + HOUR))
+    return np.where(dates, day_ends.to_numpy(), times)
 
 
 def _distinct(rows: Rows, frame: pl.DataFrame) -> pl.DataFrame:

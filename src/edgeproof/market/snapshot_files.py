@@ -27,6 +27,7 @@ _BUILT_IN: dict[str, FieldKind] = {
 }
 _REQUIRED = ("time", "token", "price_usd")
 _TICKER = "symbol"
+_MISSED = "missed"
 _KIND_WORDS = {"number": "numbers", "flag": "true or false", "text": "text"}
 # Past these, a quantity or a value could overflow.
 _SANE_PRICES = (1e-100, 1e100)
@@ -35,7 +36,7 @@ _SANE_PRICES = (1e-100, 1e100)
 def read_snapshots(data: SnapshotData, fields: Mapping[str, FieldKind], period: Period) -> Snapshots:
     """The cost model's columns and these `fields`, within `period`."""
     kinds = {**fields, **_BUILT_IN}
-    tables = _open(data, lambda name: name in kinds or name in (*_REQUIRED, _TICKER))
+    tables = _open(data, lambda name: name in kinds or name in (*_REQUIRED, _TICKER, _MISSED))
     _check_columns(tables, fields)
     bounds = None
     if period != Period():
@@ -43,7 +44,8 @@ def read_snapshots(data: SnapshotData, fields: Mapping[str, FieldKind], period: 
         bounds = period.bounds(first, last + 1)
         tables = [table.between("time", *bounds) for table in tables]
     parts = [
-        table.load(name for name in ("time", "token", _TICKER, *kinds) if name in table.columns) for table in tables
+        table.load(name for name in ("time", "token", _TICKER, _MISSED, *kinds) if name in table.columns)
+        for table in tables
     ]
     if not any(map(len, parts)):
         raise empty_period(*bounds, first, last) if bounds else _no_rows(tables)
@@ -55,6 +57,7 @@ def read_snapshots(data: SnapshotData, fields: Mapping[str, FieldKind], period: 
     tickers = frame[_TICKER] if frame[_TICKER].null_count() < len(frame) else None
 
     order, notes = _without_duplicates(data, parts, time, rows)
+    notes += _missed_notes(parts, frame, order)
     if order is not None:
         time, bad, tickers = time[order], bad[order], None if tickers is None else tickers.gather(order)
         taken = {name: values[order] for name, values in rows.fields.items()}
@@ -250,6 +253,24 @@ def _tokens(
         if kind == "flag":
             labels[name] = [False, True]
     return Tokens(names, token, active, tradable, values, labels), bad
+
+
+def _missed_notes(parts: Sequence[Rows], frame: pl.DataFrame, kept: Indexes | None) -> tuple[str, ...]:
+    """The recorder marks a followed token that it could not ask about, and leaves its price empty."""
+    if not any(_MISSED in part.frame for part in parts):
+        return ()
+    flags = pl.concat(
+        cells.booleans(part.frame[_MISSED]) if _MISSED in part.frame else pl.repeat(False, len(part), eager=True)
+        for part in parts
+    )
+    missed = flags.fill_null(False) & frame["price_usd"].is_null()
+    missed = missed if kept is None else missed.gather(kept)
+    if not missed.any():
+        return ()
+    return (
+        f"Rows that the recorder missed: {missed.sum():,} of {len(missed):,}. They have no price, so a token that is "
+        "held counts as worth nothing there, which deepens the drawdown. Coverage does not show them.",
+    )
 
 
 def _without_duplicates(

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -43,7 +44,10 @@ def fetch_candles(
     """
     length = parse_interval(interval)
     stop = now if end is None else min(_time(end, "end"), now)
+    origin = _origin(source, symbol)
+    store.require_source(symbol, length, origin)
     stored = store.get(symbol, length)
+    imported = stored is not None and store.source(symbol, length) is None
     held = np.empty(0, np.int64) if stored is None else stored.time
     if start is not None:
         if (begin := _time(start, "start")) >= stop:
@@ -52,12 +56,24 @@ def fetch_candles(
         begin = int(held[-1]) + length
     else:
         begin = stop - round(settings.candle_days * DAY)
+    save = partial(store.add, source=origin)
     with open_feed(source, symbol, length, settings, now) as feed:
-        fetched = download(feed, symbol, length, held, store.add, start=begin, end=stop, on_progress=on_progress)
+        fetched = download(feed, symbol, length, held, save, start=begin, end=stop, on_progress=on_progress)
     if not fetched.stored:
         problem = f"There are no finished {interval} candles of {symbol} from {iso(begin)} to {iso(stop)}"
         raise NotEnoughDataError(" ".join([f"{problem}. Check the symbol and the period.", *fetched.warnings]))
+    if imported and fetched.added:
+        warning = f"{symbol}: candles from {origin} now continue imported ones. Check that both are of one market."
+        return replace(fetched, warnings=(*fetched.warnings, warning))
     return fetched
+
+
+def _origin(source: CandleSource, symbol: str) -> str:
+    """The name that the store records, which is the same for every way to one exchange's candles."""
+    if not isinstance(source, str):
+        return f"the function {getattr(source, '__name__', type(source).__name__)}"
+    is_binance = source == ARCHIVE or (source in ("binanceusdm", "binancecoinm") and ":" in symbol)
+    return "binance" if is_binance else source
 
 
 def last_price(source: CandleSource, symbol: str, settings: DownloadSettings) -> float:

@@ -95,7 +95,7 @@ def _bare(table: Table) -> Curve:
 
 def _points(table: Table) -> tuple[Times, Floats]:
     time_name, equity_name = table.require(*_TIMES), table.require(*_EQUITIES)
-    rows = table.load([time_name, equity_name])
+    rows = table.load([time_name, equity_name], required=[time_name, equity_name])
     if not len(rows):
         return np.empty(0, np.int64), np.empty(0)
     times, [equity] = rows.times(time_name), rows.floats(equity_name)
