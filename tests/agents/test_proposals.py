@@ -19,10 +19,6 @@ from tests.validation.gate_cases import RULES, written
 OTHER_RULES = load_strategy(RULES | {"position_pct": 5}).definition()
 
 
-def unmet(reason):
-    return pytest.mark.xfail(reason=reason, strict=True)
-
-
 @pytest.fixture
 def waiting(store):
     add_loser(store)
@@ -126,20 +122,24 @@ def test_a_rollback_is_a_new_version_with_the_old_rules(store, waiting):
     assert state(store) == ("approved", 4)
 
 
+def test_a_helper_that_is_imported_late_cannot_be_stored(store, tmp_path):
+    written(tmp_path, "choice.py", "SIDE = 'long'")
+    code = "import edgeproof as ep\n@ep.strategy\ndef mine(market):\n    from choice import SIDE\n"
+    with pytest.raises(ep.InputError, match="imports choice inside a function"):
+        add(store, written(tmp_path, "mine.py", code))
+    assert store.names() == []
+
+
 @pytest.mark.parametrize(
-    ("helper", "at_top", "inside"),
-    [
-        ("choice.py", "from choice import SIDE", ""),
-        pytest.param("choice.py", "", "from choice import SIDE", marks=unmet("it finds the user's folder first")),
-        pytest.param("choices/__init__.py", "from choices import SIDE", "", marks=unmet("packages are not stored")),
-    ],
-    ids=["a file", "a file imported late", "a package"],
+    ("helper", "at_top"),
+    [("choice.py", "from choice import SIDE"), ("choices/__init__.py", "from choices import SIDE")],
+    ids=["a file", "a package"],
 )
-def test_each_version_keeps_its_code_and_its_helpers(store, tmp_path, monkeypatch, helper, at_top, inside):
+def test_each_version_keeps_its_code_and_its_helpers(store, tmp_path, monkeypatch, helper, at_top):
     monkeypatch.setattr(sys, "path", list(sys.path))
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
     code = (
-        f"import edgeproof as ep\n{at_top}\n@ep.strategy\ndef mine(market):\n    {inside}\n"
+        f"import edgeproof as ep\n{at_top}\n@ep.strategy\ndef mine(market):\n"
         "    return getattr(ep, SIDE)(take_profit_pct=1, stop_loss_pct=1)\n"
     )
     path = written(tmp_path, "user/mine.py", code)

@@ -41,7 +41,7 @@ def test_labels_and_warnings_come_before_the_figures(read):
 
 @every_view
 def test_a_missing_figure_says_why(read):
-    assert "loses even for free" in read(make_run(trades=trades([-10])))
+    assert "loses even for free" in read(make_run(trades=trades([-10]), equity=series("equity", [1000, 990])))
     assert "Profit factor n/a no losing trades" in read(make_run(trades=trades([10])))
     flat = read(make_run(equity=series("equity", [1000] * 30, DAY), trades=trades([])))
     assert "Sharpe n/a daily returns do not vary" in flat

@@ -27,6 +27,9 @@ def with_exit_status(command: Callable[..., None]) -> Callable[..., None]:
     def run(**flags: Any) -> None:
         try:
             command(**flags)
+        except KeyboardInterrupt:
+            typer.echo("Stopped. Recorded answers and finished work are kept for the next run.", err=True)
+            raise typer.Exit(130) from None
         except EdgeproofError as error:
             typer.echo(f"Error: {plain_lines(str(error))}", err=True)
             status = next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 2)

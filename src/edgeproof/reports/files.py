@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import os
+import shutil
 from collections.abc import Mapping
 from contextlib import ExitStack
 from itertools import islice
@@ -31,9 +32,14 @@ def save(run: Run, folder: str | os.PathLike[str]) -> Path:
     path = Path(folder).expanduser()
     # These come first, since the reports link to them. In batches, since there may be very many.
     attachments = ((name, text.encode()) for name, text in run.attachments())
+    kept = set()
     while batch := dict(islice(attachments, 1000)):
         write_together(path, batch)
+        kept |= {(path / name).parent for name in batch}
     write_together(path, contents)
+    # An earlier run's conversations would pass for this one's.
+    for earlier in set(path.glob(f"conversations/{'[0-9]' * 8}T{'[0-9]' * 6}-*")) - kept:
+        shutil.rmtree(earlier, ignore_errors=True)
     return path / "report.html"
 
 

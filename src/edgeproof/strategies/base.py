@@ -72,7 +72,8 @@ class Setup:
     def completed(self, run: Run) -> Run:
         """A kind's record, with what the model and the entry gate add to it."""
         if self.entry_gate:
-            run = replace(run, warnings=(*self.entry_gate.warnings(), *run.warnings))
+            recipe = replace(run.recipe, settings={**run.recipe.settings, **getattr(self.entry_gate, "terms", {})})
+            run = replace(run, warnings=(*self.entry_gate.warnings(), *run.warnings), recipe=recipe)
         return self.advisor.added_to(run) if self.advisor else run
 
     def settings_used(self, names: Iterable[str], start: int, end: int) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from pydantic_core import to_jsonable_python
 
 from edgeproof.errors import InputError, validated
 from edgeproof.strategies.base import Definition, Strategy, bounds_of
-from edgeproof.strategies.user_code import sources_of
+from edgeproof.strategies.user_code import storable_sources
 
 Function = Callable[..., Any]
 
@@ -57,7 +57,7 @@ class FunctionStrategy(Strategy):
         path, name = self.source
         params = {key: value for key, value in self.params.items() if key in self.chosen}
         rules = {"kind": self.kind, "strategy": f"{path.name}:{name}", "params": to_jsonable_python(params)}
-        return Definition(rules, {file.name: source.decode() for file, source in sources_of(path).items()})
+        return Definition(rules, storable_sources(path))
 
 
 def bound(function: Function, params: Mapping[str, Any]) -> Function:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import tomllib
 from collections.abc import Callable, Mapping
@@ -37,8 +38,10 @@ def load_strategy(reference: StrategyLike) -> Strategy:
     path, name = strategy_path(reference)
     if path.suffix.lower() == ".toml":
         return from_rules(path, read_toml(path))
+    if path.suffix.lower() == ".json":
+        return from_rules(path, _read_json(path))
     if path.suffix.lower() != ".py":
-        raise InputError(f"{path}: a strategy is a Python file (.py) or a rules file (.toml).")
+        raise InputError(f"{path}: a strategy is a Python file (.py) or a rules file (.toml or .json).")
     return _from_python(path, name)
 
 
@@ -73,6 +76,13 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise InputError(f"{path}: its values are nested too deeply.") from None
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path}: cannot be read as TOML: {error}.") from None
+
+
+def _read_json(path: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(read_text(path)))
+    except (ValueError, TypeError, RecursionError) as error:
+        raise InputError(f"{path}: cannot be read as a JSON object of rules: {error}.") from None
 
 
 def _from_python(path: Path, name: str) -> Strategy:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+import ast
 import asyncio
 import hashlib
 import importlib.util
 import inspect
-import re
 import sys
-from collections.abc import Callable, Coroutine, Mapping
+from collections.abc import Callable, Coroutine, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from types import ModuleType
@@ -55,7 +55,8 @@ def import_file(path: Path) -> ModuleType:
             sys.path.append(str(folder))
         # Another version of the strategy must get its own helpers, not these.
         for helper in set(sys.modules) - loaded:
-            if Path(getattr(sys.modules[helper], "__file__", None) or "/").parent == folder:
+            file = getattr(sys.modules[helper], "__file__", None)
+            if file and Path(file) in _files_named(folder, helper.partition(".")[0]):
                 del sys.modules[helper]
     return module
 
@@ -65,19 +66,47 @@ def source_hash(function: Callable[..., Any]) -> str | None:
     code = getattr(inspect.unwrap(function), "__code__", None)
     if not code or not Path(code.co_filename).is_file():
         return None
-    return hashlib.sha256(b"".join(sources_of(Path(code.co_filename)).values())).hexdigest()
+    try:
+        return hashlib.sha256(b"".join(sources_of(Path(code.co_filename)).values())).hexdigest()
+    except SyntaxError:  # not a Python file, such as a notebook
+        return None
 
 
 def sources_of(path: Path) -> dict[Path, bytes]:
-    """A Python file, and the files beside it that it imports."""
+    """A Python file, and the files and packages beside it that it imports."""
     files, sources = [path], {}
     for file in files:
         sources[file] = file.read_bytes()
-        for names in re.findall(rb"^\s*(?:from|import) +([\w, ]+)", sources[file], re.MULTILINE):
-            for name in re.findall(rb"\w+", names):
-                if (other := file.with_name(f"{name.decode()}.py")).is_file() and other not in files:
-                    files.append(other)
+        for name in _imported(ast.parse(sources[file])):
+            files += [other for other in _files_named(path.parent, name) if other not in files]
     return sources
+
+
+def storable_sources(path: Path) -> dict[str, str]:
+    """The same, by relative path, for a copy that must run as it is whatever happens to the originals."""
+    sources = sources_of(path)
+    for file, source in sources.items():
+        functions = (
+            node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)
+        )
+        for name in (name for function in functions for name in _imported(function)):
+            if _files_named(path.parent, name):
+                raise InputError(f"{file}: it imports {name} inside a function. To store it, move that to the top.")
+    return {file.relative_to(path.parent).as_posix(): source.decode() for file, source in sources.items()}
+
+
+def _imported(tree: ast.AST) -> Iterator[str]:
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.partition(".")[0] for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+            yield node.module.partition(".")[0]
+
+
+def _files_named(folder: Path, name: str) -> list[Path]:
+    if name != "edgeproof" and (folder / name / "__init__.py").is_file():
+        return sorted((folder / name).rglob("*.py"))
+    return [file] if (file := folder / f"{name}.py").is_file() else []
 
 
 def parameters_of(function: Callable[..., Any], given: int) -> dict[str, Any]:

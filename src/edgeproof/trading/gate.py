@@ -34,6 +34,8 @@ class Entry:
 
 
 class EntryGate(Protocol):
+    """One that also has a dict called `terms` gets that into the recipe of the run."""
+
     def veto(self, entry: Entry) -> str | None:
         """The reason to block this entry, or None to let it through."""
 

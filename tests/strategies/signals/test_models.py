@@ -216,3 +216,16 @@ def test_a_real_model_drives_a_backtest(real_model, provider, path):
     assert figures["calls"] == result.funnel["asked"] > 0
     assert figures["provider_error"] == figures["invalid"] == 0
     assert figures["output_tokens"] > 0
+
+
+def test_saving_again_removes_the_earlier_runs_conversations(run):
+    ep.save(run(buying()), "out")
+    later = run(in_turn(WAIT), {**RULES, "every": "3h"})
+    ep.save(later, "out")
+    assert len(list(Path("out/conversations").iterdir())) == later.figures["model"]["calls"]
+
+
+def test_the_recipe_names_the_entry_filter():
+    strategy = ep.strategy(every="1h")(lambda market: ep.long(take_profit_pct=1, stop_loss_pct=1))
+    settings = ep.backtest(strategy, CANDLES, entry_gate=ep.AiFilter(min_quality=2)).recipe.settings
+    assert (settings["ai_filter"], settings["min_quality"]) == ("local rules", 2)

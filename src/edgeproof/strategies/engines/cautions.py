@@ -68,7 +68,7 @@ def engine_warnings(trader: EngineTrader, stage: Stage, now: int) -> list[str]:
         "exchanges.": hedged,
     }
     notes = [note for part in (stage.history.spot, stage.history.perp) for each in part.values() for note in each.notes]
-    return [text.format(detail) for text, detail in (facts | limits).items() if detail] + notes
+    return [text.format(detail) for text, detail in (facts | limits).items() if detail] + [*notes, *stage.history.notes]
 
 
 def _listed(items: list[str]) -> str:

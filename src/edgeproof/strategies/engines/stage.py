@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import time
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
@@ -45,7 +46,14 @@ def set_stage(engine: Engine, setup: Setup) -> Stage:
         parts["funding"] = (floor_time(paid + HOUR - SECOND - 1, HOUR), 7 * HOUR, HOUR, HOUR)
     if kinds := [kind for kind in ("lending", "lp") if kind in engine.needs]:
         points = np.empty(0, np.int64) if history.pools is None else history.pools["time"].to_numpy()
-        parts[f"{' or '.join(kinds)} pools"] = (known_at(points), POINT_LIFETIME, 0, DAY)
+        known = known_at(points)
+        # The last point serves for a day, but not into the future.
+        parts[f"{' or '.join(kinds)} pools"] = (
+            known,
+            POINT_LIFETIME,
+            0,
+            max(min(DAY, time.time_ns() // 10**6 - int(known.max(initial=0))), 0),
+        )
     if missing := [name for name, (times, *_) in parts.items() if not len(times)]:
         raise InputError(f"The history has no {' and no '.join(missing)}, which this engine needs. Add them.")
     chains = [] if history.pools is None else sorted(history.pools["chain"].unique())

@@ -9,7 +9,7 @@ import numpy as np
 from edgeproof.market.candles import CandleColumns
 from edgeproof.market.clock import HOUR, iso
 from edgeproof.strategies.signals.risk import RAISED
-from edgeproof.strategies.signals.trader import SignalTrader
+from edgeproof.strategies.signals.trader import MODEL_FAILED, SignalTrader
 from edgeproof.trading.account import SHORT, Account
 
 
@@ -17,6 +17,8 @@ def signal_warnings(trader: SignalTrader, known: Mapping[str, CandleColumns], st
     account, funnel = trader.broker.account, trader.logbook.funnel
     setbacks = [decision for decision in trader.logbook.decisions if decision[2] in ("rejected", "cancelled")]
     crashes = [detail for *_, detail in setbacks if detail.startswith(RAISED)]
+    failures = [decision[3] for decision in trader.logbook.decisions if decision[2] == "failed"]
+    model_failures = sum(reason.startswith(MODEL_FAILED) for reason in failures)
     no_decision = "It made no decision at those steps."
     counted = {
         "Candles that touched both the stop and the target": (
@@ -25,10 +27,11 @@ def signal_warnings(trader: SignalTrader, known: Mapping[str, CandleColumns], st
         ),
         "Invalid signals": (funnel.get("invalid", 0), "The table of rejections says why."),
         "Errors in a risk rule": (len(crashes), f"Each rejected its signal. The first time, {''.join(crashes[:1])}"),
-        "Errors in the strategy, or failed model calls": (
-            funnel.get("failed", 0) + funnel.get("manage_failed", 0),
+        "Errors in the strategy": (
+            len(failures) - model_failures,
             no_decision,
         ),
+        "Failed model calls": (model_failures, no_decision),
         "Steps at which `manage` lacked the history it asked for": (funnel.get("manage_warming_up", 0), no_decision),
         "Orders smaller than one quantity step": (
             sum("quantity step" in reason for *_, reason, _ in setbacks),

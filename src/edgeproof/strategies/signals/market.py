@@ -60,9 +60,7 @@ class Market:
         trader counts before it goes on.
         """
         if self._advisor is None:
-            raise InputError(
-                "market.ask needs a model, and works in a strategy or its `manage`. Give --model PROVIDER/NAME."
-            )
+            raise InputError("This strategy asks a model, so give --model PROVIDER/NAME. A risk rule cannot ask one.")
         if self._advisor.model.blind and not self.blind:
             raise MustBeBlind
         turns = [{"role": "user", "content": messages}] if isinstance(messages, str) else messages

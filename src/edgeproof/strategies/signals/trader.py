@@ -25,6 +25,8 @@ from edgeproof.trading import events
 from edgeproof.trading.account import LONG
 from edgeproof.trading.gate import Entry
 
+MODEL_FAILED = "The model's answer"
+
 
 @dataclass(frozen=True)
 class Playbook:
@@ -163,7 +165,7 @@ class SignalTrader:
         if isinstance(error, EdgeproofError):
             raise error
         if isinstance(error, ModelFailure):
-            kind, detail = f"The model's answer: {error.call.outcome}", error.call.detail or ""
+            kind, detail = f"{MODEL_FAILED}: {error.call.outcome}", error.call.detail or ""
         elif not self._stop_on_error:
             kind, detail = type(error).__name__, str(error)
         else:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import hashlib
 from typing import TYPE_CHECKING
 
 from edgeproof.errors import InputError, StrategyError
 from edgeproof.llm.bill import TOLERATED_FAILURES_PCT
+from edgeproof.strategies.user_code import source_hash
 from edgeproof.trading.gate import Entry
 from edgeproof.validation.filters.judge import (
     Answer,
@@ -48,6 +50,15 @@ class AiFilter:
         self.min_quality = checked_quality(min_quality)
         self.checks = self.failures = 0
         self._judge = Judge.of(model, prompt, adapter, gate)
+        # What a run's recipe keeps of it.
+        prompt_hash = self._judge.prompt and hashlib.sha256(self._judge.prompt.encode()).hexdigest()
+        code_hash = self._judge.function and source_hash(self._judge.function)
+        self.terms = {
+            "ai_filter": self._judge.name,
+            "min_quality": min_quality,
+            "filter_prompt_hash": prompt_hash,
+            "filter_code_hash": code_hash,
+        }
         self._skipped = self._judge.is_live_only and not live
         self._first_failure = ""
         self._withheld: set[str] = set()

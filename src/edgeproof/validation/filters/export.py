@@ -39,6 +39,7 @@ class EntryLog:
 
     def __init__(self, inner: EntryGate | None = None) -> None:
         self.inner = inner
+        self.terms = getattr(inner, "terms", {})
         self.vetoes = 0
         self._payloads: dict[tuple[str, int], str] = {}  # as text, which takes a fraction of the room
 
