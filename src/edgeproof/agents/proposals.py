@@ -8,7 +8,7 @@ from typing import Any
 
 from edgeproof.agents.store import SYSTEM, Agent, Store, definition_of, to_text
 from edgeproof.errors import InputError
-from edgeproof.market.clock import HOUR, iso
+from edgeproof.market.clock import DAY, HOUR, iso
 from edgeproof.strategies.base import Definition
 
 LIFETIME = 24 * HOUR
@@ -32,6 +32,7 @@ def file_proposal(
         gate=to_text(gate),
         created_at=now,
         offered_at=None if strict else now,
+        trial=_unstarted_trial(store, agent.name) if strict else None,
     )
     store.audit(agent.name, SYSTEM, "proposed", gate["fixes"][0]["name"], number)
     if store.agent(agent.name).version != agent.version:
@@ -75,11 +76,22 @@ def request_trial(store: Store, number: int, *, by: str) -> None:
         expire(store)
         row = _row(store, number)
         if row["status"] == "pending" and row["trial"] is None:
-            store.db.run("UPDATE proposals SET status = 'trial', offered_at = NULL WHERE id = ?", number)
+            sql = "UPDATE proposals SET status = 'trial', offered_at = NULL, trial = ? WHERE id = ?"
+            store.db.run(sql, _unstarted_trial(store, row["agent"]), number)
             store.audit(row["agent"], by, "trial requested", "", number)
             return
     why = "has had its trial" if row["status"] == "pending" else f"is {row['status'].replace('trial', 'on trial')}"
     raise InputError(f"Proposal {number} {why}, so no trial can be started.")
+
+
+def _unstarted_trial(store: Store, agent: str) -> str:
+    """Notes how far the agent's record goes, which may be beyond the gate's data. A trial may use none of it."""
+    sql = (
+        "SELECT max(time) FROM (SELECT time FROM books WHERE agent = ? "
+        "UNION ALL SELECT max(exit_time) FROM trades WHERE agent = ? "
+        "UNION ALL SELECT max(start) + ? FROM days WHERE agent = ?)"
+    )
+    return to_text({"known_until": store.db.all(sql, agent, agent, DAY, agent)[0][0] or 0})
 
 
 def _decide(store: Store, number: int, outcome: str, by: str, reason: str) -> bool:
@@ -109,14 +121,14 @@ def _row(store: Store, number: int) -> Any:
 
 def _document(store: Store, row: Any) -> dict[str, Any]:
     gate, offered_at = json.loads(row["gate"]), row["offered_at"]
-    (fix,) = gate["fixes"]
+    (fix,), trial = gate["fixes"], json.loads(row["trial"] or "{}")
     left = offered_at + LIFETIME - store.now() if row["status"] == "pending" else None
     trail = store.db.all("SELECT time, actor, action, detail FROM audit WHERE proposal = ? ORDER BY id", row["id"])
     return {
         **{key: row[key] for key in ("id", "agent", "status", "base_version")},
         "summary": fix["name"],
         "evidence": fix["evidence"],
-        "trial": row["trial"] and json.loads(row["trial"]),
+        "trial": trial if "start" in trial else None,
         "analysis": row["analysis"],
         "changes": fix["changes"],
         "rules": json.loads(row["rules"]),

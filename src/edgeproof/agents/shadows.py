@@ -8,13 +8,16 @@ from contextlib import closing, suppress
 from typing import Any
 
 from edgeproof.agents.books import Book, find_book, open_book, write_steps
-from edgeproof.agents.feeds import Feeds
+from edgeproof.agents.feeds import Feeds, checked_terms
 from edgeproof.agents.models import Models
+from edgeproof.agents.paper import patience
 from edgeproof.agents.stepper import Step, Stepper
-from edgeproof.agents.store import Agent, FilterTerms, Store, definition_of, to_text
+from edgeproof.agents.store import Agent, FilterTerms, LiveTerms, Store, definition_of, to_text
 from edgeproof.errors import EmptyPeriodError, InputError, unknown_name
+from edgeproof.reports.wording import plain
 from edgeproof.strategies.base import Strategy
-from edgeproof.validation.filters.judge import Judge
+from edgeproof.trading.run import Run
+from edgeproof.validation.filters.judge import Ruling
 from edgeproof.validation.filters.wallets import wallet_evidence
 
 WALLET_EVIDENCE = "wallet-evidence"
@@ -35,8 +38,8 @@ def add_shadow(store: Store, agent_name: str, name: str, subject: FilterTerms | 
             raise InputError(f"{agent.name} is an engine, and has no entries for a gate to judge. Shadow other rules.")
         if subject.gate == WALLET_EVIDENCE and agent.kind != "token_filter":
             raise InputError("The wallet-evidence gate reads a token's buyers, so it needs a token filter.")
-        if subject.gate and subject.gate != WALLET_EVIDENCE:
-            Judge.of(None, None, None, subject.gate)
+        if subject.gate != WALLET_EVIDENCE:
+            checked_terms(agent.kind, LiveTerms(check=subject))
         what = {"filter": subject.model_dump_json()}
     with store.db.transaction():
         if store.db.one("SELECT 1 FROM shadows WHERE agent = ? AND name = ?", agent.name, name):
@@ -72,19 +75,18 @@ def catch_up(store: Store, shadow: Any, feeds: Feeds, models: Models) -> None:
         _vote(store, agent, shadow, models, live=not feeds.replayed)
     elif own := find_book(store, agent.name):
         start = own.start if shadow["after"] is None else shadow["after"] + 1
-        follow(
-            store,
-            agent,
-            open_book(store, agent, own.settings, start, shadow["name"], definition_of(shadow)),
-            feeds,
-            models,
-        )
+        with store.db.transaction():
+            # An account opened for a shadow that was just removed would pass to the next one of its name.
+            if not store.db.one("SELECT 1 FROM shadows WHERE id = ?", shadow["id"]):
+                return
+            book = open_book(store, agent, own.settings, start, shadow["name"], definition_of(shadow))
+        follow(store, agent, book, feeds, models)
 
 
 def _vote(store: Store, agent: Agent, shadow: Any, models: Models, *, live: bool) -> None:
     """Each entry is judged once, from a copy of what the agent saw."""
     sql = (
-        "SELECT id, payload FROM entries WHERE agent = ? AND time > ? "
+        "SELECT id, time, payload FROM entries WHERE agent = ? AND time > ? "
         "AND id NOT IN (SELECT entry FROM votes WHERE shadow = ?) ORDER BY time"
     )
     if not (entries := store.db.all(sql, agent.name, shadow["after"] or 0, shadow["id"])):
@@ -94,11 +96,21 @@ def _vote(store: Store, agent: Agent, shadow: Any, models: Models, *, live: bool
         terms = terms.model_copy(update={"gate": wallet_evidence})
     check = models.filter(agent, f"shadow {shadow['name']}", terms, live=live)
     assert check is not None
-    for identity, payload in entries:
-        ruling = check._ruling(json.loads(payload))
+    own = find_book(store, agent.name)
+    late_after = patience((own and own.spacing) or 0)
+    for identity, time, payload in entries:
+        if check._judge.is_live_only and not (live and store.now() - time <= late_after):
+            ruling = Ruling(None, None, "It is live-only, and by now could know what came of this entry.", "late")
+        else:
+            ruling = check._ruling(json.loads(payload))
         allows = ruling.approves(json.loads(payload)["signal"]["direction"], terms.min_quality)
         vote, reason = "failed" if ruling.outcome != "ok" else "allow" if allows else "veto", ruling.reason
-        store.db.insert("votes", shadow=shadow["id"], entry=identity, vote=vote, reason=reason[:500])
+        store.db.insert("votes", shadow=shadow["id"], entry=identity, vote=vote, reason=plain(reason[:500]))
+
+
+def failures(run: Run) -> int:
+    """Rules that raise stay in cash, which beats an agent that loses."""
+    return int((run.decisions["action"] == "failed").sum())
 
 
 def follow(store: Store, agent: Agent, book: Book, feeds: Feeds, models: Models) -> None:

@@ -56,6 +56,8 @@ def add(
         raise InputError(
             "Say what the shadow is, with one of --rules, --wallet-evidence, --gate, --local-only or --model."
         )
+    if (rules or wallet_evidence) and (prompt or adapter or min_quality != 4):
+        raise InputError("--prompt, --adapter and --min-quality do not go with --rules or --wallet-evidence.")
     with working("Adding"), Store(home) as store:
         terms = (
             FilterTerms(gate=shadows.WALLET_EVIDENCE)

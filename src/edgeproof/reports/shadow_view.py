@@ -17,6 +17,8 @@ def shadow_section(score: Mapping[str, Any]) -> Section:
     figures = {key: value for key, value in score.items() if key not in _NOT_FIGURES}
     if comparison := score.get("comparison"):
         figures |= {key: comparison[key] for key in _OF_A_COMPARISON}
+    if figures.get("p_value") is not None:
+        figures["p_value"] = f"{figures['p_value']:.2g}"  # two decimals would show 0.054 as 0.05
     if score["error"]:
         figures["verdict"] = f"It is failing: {score['error']} {score['verdict']}"
     return replace(section("", figures), title=plain(f"{score['agent']} / {score['name']} ({score['uses']})"))

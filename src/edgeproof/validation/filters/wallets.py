@@ -19,5 +19,7 @@ def wallet_evidence(payload: Payload) -> dict[str, Any]:
     if buyers is not None and buyers < FEWEST_BUYERS:
         return {"quality": 1, "reason": f"Only {buyers:g} wallets bought in the last hour."}
     if top_pct is not None and top_pct > MOST_FROM_ONE_PCT:
-        return {"quality": 1, "reason": f"One wallet did {top_pct:.0f}% of the last hour's buying."}
+        return {"quality": 1, "reason": f"One wallet did {top_pct:.4g}% of the last hour's buying."}
+    if buyers is None or top_pct is None:
+        return {"quality": 5, "reason": "One of the two figures is unknown, and the other is within its bound."}
     return {"quality": 5, "reason": "The buying is broad."}
