@@ -8,6 +8,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from edgeproof.agents.web_settings import WebSettings
 from edgeproof.errors import InputError, unknown_name, validated
 from edgeproof.llm.settings import ModelSettings
 from edgeproof.sources.chain.settings import ChainSettings
@@ -34,7 +35,7 @@ class WorkerSettings(BaseModel):
 # One flat file holds them all.
 _SETTING_GROUPS: tuple[type[BaseModel], ...] = (
     *(Settings, ModelSettings, ExportSettings, GateSettings),
-    *(DownloadSettings, RecordSettings, ChainSettings, WorkerSettings),
+    *(DownloadSettings, RecordSettings, ChainSettings, WorkerSettings, WebSettings),
 )
 
 

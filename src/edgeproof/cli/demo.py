@@ -7,17 +7,20 @@ from typing import Any
 
 import typer
 
+from edgeproof.agents.chores import run_replay
 from edgeproof.agents.documents import review_document
+from edgeproof.agents.messages import LOG
 from edgeproof.agents.review import review
 from edgeproof.agents.store import Store
-from edgeproof.agents.workspace import Workspace
+from edgeproof.agents.worker import open_worker
+from edgeproof.agents.workspace import WorkerSettings, Workspace
 from edgeproof.cli import options
 from edgeproof.cli.init import STARTERS
 from edgeproof.cli.output import show, show_json
-from edgeproof.cli.proposals import next_commands, show_commands
+from edgeproof.cli.proposals import command_line, next_commands, show_commands
 from edgeproof.errors import InputError
 from edgeproof.market.simulated_candles import simulate_candles
-from edgeproof.market.simulated_history import simulate_history, simulated_parquet
+from edgeproof.market.simulated_history import as_files, simulate_history, simulated_parquet
 from edgeproof.market.simulated_launches import simulate_launches
 from edgeproof.reports.document import run_document
 from edgeproof.reports.files import save, write_together
@@ -37,24 +40,33 @@ def demo(out: options.Out = None, as_json: options.Json = False, home: options.H
     _start_afresh(workspace.folder)
     launches = workspace.snapshots / "simulated.parquet"
     write_together(launches.parent, {launches.name: simulated_parquet(simulate_launches(edge=True))})
-    rules, log, out = load_strategy(STARTERS / "rules.toml"), EntryLog(), out or workspace.folder
+    rules, log, out = load_strategy(STARTERS / "rules.toml"), EntryLog(), out or workspace.folder / "runs"
 
-    engine = backtest(STARTERS / "carry.toml", simulate_history())
+    history = simulate_history()
+    write_together(workspace.history, as_files(history))
+    engine = backtest(STARTERS / "carry.toml", history)
     signal = backtest(STARTERS / "strategy.py", simulate_candles(120), entry_gate=log)
     trial = ai_train(write_chunk(signal, log, workspace.folder / "datasets"), recent=0)
     runs = [engine, signal, backtest(rules, launches)]
     with Store(workspace.folder) as store:
         store.add(AGENT, rules, by="demo")
         reviewed = review_document(store, review(store, AGENT, launches))
+    # So that the web app has a paper record to show.
+    with open_worker(workspace, {}, replayed=[launches]) as worker:
+        run_replay(worker, WorkerSettings())
 
     reports = [save(run, out / run.kind) for run in runs]
     reports += [save_trial(trial, out / "ai-filter"), save_review(reviewed, out / "gate")]
+    if out != workspace.folder / "runs":
+        for run in runs:
+            save(run, workspace.folder / "runs" / run.kind)
     document: dict[str, Any] = {
         "runs": [run_document(run) for run in runs],
         "ai_filter": trial_document(trial),
         "review": reviewed,
         "home": str(workspace.folder),
         "commands": next_commands(reviewed["proposal"], workspace.folder, "show", "approve"),
+        "serve": command_line(workspace.folder, "serve"),
         "reports": [str(report.resolve()) for report in reports],
     }
     if as_json:
@@ -66,6 +78,7 @@ def demo(out: options.Out = None, as_json: options.Json = False, home: options.H
 
         show(spaced(overview(runs), story(document)))
         show_commands(document["commands"])
+        typer.echo(f"\nOr decide in the web app: {document['serve']}")
         *others, last = document["reports"]
         typer.echo("\n".join(["", *(f"Report: {report}" for report in others), f"The gate's report: {last}"]))
 
@@ -78,7 +91,7 @@ def _start_afresh(folder: Path) -> None:
                 f"The demo empties {folder}, which holds your agent {others[0]}. Give the demo another --home."
             )
     try:
-        for file in folder.glob("edgeproof.sqlite*"):
+        for file in (*folder.glob("edgeproof.sqlite*"), *folder.glob(LOG)):
             file.unlink()
     except OSError as error:
         raise InputError(f"Cannot replace the demo's database in {folder}: {error.strerror}.") from error

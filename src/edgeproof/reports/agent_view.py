@@ -5,14 +5,16 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from edgeproof.reports.blocks import Figure, Grid, figure
+from edgeproof.reports.blocks import Figure, Grid, Section, figure
 from edgeproof.reports.gate_view import strength
 from edgeproof.reports.parts import Document, audit_grid, cell, changes_text, table, value_text, when
+from edgeproof.reports.shadow_view import shadow_section
 from edgeproof.reports.wording import counted, label, plain, shown
 from edgeproof.strategies.base import flattened
 
 _SOURCES = {None: "no history yet", "backtest": "from a backtest", "file": "from your file", "worker": "paper trades"}
 _MOST_EVENTS = 20
+_RESULT = ("pnl", "return_pct")
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class AgentView:
     figures: tuple[Figure, ...]
     rules: Grid
     how_it_improves: tuple[VersionView, ...]
+    shadows: tuple[Section, ...]
     audit: Grid
 
 
@@ -40,6 +43,7 @@ def agent_view(agent: Document) -> AgentView:
             label(agent["kind"]),
             f"version {agent['version']}",
             f"{agent['policy']} policy",
+            *(["paused"] if agent["paused"] else []),
             *([plain(f"locked: {', '.join(agent['locked'])}")] if agent["locked"] else []),
         ),
         figures=(
@@ -52,6 +56,7 @@ def agent_view(agent: Document) -> AgentView:
         ),
         rules=table("Rules", ("Field", "Value"), rules),
         how_it_improves=tuple(map(_version, agent["how_it_improves"])),
+        shadows=tuple(map(shadow_section, agent["shadows"])),
         audit=_latest(agent["audit"]),
     )
 
@@ -59,7 +64,7 @@ def agent_view(agent: Document) -> AgentView:
 def agents_grid(agents: Sequence[Document]) -> Grid:
     rows = [
         (
-            agent["name"],
+            agent["name"] + " (paused)" * agent["paused"],
             label(agent["kind"]),
             agent["history_from"] or "none",
             *(cell(key, agent[key]) for key in ("version", "closed_trades", "pnl")),
@@ -68,6 +73,18 @@ def agents_grid(agents: Sequence[Document]) -> Grid:
         for agent in agents
     ]
     return table("Agents", ("Name", "Kind", "History", "Version", "Trades", "PnL", "Proposal"), rows, numbers=4)
+
+
+def trades_grid(agent: Document, most_rows: int) -> Grid:
+    """The history of an agent that has no paper record."""
+    trades = agent["trades"]
+    rows = [
+        (each["symbol"], when(each["exit_time"]), each["reason"] or "", *(cell(key, each[key]) for key in _RESULT))
+        for each in trades[-most_rows:]
+    ]
+    note = f"These are {_source(agent)}." if trades else ""
+    grid = table("Trades", ("Symbol", "Closed (UTC)", "Reason", *map(label, _RESULT)), rows, note, numbers=2)
+    return replace(grid, cut=f"These are the last {most_rows:,} of {len(trades):,}." * (len(trades) > most_rows))
 
 
 def history_sentence(agent: Document) -> str:

@@ -1,0 +1,63 @@
+"""`edgeproof serve`"""
+
+from __future__ import annotations
+
+import socket
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from edgeproof.agents.store import Store
+from edgeproof.agents.workspace import Workspace
+from edgeproof.cli import options
+from edgeproof.cli.demo import AGENT as DEMO_AGENT
+from edgeproof.errors import InputError
+
+
+def serve(
+    host: Annotated[str, typer.Option(help="The address to listen on. Any other needs a token.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 8000,
+    token: Annotated[
+        str | None, typer.Option(envvar="EDGEPROOF_TOKEN", help="The access token that every request needs.")
+    ] = None,
+    home: options.Home = options.DEFAULT_HOME,
+) -> None:
+    """Open the web app: agents, proposals, past runs and backtests, with a JSON API."""
+    import uvicorn
+
+    from edgeproof.web.app import create_app
+
+    folder = shown_folder(home)
+    app = create_app(Workspace(folder), host=host, token=token, is_demo=_agents_in(folder) == [DEMO_AGENT])
+    with _listening(host, port) as listener, suppress(KeyboardInterrupt):
+        if folder != home:
+            typer.echo(f"There are no agents in {home} yet, so this shows the demo.")
+        address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+        typer.echo(f"Serving {folder} at {address} until you press Ctrl+C.")
+        config = uvicorn.Config(app, log_level="warning", server_header=False, ws="none")
+        uvicorn.Server(config).run([listener])
+
+
+def shown_folder(home: Path) -> Path:
+    """The demo's workspace stands in for one that has no agents, data or runs of its own."""
+    in_use = _agents_in(home) or any(home.glob("data/**/*.parquet")) or any(home.glob("runs/*"))
+    return home / "demo" if not in_use and _agents_in(home / "demo") else home
+
+
+def _agents_in(folder: Path) -> list[str]:
+    if not (folder / "edgeproof.sqlite").exists():
+        return []
+    with Store(folder) as store:
+        return store.names()
+
+
+def _listening(host: str, port: int) -> socket.socket:
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise InputError(f"Cannot listen on {host}:{port}: {error.strerror}. Try another --port or --host.") from None
+    # Connections inherit this. Without it, a small answer can wait 40 ms for the browser's acknowledgement.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

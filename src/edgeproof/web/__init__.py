@@ -1,0 +1,1 @@
+"""The web app and its HTTP API: they parse, call and show."""

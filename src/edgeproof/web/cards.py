@@ -1,0 +1,72 @@
+"""An agent at a glance."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from edgeproof.agents.books import Book, find_book
+from edgeproof.agents.documents import agent_summary
+from edgeproof.agents.paper import patience
+from edgeproof.agents.store import Store
+from edgeproof.market.clock import HOUR, iso
+from edgeproof.reports.blocks import Figure, figure
+from edgeproof.reports.parts import when
+
+_POINTS = 100
+
+
+@dataclass(frozen=True)
+class AgentCard:
+    agent: dict[str, Any]
+    state: str
+    figures: tuple[Figure, ...]
+    outline: str  # of its equity, as the points of a polyline in a box of 100 by 100
+    note: str
+
+
+def agent_card(store: Store, name: str) -> AgentCard:
+    agent, book = agent_summary(store, name), find_book(store, name)
+    state, equity = state_of(store, name), _sampled_equity(store, book) if book else []
+    if not (book and book.saved.time and equity):
+        source = "from a backtest" if agent["history_from"] == "backtest" else ""
+        figures = figure("cash", agent["cash"]), figure("pnl", agent["pnl"], source)
+        return AgentCard(agent, state, (*figures, figure("closed_trades", agent["closed_trades"])), "", "")
+    cash = book.settings["cash"]
+    ((closed,),) = store.db.all("SELECT count(*) FROM paper_trades WHERE book = ?", book.id)
+    figures = figure("equity", equity[-1]), figure("return_pct", 100 * (equity[-1] / cash - 1))
+    trades = figure("trades", closed + len(book.saved.positions))
+    note = f"Last step {when(iso(book.saved.time))} UTC{', on simulated data' * book.simulated}"
+    return AgentCard(agent, state, (*figures, trades), _outline([cash, *equity]), note)
+
+
+def state_of(store: Store, name: str) -> str:
+    book = find_book(store, name)
+    if book and book.error:
+        return "failing"
+    if store.agent(name).paused:
+        return "paused"
+    if not book or book.saved.time is None:
+        return "not started"
+    if book.saved.wiped_out or book.replayed:
+        return "wiped out" if book.saved.wiped_out else "replayed"
+    spacing = book.spacing or HOUR
+    return "stale" if store.now() - book.saved.time > spacing + 2 * patience(spacing) else "running"
+
+
+def _sampled_equity(store: Store, book: Book) -> list[float]:
+    """By a few look-ups, so that the page takes no longer as the records grow."""
+    steps = "SELECT time, equity FROM steps WHERE book = ? AND equity IS NOT NULL"
+    if not (first := store.db.one(f"{steps} ORDER BY time LIMIT 1", book.id)):
+        return []
+    times = np.linspace(first["time"], max(first["time"], book.saved.time or 0), _POINTS).round().tolist()
+    latest = f"{steps} AND time <= ? ORDER BY time DESC LIMIT 1"
+    return [store.db.all(latest, book.id, time)[0]["equity"] for time in times]
+
+
+def _outline(values: list[float]) -> str:
+    low, high = min(values), max(values)
+    heights = [95 - 90 * (value - low) / (high - low) if high > low else 50 for value in values]
+    return " ".join(f"{100 * at / (len(values) - 1):.1f},{height:.1f}" for at, height in enumerate(heights))

@@ -1,0 +1,125 @@
+"""The pages of agents, proposals and runs."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Annotated
+
+from fastapi import APIRouter, Form, Request, Response
+from fastapi.responses import FileResponse, RedirectResponse
+
+from edgeproof.agents import proposals
+from edgeproof.agents.books import find_book, paper_run
+from edgeproof.agents.documents import agent_document
+from edgeproof.reports.agent_view import agent_view, trades_grid
+from edgeproof.reports.gate_view import gate_chart
+from edgeproof.reports.proposal_view import proposal_view
+from edgeproof.reports.run_charts import equity_charts
+from edgeproof.reports.view import SIMULATED, run_view
+from edgeproof.web import actions, runs
+from edgeproof.web.actions import Decision, Signature, Switch
+from edgeproof.web.cards import agent_card, state_of
+from edgeproof.web.guards import COOKIE, same_secret, session_of
+from edgeproof.web.rendering import bare_page, page
+from edgeproof.web.site import ThisSite, refused_as
+
+_MOST_ROWS = 300
+
+router = APIRouter(include_in_schema=False)
+
+
+@router.get("/")
+def agents(site: ThisSite) -> Response:
+    with site.store() as store:
+        cards = [agent_card(store, name) for name in store.names()]
+    return page(site, "agents.html", cards=cards)
+
+
+@router.get("/agents/{name}")
+def agent(site: ThisSite, name: str) -> Response:
+    with site.store() as store:
+        with refused_as(404):
+            name = store.agent(name).name
+        document, run, state = agent_document(store, name), paper_run(store, name), state_of(store, name)
+        book = find_book(store, name)
+    record = run_view(run, most_rows=_MOST_ROWS) if run else None
+    trades = record.tables[0] if record else trades_grid(document, _MOST_ROWS)
+    cut = f"These are the last {_MOST_ROWS}. /api/agents/{name} has them all." if trades.cut else ""
+    return page(
+        site,
+        "agent.html",
+        agent=document,
+        state=state,
+        error=book and book.error,
+        view=agent_view(document),
+        record=record,
+        charts=equity_charts(run) if run else [],
+        trades=replace(trades, rows=trades.rows[::-1], cut=cut),
+    )
+
+
+@router.post("/agents/{name}/{switch}")
+def pause_or_resume(site: ThisSite, name: str, switch: Switch) -> Response:
+    return RedirectResponse(f"/agents/{actions.set_paused(site, name, switch, Signature())['name']}", 303)
+
+
+@router.get("/proposals")
+def queue(site: ThisSite) -> Response:
+    with site.store() as store:
+        found = proposals.listed(store)
+    earlier = [each for each in found if each["status"] not in proposals.WAITING]
+    queued = [each for each in found if each["status"] in proposals.WAITING]
+    return page(site, "queue.html", queued=queued, earlier=earlier[:_MOST_ROWS])
+
+
+@router.get("/proposals/{number}")
+def proposal(site: ThisSite, number: int) -> Response:
+    with site.store() as store, refused_as(404):
+        found = proposals.proposal(store, number)
+    return page(site, "decision.html", proposal=found, view=proposal_view(found), chart=gate_chart(found["gate"]))
+
+
+@router.post("/proposals/{number}/{decision}")
+def decide(site: ThisSite, number: int, decision: Decision, signature: Annotated[Signature, Form()]) -> Response:
+    name = actions.decide(site, number, decision, signature)["agent"]
+    return RedirectResponse(
+        f"/agents/{name}#how-it-improves" if decision == "approve" else f"/proposals/{number}#decision", 303
+    )
+
+
+@router.get("/runs")
+def past_runs(site: ThisSite) -> Response:
+    found = runs.run_summaries(site.workspace)
+    return page(site, "runs.html", runs=found[:_MOST_ROWS], total=len(found))
+
+
+@router.get("/runs/{run_id}")
+def past_run(site: ThisSite, run_id: str) -> Response:
+    folder = runs.run_folder(site.workspace, run_id)
+    run = {"id": run_id, **runs.run_summary(folder)}
+    return page(site, "past_run.html", run=run, body=runs.report_body(folder), banners=[SIMULATED] * run["simulated"])
+
+
+@router.get("/runs/{run_id}/report.html")
+def download_report(site: ThisSite, run_id: str) -> Response:
+    return FileResponse(runs.run_folder(site.workspace, run_id) / "report.html", filename=f"{run_id}.html")
+
+
+@router.get("/docs")
+def api_docs(site: ThisSite, request: Request) -> Response:
+    return page(site, "docs.html", api=request.app.openapi(), base=str(request.base_url))
+
+
+@router.post("/login")
+def log_in(site: ThisSite, request: Request, token: Annotated[str, Form()] = "") -> Response:
+    response = RedirectResponse("/", 303)
+    if site.token:
+        if not same_secret(token.strip(), site.token):
+            return bare_page("login.html", status=401, wrong=True)
+        response.set_cookie(COOKIE, session_of(site.token), httponly=True, secure=request.url.scheme == "https")
+    return response
+
+
+@router.get("/login")
+def login_form() -> Response:
+    return bare_page("login.html", status=200, wrong=False)
