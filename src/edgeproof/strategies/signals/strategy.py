@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+import inspect
+import threading
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, overload
 
@@ -12,11 +14,12 @@ from pydantic import Field
 
 from edgeproof.errors import InputError, strategy_error
 from edgeproof.market.candles import CandleColumns, Candles
-from edgeproof.market.clock import interval_name, iso, parse_interval
+from edgeproof.market.clock import Times, interval_name, iso, parse_interval
 from edgeproof.strategies.base import Setup, Strategy
 from edgeproof.strategies.functions import Function, FunctionStrategy, bound
 from edgeproof.strategies.signals.lookahead import Sides, check_look_ahead
 from edgeproof.strategies.signals.market import Market
+from edgeproof.strategies.signals.record import Stage
 from edgeproof.strategies.signals.replay import (
     SIGNAL_GATE_TERMS,
     SignalReplay,
@@ -38,6 +41,10 @@ _LEVELS = {
     "trail_pct": 100,
     "breakeven_at_pct": None,
 }
+_REMEMBERED = 4
+
+# For each symbol: the side on every candle, and the times at which it is not a wait.
+_Signals = tuple[Mapping[str, Sequence[int]], Mapping[str, Times]]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -64,26 +71,43 @@ class SignalStrategy(FunctionStrategy):
         return Playbook(self.name, self.every, decide, self.manage and bound(self.manage, params), self.risk)
 
 
+class _Memo:
+    """The last few checked signal arrays of one function. Threads may share it."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._kept: dict[Hashable, _Signals] = {}
+
+    def get(self, key: Hashable, compute: Callable[[], _Signals]) -> _Signals:
+        with self._lock:
+            self._kept[key] = found = self._kept.pop(key) if key in self._kept else compute()
+            if len(self._kept) > _REMEMBERED:
+                del self._kept[next(iter(self._kept))]
+            return found
+
+
 @dataclass(frozen=True, eq=False)
 class ArrayStrategy(SignalStrategy):
     """A function that gives the signals of all candles at once."""
+
+    memo: _Memo | None = field(default=None, kw_only=True)
+
+    @property
+    def signals_key(self) -> str:
+        """The same for copies that differ only in their levels, which the function never sees."""
+        names = inspect.signature(self.function).parameters
+        return repr({name: value for name, value in self.params.items() if name in names})
 
     def replay(self, setup: Setup) -> SignalReplay:
         params = self.params
         stage = set_stage(setup, self.every)
         interval = interval_name(self.every or stage.interval)
-        compute = partial(self._sides, bound(self.function, params))
-        sides, signal_times = {}, {}
-        for symbol, tape in stage.tapes.items():
-            columns = tape.frame(interval).columns
-            if not len(columns):
-                raise InputError(f"{symbol} has no whole {interval} candle yet. Give {self.name} more data.")
-            values = compute(columns)
-            check_look_ahead(self.name, compute, columns, values)
-            sides[symbol], signal_times[symbol] = (
-                values.data,
-                columns.close_time[np.flatnonzero(values != 0)],
-            )
+        compute = partial(self._signals, bound(self.function, params), stage, interval)
+        if self.memo:
+            data = [(name, stage.markets[name].fingerprint, len(tape.columns)) for name, tape in stage.tapes.items()]
+            sides, signal_times = self.memo.get((self.signals_key, *data), compute)
+        else:
+            sides, signal_times = compute()
 
         levels = {name: params[name] for name in (*_LEVELS, "scale_out_pct")}
         signals = (None, Signal("long", **levels), Signal("short", **levels))
@@ -94,6 +118,18 @@ class ArrayStrategy(SignalStrategy):
 
         playbook = self._playbook(decide, params)
         return SignalReplay(playbook, stage, setup, signal_recipe(params, self.code_hash, stage, setup), signal_times)
+
+    def _signals(self, function: Function, stage: Stage, interval: str) -> _Signals:
+        compute = partial(self._sides, function)
+        sides, signal_times = {}, {}
+        for symbol, tape in stage.tapes.items():
+            columns = tape.frame(interval).columns
+            if not len(columns):
+                raise InputError(f"{symbol} has no whole {interval} candle yet. Give {self.name} more data.")
+            values = compute(columns)
+            check_look_ahead(self.name, compute, columns, values)
+            sides[symbol], signal_times[symbol] = values.data, columns.close_time[np.flatnonzero(values != 0)]
+        return sides, signal_times
 
     def _sides(self, function: Function, columns: CandleColumns) -> Sides:
         try:
@@ -116,6 +152,14 @@ class ArrayStrategy(SignalStrategy):
                 "Each value must be 1 (long), -1 (short) or 0 (wait)."
             )
         return sides
+
+
+def remembering(strategy: Strategy, *, on: bool = True) -> Strategy:
+    """A copy whose own copies share their signal arrays, if it has any.
+
+    This is not the default, since a function may read something that changes between two backtests.
+    """
+    return replace(strategy, memo=_Memo() if on else None) if isinstance(strategy, ArrayStrategy) else strategy
 
 
 @overload

@@ -1,0 +1,79 @@
+"""How much of the best of many results is luck. Returns are a row for each period, and Sharpe ratios are per period."""
+
+from __future__ import annotations
+
+import math
+from itertools import combinations
+from statistics import NormalDist
+
+import numpy as np
+
+from edgeproof.market.clock import Floats
+
+BLOCKS = 16
+_SPLITS_AT_ONCE = 128
+# Rounding noise on a flat curve is not risk to divide by.
+_FLAT = 1e-12
+
+
+def returns_of(equity: Floats, cash: float) -> Floats:
+    before = np.append(cash, equity[:-1])
+    returns: Floats = np.divide(equity - before, before, out=np.zeros(len(equity)), where=before > 0)
+    return returns
+
+
+def sharpe_of(returns: Floats) -> float | None:
+    spread = float(returns.std(ddof=1))
+    return float(returns.mean()) / spread if spread > _FLAT else None
+
+
+def luck_sharpe(sharpes: Floats, trials: int) -> float:
+    """The best Sharpe ratio to expect of `trials` tries with no edge, which vary as `sharpes` do."""
+    if len(sharpes) < 2:
+        return 0.0
+    quantile, gamma = NormalDist().inv_cdf, np.euler_gamma
+    best = (1 - gamma) * quantile(1 - 1 / trials) + gamma * quantile(1 - 1 / (trials * math.e))
+    return float(sharpes.std(ddof=1) * best)
+
+
+def chance_above(returns: Floats, hurdle: float) -> float:
+    """The probabilistic Sharpe ratio. With `luck_sharpe` as the hurdle, it is the deflated one.
+
+    Bailey and Lopez de Prado (2014), "The Deflated Sharpe Ratio".
+    """
+    if (sharpe := sharpe_of(returns)) is None:
+        return 0.0
+    scores = (returns - returns.mean()) / returns.std()
+    skew, kurtosis = float((scores**3).mean()), float((scores**4).mean())
+    variance = max(1 - skew * sharpe + (kurtosis - 1) / 4 * sharpe**2, _FLAT) / (len(returns) - 1)
+    return NormalDist().cdf((sharpe - hurdle) / math.sqrt(variance))
+
+
+def overfitting_probability(returns: Floats, blocks: int = BLOCKS) -> float | None:
+    """How often the column that is best on half of the blocks is no better than the median on the other half.
+
+    Bailey, Borwein, Lopez de Prado and Zhu (2017), "The Probability of Backtest Overfitting".
+    """
+    if (count := returns.shape[1]) < 2:
+        return None
+    parts = np.array_split(returns, blocks)
+    sizes = np.array([[len(part)] for part in parts], dtype=np.float64)
+    sums, squares = (np.array([(part**power).sum(axis=0) for part in parts]) for power in (1, 2))
+
+    def sharpes(chosen: Floats) -> Floats:
+        size, total = chosen @ sizes, chosen @ sums
+        spread = np.sqrt(np.maximum(chosen @ squares - total**2 / size, 0) / (size - 1))
+        ratios = np.divide(total / size, spread, out=np.zeros_like(total), where=spread > _FLAT)
+        return ratios.round(12)  # so that identical columns tie
+
+    halves = np.array(list(combinations(range(blocks), blocks // 2)))
+    splits = np.zeros((len(halves), blocks))
+    np.put_along_axis(splits, halves, 1, axis=1)
+    overfit = 0
+    for first in range(0, len(splits), _SPLITS_AT_ONCE):
+        chosen = splits[first : first + _SPLITS_AT_ONCE]
+        others = sharpes(1 - chosen)
+        picked = np.take_along_axis(others, sharpes(chosen).argmax(axis=1)[:, None], axis=1)
+        ranks = (others < picked).sum(axis=1) + ((others == picked).sum(axis=1) + 1) / 2
+        overfit += int((2 * ranks <= count + 1).sum())
+    return overfit / len(splits)

@@ -1,0 +1,249 @@
+"""A sweep from start to finish."""
+
+from __future__ import annotations
+
+import os
+from collections import defaultdict
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from contextlib import closing
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from edgeproof.errors import InputError, StrategyError
+from edgeproof.llm.model import Model
+from edgeproof.market.candles import columns_of
+from edgeproof.market.clock import HOUR, Moment
+from edgeproof.market.history import History
+from edgeproof.market.snapshots import Snapshots
+from edgeproof.strategies.base import Definition, Setup, Strategy
+from edgeproof.strategies.functions import FunctionStrategy
+from edgeproof.strategies.loading import StrategyLike, load_strategy
+from edgeproof.strategies.signals.strategy import ArrayStrategy, remembering
+from edgeproof.strategies.tokens.strategy import TokenFilter
+from edgeproof.validation.sweeps.cores import core_count, on_cores
+from edgeproof.validation.sweeps.grid import Combination, Failure, Params, axes_of, combine, digest, size_of
+from edgeproof.validation.sweeps.parcel import parcel_of
+from edgeproof.validation.sweeps.ranking import Tried, rank
+from edgeproof.validation.sweeps.results import Ranking, Sweep, WalkForward
+from edgeproof.validation.sweeps.store import open_store
+from edgeproof.validation.sweeps.trials import FEWEST_PERIODS, Batch, Clock, Outcomes, Runner, Terms, Trial
+from edgeproof.validation.sweeps.walk_forward import FEWEST_PERIODS_A_WINDOW, walk
+
+Folder = str | os.PathLike[str]
+
+_BATCH = 8
+# These limit the calls, and change no answer.
+_MODEL_LIMITS = {"offline", "fresh", "budget_usd", "max_calls", "model_timeout_seconds", "model_retries"}
+
+
+def sweep(
+    strategy: StrategyLike,
+    data: Any,
+    grid: Mapping[str, Iterable[Any]],
+    *,
+    params: Params | None = None,
+    sample: int | None = None,
+    seed: int = 0,
+    walk_forward: bool = False,
+    windows: int = 6,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    folder: Folder | None = None,
+    ai_export_dir: Folder | None = None,
+    on_progress: Callable[[float], object] | None = None,
+    symbol: str | None = None,
+    start: Moment | None = None,
+    end: Moment | None = None,
+    days: float | None = None,
+    model: Model | str | None = None,
+    **settings: Any,
+) -> Sweep:
+    """Backtests each combination of the values in `grid`, and says how much of the best result is luck.
+
+    Args:
+        params: Values that stay fixed.
+        sample: Try only this many combinations, drawn at random with `seed`.
+        walk_forward: Cut the period into `windows`, pick on each, and report only how the next one went.
+        workers: Processes on this machine. The default is one for each core.
+        scheduler: The address of a Dask scheduler, to work there instead.
+        folder: Saves each result there as it finishes. A later sweep resumes from them, and counts them as trials.
+        ai_export_dir: Workers write each combination's trades there, as a chunk for AI filters.
+        on_progress: Is told the percentage done.
+
+    The other options are those of `backtest`.
+    """
+    base, axes = remembering(load_strategy(strategy).with_params(params or {})), axes_of(grid)
+    for name in axes.keys() & (params or {}).keys():
+        raise InputError(f"{name} is both set and in the grid. Leave it out of one.")
+    combinations, failures = combine(base, axes, sample, seed)
+    count, first = len(combinations) + len(failures), combinations[0].strategy
+    # A function's required parameters may get their first values from the grid.
+    base = first if isinstance(first, FunctionStrategy) else base
+    definition = None if isinstance(base, FunctionStrategy) and not base.source else base.definition()
+    model = Model(model) if isinstance(model, str) else model
+    _check(base, model, workers, scheduler, windows, exports=ai_export_dir is not None, portable=bool(definition))
+
+    setup = Setup.of(data, symbol=symbol, start=start, end=end, days=days, **settings)
+    export_dir = None if ai_export_dir is None else Path(ai_export_dir).expanduser().resolve()
+    terms = Terms(_frozen(setup, combinations), setup.period, settings, model, export_dir)
+    clock, cash = _clock(combinations, terms), setup.settings.cash
+    clock.require(FEWEST_PERIODS, "Give it a longer period.")
+    if walk_forward:
+        clock.require(FEWEST_PERIODS_A_WINDOW * windows, "Use fewer --windows, or a longer period.")
+
+    path = None if folder is None else Path(folder).expanduser() / f"{_identity(base, terms, clock)}.sqlite"
+    # A function with no file of its own may read values that no hash covers.
+    resumes = bool(definition) and not (model and model.settings.fresh)
+    with open_store(path) as store:
+        saved = {each.key: store.get(each.key) for each in combinations if resumes}
+        outcomes: dict[str, Trial | str] = {key: each for key, each in saved.items() if each and _serves(each, terms)}
+        resumed = sum(each.key in outcomes for each in combinations)
+        batches = _batches([each for each in combinations if each.key not in outcomes])
+        with closing(_work(Runner(base, terms, clock), definition, batches, workers, scheduler)) as work:
+            for finished in work:
+                store.add({key: each for key, each in finished.items() if isinstance(each, Trial)})
+                outcomes |= finished
+                if on_progress:
+                    on_progress(100 * len(outcomes) / len(combinations))
+        sharpes = store.sharpes()
+
+    tried = [Tried(each, trial) for each in combinations if isinstance(trial := outcomes[each.key], Trial)]
+    faults = [Failure(each.params, fault) for each in combinations if isinstance(fault := outcomes[each.key], str)]
+    if not tried:
+        raise StrategyError(f"Every combination failed. The first, {dict(faults[0].params)}: {faults[0].error}")
+    if walk_forward:
+        found = walk(tried, terms, clock, cash, windows)
+    else:
+        found = rank(tried, sharpes, axes, clock, cash, sampled=count < size_of(axes))
+
+    failures += faults
+    warnings = []
+    if failures:
+        hindsight = " The picks never meet them, which can flatter the result." * (walk_forward and bool(faults))
+        warnings.append(f"{len(failures):,} of {count:,} combinations failed, and are left out.{hindsight}")
+    if (earlier := len(sharpes) - len({each.combination.key for each in tried})) > 0:
+        effect = "If they shaped this grid, it is not wholly out of sample." if walk_forward else "They count too."
+        warnings.append(f"Earlier sweeps tried {earlier:,} other combinations on this data. {effect}")
+    if not definition and (folder is not None or (workers or 1) > 1):
+        warnings.append(f"{base.name} ran in one process and cannot resume. For both, give the name of its file.")
+    winner = found.winner.strategy
+    return Sweep(
+        verdict=found.verdict,
+        explanation=found.explanation,
+        winner=remembering(winner, on=False),
+        params=found.winner.params,
+        definition=definition and Definition(winner.definition().rules, definition.files),
+        ranking=found.figures if isinstance(found.figures, Ranking) else None,
+        walk_forward=found.figures if isinstance(found.figures, WalkForward) else None,
+        equity=found.equity,
+        grid=axes,
+        combinations=count,
+        resumed=resumed,
+        trials=len(sharpes),
+        failures=tuple(failures),
+        returns="hourly" if clock.step == HOUR else "daily",
+        simulated=tried[0].trial.simulated,
+        warnings=(*warnings, *found.warnings),
+    )
+
+
+def _check(
+    base: Strategy,
+    model: Model | None,
+    workers: int | None,
+    scheduler: str | None,
+    windows: int,
+    *,
+    exports: bool,
+    portable: bool,
+) -> None:
+    if workers is not None and not 1 <= workers <= 1024:
+        raise InputError(f"workers: {workers} is not allowed. Give a number from 1 to 1,024.")
+    if not 2 <= windows <= 100:
+        raise InputError(f"windows: {windows} is not allowed. Give a number from 2 to 100.")
+    if exports and not base.has_entries:
+        raise InputError("AI filters judge the entries of signal strategies and token filters. An engine has none.")
+    if model and model.settings.estimate:
+        raise InputError("A sweep cannot be estimated. Estimate one backtest, and multiply by the combinations.")
+    if base.kind == "llm_signal" and not model:
+        raise InputError(f"{base.name} asks a model. Give --model PROVIDER/NAME.")
+    if scheduler is None:
+        return
+    if workers is not None:
+        raise InputError("--workers is for this machine, and a cluster has its own. Leave out one of the two.")
+    if model:
+        raise InputError("A sweep with a model runs in one process, so that one budget holds. Leave out --scheduler.")
+    if not portable:
+        raise InputError(f"{base.name} was not loaded from a file, so it cannot be sent. Give its file's name.")
+
+
+def _frozen(setup: Setup, combinations: Sequence[Combination]) -> Any:
+    peers = [each.strategy for each in combinations]
+    data, _ = peers[0].freeze(setup, peers)
+    for peer in peers:
+        if isinstance(peer, TokenFilter) and not peer.rules.columns.items() <= data.kinds.items():
+            peer.freeze(setup, ())  # names the column that is wrong
+    return data
+
+
+def _clock(combinations: Sequence[Combination], terms: Terms) -> Clock:
+    """That of the first combination that starts."""
+    errors: list[Exception] = []
+    for each in combinations:
+        try:
+            with closing(each.strategy.replay(terms.setup())) as replay:
+                return Clock(replay.first, replay.last)
+        except (InputError, StrategyError) as error:
+            errors = errors or [error]
+    raise errors[0]
+
+
+def _identity(base: Strategy, terms: Terms, clock: Clock) -> str:
+    """A hash of all that decides a result, but for the parameters."""
+    data, model = terms.data, terms.model
+    hashes: object
+    if isinstance(data, History):
+        hashes = data.fingerprints()
+    elif isinstance(data, Snapshots):
+        hashes = data.fingerprint
+    else:
+        hashes = {symbol: columns_of(candles).fingerprint for symbol, candles in data.items()}
+    # One file can make several strategies of one function.
+    name = base.source[1] if isinstance(base, FunctionStrategy) and base.source else None
+    code = version("edgeproof"), base.kind, base.fields().get("code"), name
+    asked = model and model.settings.model_dump(exclude=_MODEL_LIMITS)
+    return digest([code, hashes, clock, terms.period.has_end, terms.setup().settings, asked])
+
+
+def _serves(trial: Trial, terms: Terms) -> bool:
+    """Whether a saved trial did all that is asked now."""
+    return not terms.export_dir or bool(trial.chunk and (terms.export_dir / Path(trial.chunk).name).is_file())
+
+
+def _batches(combinations: Sequence[Combination]) -> list[Batch]:
+    """Those that share their signals go together, so that a worker computes them once."""
+    groups: dict[str, dict[str, Params]] = defaultdict(dict)
+    for each in combinations:
+        shared = each.strategy.signals_key if isinstance(each.strategy, ArrayStrategy) else each.key
+        groups[shared][each.key] = each.params
+    lists = [list(group.items()) for group in groups.values()]
+    return [dict(items[at : at + _BATCH]) for items in lists for at in range(0, len(items), _BATCH)]
+
+
+def _work(
+    runner: Runner, definition: Definition | None, batches: Sequence[Batch], workers: int | None, scheduler: str | None
+) -> Generator[Outcomes, None, None]:
+    base, workers = runner.base, min(workers or core_count(), len(batches))
+    # One process keeps one budget for the model.
+    if not (definition and batches) or runner.terms.model or (scheduler is None and workers == 1):
+        return (runner.run(batch) for batch in batches)
+    parcel = parcel_of(base, definition, runner.terms, runner.clock)
+    if scheduler is None:
+        folder = base.source[0].parent if isinstance(base, FunctionStrategy) and base.source else Path()
+        return on_cores(runner, parcel, folder, batches, workers)
+    try:
+        from edgeproof.validation.sweeps.cluster import on_cluster
+    except ImportError:
+        raise InputError("--scheduler needs Dask. Install it with: pip install 'edgeproof[cluster]'") from None
+    return on_cluster(scheduler, parcel, batches)

@@ -1,0 +1,77 @@
+"""Saved trials: one SQLite file for each code, data and settings, whatever the grid was."""
+
+from __future__ import annotations
+
+import json
+import os
+import sqlite3
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from edgeproof.errors import InputError
+from edgeproof.strategies.base import Strategy
+from edgeproof.validation.sweeps.grid import key_of
+from edgeproof.validation.sweeps.trials import Trial
+
+FORMAT_VERSION = 1
+
+_SCHEMA = f"""
+PRAGMA journal_mode = WAL;
+CREATE TABLE IF NOT EXISTS trials (key TEXT PRIMARY KEY, sharpe REAL, figures TEXT NOT NULL, equity BLOB NOT NULL);
+PRAGMA user_version = {FORMAT_VERSION};
+"""
+
+
+class Store:
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+
+    def get(self, key: str) -> Trial | None:
+        row = self._db.execute("SELECT equity, sharpe, figures FROM trials WHERE key = ?", (key,)).fetchone()
+        return Trial(np.frombuffer(row[0], "<f8"), row[1], **json.loads(row[2])) if row else None
+
+    def add(self, trials: Mapping[str, Trial]) -> None:
+        with self._db:
+            for key, trial in trials.items():
+                figures = {name: value for name, value in vars(trial).items() if name not in ("equity", "sharpe")}
+                row = key, trial.sharpe, json.dumps(figures), trial.equity.astype("<f8").tobytes()
+                self._db.execute("INSERT OR REPLACE INTO trials VALUES (?, ?, ?, ?)", row)
+
+    def sharpes(self) -> list[float | None]:
+        """One for each trial that was ever saved here."""
+        return [sharpe for (sharpe,) in self._db.execute("SELECT sharpe FROM trials ORDER BY key")]
+
+
+@contextmanager
+def open_store(path: Path | None) -> Iterator[Store]:
+    """With no path, it is in memory."""
+    try:
+        if path:
+            path.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"Cannot save the sweep in {error.filename}: {error.strerror}. Choose another folder."
+        ) from None
+    try:
+        with closing(sqlite3.connect(path or ":memory:", timeout=60)) as db:
+            (version,) = db.execute("PRAGMA user_version").fetchone()
+            if version > FORMAT_VERSION:
+                raise InputError(f"{path}: format version {version} is unknown to this release. Upgrade edgeproof.")
+            if not version:
+                db.executescript(_SCHEMA)
+            db.execute("PRAGMA synchronous = NORMAL")
+            yield Store(db)
+    except sqlite3.Error as error:
+        raise InputError(f"{path}: cannot use this saved sweep ({error}). Check the disk, or move it away.") from None
+
+
+def recorded_trials(folder: str | os.PathLike[str], strategy: Strategy) -> int:
+    """The trials of every sweep saved in `folder` of which `strategy` is a combination."""
+    key, total = key_of(strategy), 0
+    for path in sorted(Path(folder).expanduser().glob("*.sqlite")):
+        with open_store(path) as store:
+            total += len(store.sharpes()) if store.get(key) else 0
+    return total

@@ -1,0 +1,129 @@
+"""Runs one combination, and keeps the little of it that a sweep needs."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from edgeproof.errors import EdgeproofError, InputError, NotEnoughDataError, ServiceError
+from edgeproof.llm.model import Model
+from edgeproof.market.clock import DAY, HOUR, Floats, Period, Times, floor_time, iso, times_of
+from edgeproof.strategies.base import Setup, Strategy
+from edgeproof.trading.loop import Loop
+from edgeproof.trading.run import Run
+from edgeproof.validation.filters.export import EntryLog, write_chunk
+from edgeproof.validation.sweeps.grid import Params
+from edgeproof.validation.sweeps.overfitting import BLOCKS, returns_of, sharpe_of
+
+SHORT_RUN_DAYS = 90
+FEWEST_PERIODS = 2 * BLOCKS
+
+
+class Clock(NamedTuple):
+    """The first and last steps that all combinations share, and the length of one return."""
+
+    first: int
+    last: int
+
+    @property
+    def step(self) -> int:
+        return HOUR if self.last - self.first < SHORT_RUN_DAYS * DAY else DAY
+
+    @property
+    def marks(self) -> Times:
+        """The end of each return."""
+        return np.arange(floor_time(self.first, self.step) + self.step, self.last + self.step, self.step)
+
+    def yearly(self, sharpe: float) -> float:
+        return sharpe * math.sqrt(365 * DAY / self.step)
+
+    def require(self, periods: int, mend: str) -> None:
+        if (found := len(self.marks)) < periods:
+            unit = "hours" if self.step == HOUR else "days"
+            raise NotEnoughDataError(f"Not enough data: this needs {periods:,} {unit}, and there are {found:,}. {mend}")
+
+
+@dataclass(frozen=True)
+class Trial:
+    equity: Floats  # at the clock's marks
+    sharpe: float | None  # of one period
+    return_pct: float
+    max_drawdown_pct: float
+    trades: int
+    benchmark: tuple[str, float] | None  # its name and its return
+    warnings: Sequence[str]
+    simulated: bool
+    chunk: str | None
+
+
+# Combinations by their keys, and for each its trial or what went wrong.
+Batch = Mapping[str, Params]
+Outcomes = Mapping[str, Trial | str]
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What all the runs of a sweep have in common."""
+
+    data: Any  # frozen
+    period: Period
+    settings: Mapping[str, Any]
+    model: Model | None = None
+    export_dir: Path | None = None
+
+    def setup(self, log: EntryLog | None = None) -> Setup:
+        return Setup.of(self.data, model=self.model, entry_gate=log, **self.settings).over(self.period)
+
+
+@dataclass(frozen=True)
+class Runner:
+    base: Strategy
+    terms: Terms
+    clock: Clock
+
+    def run(self, batch: Batch) -> Outcomes:
+        outcomes: dict[str, Trial | str] = {}
+        for key, params in batch.items():
+            try:
+                outcomes[key] = self._trial(params)
+            except ServiceError:
+                raise  # a spent budget would fail all the others too
+            except (Exception, SystemExit) as error:
+                outcomes[key] = str(error) if isinstance(error, EdgeproofError) else repr(error)
+        return outcomes
+
+    def _trial(self, params: Params) -> Trial:
+        folder, clock = self.terms.export_dir, self.clock
+        setup = self.terms.setup(log := EntryLog() if folder else None)
+        replay = self.base.with_params(params).replay(setup)
+        if max(abs(replay.first - clock.first), abs(replay.last - clock.last)) >= clock.step:
+            raise InputError(
+                f"It runs from {iso(replay.first)} to {iso(replay.last)}, and the sweep from {iso(clock.first)} to "
+                f"{iso(clock.last)}. Choose a period that all combinations share, with --start and --end."
+            )
+        run = Loop(replay, finish=setup.completed).run()
+        equity, benchmark = equity_at(run, clock.marks), run.benchmark
+        return Trial(
+            equity=equity,
+            sharpe=sharpe_of(returns_of(equity, run.cash)),
+            return_pct=run.return_pct,
+            max_drawdown_pct=run.max_drawdown_pct,
+            trades=len(run.trades),
+            benchmark=(benchmark.name, run.benchmark_return_pct or 0.0) if benchmark else None,
+            warnings=run.warnings,
+            simulated=run.simulated,
+            chunk=str(write_chunk(run, log, folder)) if log and folder else None,
+        )
+
+
+def equity_at(run: Run, marks: Times) -> Floats:
+    """The last equity that was known at each mark."""
+    if run.equity.is_empty():
+        return np.full(len(marks), run.cash)
+    rows = np.searchsorted(times_of(run.equity["time"]), marks, side="right") - 1
+    return np.where(rows < 0, run.cash, run.equity["equity"].to_numpy()[rows])
