@@ -32,6 +32,7 @@ from edgeproof.validation.comparison import compare
 from edgeproof.validation.filters.check import AiFilter, live_only
 from edgeproof.validation.filters.train import ai_train
 from edgeproof.validation.gate import gate
+from edgeproof.validation.sweeps import sweep
 
 __all__ = [
     "AccountView",
@@ -79,4 +80,5 @@ __all__ = [
     "simulate_launches",
     "spot",
     "strategy",
+    "sweep",
 ]

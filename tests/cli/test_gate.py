@@ -135,3 +135,16 @@ def test_calibration_gives_a_rate_for_each_policy(edgeproof, document):
     assert in_order(edgeproof(line).stdout, "Simulated data", "Standard policy", "Strict policy")
     assert edgeproof(f"{line} --window-days 2").exit_code == 3
     assert edgeproof(f"{line} --trials 0").exit_code == 2
+
+
+def test_a_sweeps_trials_count_when_one_of_its_combinations_is_gated(edgeproof):
+    edgeproof("init swept --kind trend")
+    Path("fix.toml").write_text('kind = "trend"\nfast_hours = 12')
+
+    def trials():
+        result = edgeproof("gate swept/trend.toml fix.toml --data swept/history --window-days 10 --json")
+        return json.loads(result.stdout)["fixes"][0]["evidence"]["trials"]
+
+    alone = trials()
+    assert edgeproof("sweep swept/trend.toml --data swept/history --grid fast_hours=6,12,24 --workers 1").exit_code == 0
+    assert (alone, trials()) == (1, 4)

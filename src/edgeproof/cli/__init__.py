@@ -18,6 +18,8 @@ from edgeproof.cli.output import with_exit_status
 from edgeproof.cli.prompt import prompt
 from edgeproof.cli.record import record
 from edgeproof.cli.review import review
+from edgeproof.cli.serve import serve
+from edgeproof.cli.sweep import sweep
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
 
@@ -25,12 +27,14 @@ for command in (
     demo,
     init,
     backtest,
+    sweep,
     compare,
     gate.gate,
     gate.gate_calibrate,
     review,
     worker.worker,
     worker.parity,
+    serve,
     explain,
     prompt,
     ai_export,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import asdict
+from functools import partial
 from typing import Annotated, Any
 
 import typer
@@ -17,6 +18,7 @@ from edgeproof.strategies.loading import load_strategy
 from edgeproof.validation.bench import GateSettings, Policy
 from edgeproof.validation.calibration import calibrate
 from edgeproof.validation.gate import gate as run_gate
+from edgeproof.validation.sweeps import recorded_trials
 
 NOT_PASSED = 1
 
@@ -66,6 +68,7 @@ def gate(
             data_for(context, rules.kind),
             locked=locked or (),
             prior_trials=prior_trials,
+            swept_trials=partial(recorded_trials, home / "sweeps"),
             symbol=symbol,
             **settings,
         )

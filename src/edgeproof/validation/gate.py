@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
@@ -79,18 +79,22 @@ def gate(
     *,
     locked: Collection[str] = (),
     prior_trials: int = 0,
+    swept_trials: Callable[[Strategy], int] = lambda fix: 0,
     **options: Any,
 ) -> GateResult:
     """Judges `fixes` against `current`, on four back-to-back windows that end where the data does.
 
-    `prior_trials` counts the other fixes that were tried on this data. The other options are `symbol`, `model`, the
-    gate's settings (`window_days`, `margin_pct`, `must_trade`, `policy`), and the terms of trading (`fee_bps`...).
+    `prior_trials` counts the other fixes that were tried on this data. `swept_trials` gives those of the sweep
+    that a fix came from, which count too. The other options are `symbol`, `model`, the gate's settings
+    (`window_days`, `margin_pct`, `must_trade`, `policy`), and the terms of trading (`fee_bps`...).
     """
     rules = load_strategy(current)
     check_locks(rules, locked)
     candidates = [vetted(_loaded(reference, number), rules, locked) for number, reference in enumerate(fixes, 1)]
     bench = Bench(rules, data, [fix.strategy for fix in candidates if fix.strategy], **options)
-    return judge(bench, candidates, prior_trials=prior_trials)
+    # A set, so that several fixes from one sweep count it once.
+    swept = {swept_trials(fix.strategy) for fix in candidates if fix.strategy}
+    return judge(bench, candidates, prior_trials=prior_trials + sum(swept))
 
 
 def _loaded(reference: StrategyLike, number: int) -> Fix:
