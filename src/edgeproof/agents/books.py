@@ -103,7 +103,8 @@ def paper_run(store: Store, agent: str, name: str = OWN) -> Run | None:
         if not (steps := store.db.all(sql, book.id)):
             return None
         trades = sorted(
-            [*closed_trades(store, book), *book.saved.positions.values()], key=lambda trade: trade.entry_time
+            [*closed_trades(store, book), *book.saved.positions.values()],
+            key=lambda trade: (trade.entry_time, trade.symbol),
         )
         decisions = store.db.all("SELECT time, symbol, action, reason, detail FROM decisions WHERE book = ?", book.id)
     times, equity, invested = zip(*steps, strict=True)

@@ -47,6 +47,9 @@ class Chores:
     _threads: dict[str, threading.Thread] = field(default_factory=dict)
     _due_at: dict[str, int] = field(default_factory=dict)
 
+    def __post_init__(self) -> None:
+        self.worker.refreshed_hour = 0
+
     def start_due(self) -> None:
         """One that is still running, or hangs, is simply not started again."""
         for chore in self._chores():
@@ -129,26 +132,30 @@ class Chores:
 
     def _candles(self, agent: Agent, symbol: str, store: Store) -> None:
         workspace, now, interval = self.worker.workspace, store.now(), agent.live.interval
-        candles, key = CandleStore(workspace.candles), f"have {interval} {symbol}"
-        if self._due_at.get(key) == (latest := floor_time(now, parse_interval(interval))):
+        candles, key = CandleStore(workspace.candles), f"next {interval} {symbol}"
+        latest = floor_time(now, length := parse_interval(interval))
+        if now < self._due_at.get(key, 0):
             return
         settings = DownloadSettings(**workspace.settings(DownloadSettings))
         name = agent.live.source or settings.candle_source
         source = load_function(name) if ".py:" in name.lower() else name
-        is_new = not candles.path(symbol, parse_interval(interval)).exists()
+        is_new = not candles.path(symbol, length).exists()
         start = now - round(self.settings.warm_up_days * DAY) if is_new else None
         fetched = fetch_candles(source, symbol, interval, candles, start=start, settings=settings, now=now)
         # An exchange may need a moment to publish a candle, and a quiet market may have none.
-        if (fetched.last or 0) + parse_interval(interval) >= latest or now - latest > 30 * SECOND:
-            self._due_at[key] = latest
+        if (fetched.last or 0) + length >= latest:
+            self._due_at[key] = latest + length
+        elif now - latest > 30 * SECOND:
+            self._due_at[key] = min(now + 30 * SECOND, latest + length)
 
     def _history(self, store: Store) -> None:
         workspace, now = self.worker.workspace, store.now()
         if self._due_at.get("have history") == floor_time(now, HOUR) or now % HOUR < 10 * SECOND:
             return
-        settings = DownloadSettings(**workspace.settings(DownloadSettings))
         aliases = self.worker.settings.get("coin_aliases")
         with self.worker.refreshing:
+            self.worker.refreshed_hour = floor_time(now, HOUR)
+            settings = DownloadSettings(**workspace.settings(DownloadSettings))
             done = refresh_history(
                 workspace.history, settings=settings, now=now, max_age=now % HOUR, coin_aliases=aliases
             )

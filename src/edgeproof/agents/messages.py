@@ -5,10 +5,11 @@ from __future__ import annotations
 import hashlib
 import json
 import os
+from collections.abc import Iterator
 from typing import Any
 
 from edgeproof.agents.store import Store, to_text
-from edgeproof.errors import ServiceError
+from edgeproof.errors import InputError, ServiceError
 from edgeproof.market.clock import iso
 
 FORMAT_VERSION = 1
@@ -45,8 +46,12 @@ def write_log(store: Store) -> None:
         size = log.seek(0, os.SEEK_END)
         log.seek(max(size - _TAIL_BYTES, 0))
         *lines, torn = log.read().rsplit(b"\n", 2)
-        log.truncate(size - len(torn))
-        written = json.loads(lines[-1])["sequence"] if lines else 0
+        try:
+            written = int(json.loads(lines[-1])["sequence"]) if lines else 0
+        except (ValueError, LookupError, TypeError):
+            raise InputError(f"{store.folder / LOG}: its last line is not a message. Take that line out.") from None
+        if torn:
+            log.truncate(size - len(torn))
         for row in store.db.run("SELECT sequence, body, stale_at FROM messages WHERE sequence > ? ORDER BY 1", written):
             log.write(f"{json.dumps(_as_sent(store, row))}\n".encode())
 
@@ -59,15 +64,25 @@ def _as_sent(store: Store, row: Any) -> dict[str, Any]:
     return body
 
 
+def drop_replayed(store: Store) -> None:
+    """What a replay failed to deliver must never reach the bot of a live worker."""
+    store.db.run("UPDATE messages SET delivery = 'none' WHERE delivery = 'due' AND json_extract(body, '$.replay')")
+
+
+def _due(store: Store) -> Iterator[Any]:
+    sql = "SELECT sequence, body, stale_at FROM messages WHERE delivery = 'due' ORDER BY 1 LIMIT 1"
+    while row := store.db.one(sql):
+        yield row
+
+
 def deliver(store: Store, url: str, timeout_seconds: float = 10) -> None:
     """Posts what is due, in order, and stops at a failure. A message may arrive twice, with the same id."""
     import httpx
 
-    due = store.db.all("SELECT sequence, body, stale_at FROM messages WHERE delivery = 'due' ORDER BY 1 LIMIT 500")
-    if not due:
+    if not any(_due(store)):
         return
     with httpx.Client(timeout=timeout_seconds) as client:
-        for row in due:
+        for row in _due(store):
             try:
                 status = client.post(url, json=_as_sent(store, row)).status_code
             except (httpx.HTTPError, httpx.InvalidURL) as error:

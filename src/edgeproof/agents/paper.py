@@ -14,9 +14,9 @@ from edgeproof.agents.books import Book, write_steps
 from edgeproof.agents.messages import announce
 from edgeproof.agents.stepper import Step, Stepper
 from edgeproof.agents.store import Agent, Store, to_text
-from edgeproof.errors import EmptyPeriodError, ServiceError
+from edgeproof.errors import EdgeproofError, EmptyPeriodError, ServiceError
 from edgeproof.llm.model import Model
-from edgeproof.market.clock import DAY, HOUR, MINUTE, NEVER, floor_time
+from edgeproof.market.clock import DAY, HOUR, MINUTE, NEVER, Times, floor_time
 from edgeproof.strategies.base import Strategy
 from edgeproof.trading import events
 from edgeproof.trading.account import SIDE_NAMES, Trade
@@ -35,17 +35,38 @@ def patience(spacing: int) -> int:
 
 
 @dataclass
+class Stragglers:
+    """One symbol's candles may come after another's, and a step that is taken without them never checks their stops."""
+
+    waiting: bool = False
+    _behind_since: dict[tuple[int, int], int] = field(default_factory=dict)  # by series and its last time
+
+    def until(self, series: Sequence[Times], now: int, longest_wait: int) -> int:
+        """How far it may step. A symbol that has stopped holds up the others only once."""
+        lasts = [min(int(times[-1]), now) for times in series if len(times)]
+        behind = [(place, last) for place, last in enumerate(lasts) if last < max(lasts)]
+        self._behind_since = {key: self._behind_since.get(key, now) for key in behind}
+        awaited = [last for (_, last), since in self._behind_since.items() if now - since < longest_wait]
+        self.waiting = bool(awaited)
+        return min(awaited, default=now)
+
+
+@dataclass
 class _Witness:
     """Runs the pre-trade check, and keeps what the journal and the shadows need of each entry."""
 
     check: EntryGate | None
+    live: bool
     vetoes: dict[str, str] = field(default_factory=dict)
     entries: list[dict[str, Any]] = field(default_factory=list)
 
     def veto(self, entry: Entry) -> str | None:
         try:
             reason = self.check.veto(entry) if self.check else None
-        except ServiceError as error:
+        except EdgeproofError as error:
+            # Live, nothing that befalls the check may hold up the exits.
+            if not (self.live or isinstance(error, ServiceError)):
+                raise
             reason = f"the check failed: {error}"
         if reason is None:
             self.entries.append(
@@ -67,10 +88,12 @@ class PaperTrader:
     strategy: Strategy
     live: bool
     send: bool  # whether its messages go to the webhook
+    stragglers: Stragglers = field(default_factory=Stragglers)
+    replayed: Sequence[str] = ()
 
     def advance(self, data: Any, model: Model | None, check: EntryGate | None) -> bool:
         """Takes every step that the data has. False if it stopped early, because the agent was changed."""
-        witness, book = _Witness(check), self.book
+        witness, book = _Witness(check, self.live), self.book
         try:
             stepper = Stepper(
                 self.strategy,
@@ -89,12 +112,14 @@ class PaperTrader:
     def _take_steps(self, stepper: Stepper, witness: _Witness) -> bool:
         store, book = self.store, self.book
         series, spacing = stepper.replay.steps_with_data()
-        until, late_after = NEVER, patience(spacing)
-        if self.live:
-            # One symbol's candle may come a moment after another's, so wait a little for the slowest.
-            slowest = min(int(times[-1]) for times in series) if len(series) > 1 else NEVER
-            until = min(store.now(), max(slowest, store.now() - late_after))
-        sql = "UPDATE books SET spacing = coalesce(spacing, ?), simulated = simulated OR ? WHERE id = ?"
+        # Just after an outage, the gap is all that there is to measure the spacing by.
+        late_after = patience(min(spacing, book.spacing or spacing))
+        until = self.stragglers.until(series, store.now(), late_after // 2) if self.live else NEVER
+        replayed = to_text(self.replayed) if self.replayed else None
+        sql = (
+            "UPDATE books SET spacing = coalesce(spacing, ?), simulated = simulated OR ?, "
+            "replayed = coalesce(?, replayed) WHERE id = ?"
+        )
         watched = self._watched()
         steps: list[Step] = []
         notes: dict[int, dict[str, str]] = {}
@@ -104,7 +129,7 @@ class PaperTrader:
         def commit() -> None:
             saved = stepper.save()
             with store.db.transaction():
-                store.db.run(sql, spacing, stepper.replay.simulated, book.id)
+                store.db.run(sql, spacing, stepper.replay.simulated, replayed, book.id)
                 write_steps(store, book, steps, saved, self.agent.version, notes)
                 self._write_outcomes(steps, witness.entries, prices, late_after)
             for pending in (steps, notes, prices, witness.entries):

@@ -15,9 +15,10 @@ from edgeproof.agents.books import closed_trades, find_book
 from edgeproof.agents.feeds import Feeds
 from edgeproof.agents.models import Models
 from edgeproof.agents.stepper import Saved, Stepper
-from edgeproof.agents.store import Store
+from edgeproof.agents.store import Agent, Store
 from edgeproof.agents.workspace import Workspace
 from edgeproof.errors import EmptyPeriodError, NotEnoughDataError
+from edgeproof.llm.model import Model
 from edgeproof.market.clock import iso
 from edgeproof.trading.account import Trade
 from edgeproof.trading.forward import load
@@ -56,19 +57,25 @@ class _RecordedVetoes:
 def parity(workspace: Workspace, store: Store, name: str, paths: Sequence[Path] = ()) -> Parity:
     """It calls no model. Where old data has been pruned, it starts from the first day that still has all of its own."""
     agent = store.agent(name)
+    with closing(Models(workspace, store.now, offline=True)) as models:
+        return _compare(workspace, store, agent, paths, models.model(agent, "parity", agent.live.model))
+
+
+def _compare(workspace: Workspace, store: Store, agent: Agent, paths: Sequence[Path], model: Model | None) -> Parity:
     with store.reading():
         book = find_book(store, agent.name)
         if not book or book.saved.time is None:
             raise NotEnoughDataError(f"{agent.name} has taken no step yet. Run `edgeproof worker` first.")
         journal = store.db.all("SELECT * FROM steps WHERE book = ? ORDER BY time", book.id)
-        data = Feeds(workspace, paths or [Path(path) for path in book.replayed or ()]).data(agent)
+        pieces = [Path(path) for path in book.replayed or ()]
+        data = Feeds(workspace, paths or [path for path in pieces if path.exists()] or pieces).data(agent)
         strategies = {
             version: store.strategy(agent.name, store.version(agent.name, version))
             for version in {row["version"] for row in journal}
         }
         skipped, saved = 0, Saved(book.settings["cash"])
         with closing(
-            Stepper(strategies[journal[0]["version"]], data, book.settings, saved, book.start).replay
+            Stepper(strategies[journal[0]["version"]], data, book.settings, saved, book.start, model).replay
         ) as probe:
             if probe.first > journal[0]["time"]:
                 skipped = next(
@@ -84,19 +91,18 @@ def parity(workspace: Workspace, store: Store, name: str, paths: Sequence[Path] 
         {key: why for row in journal if row["vetoes"] for key, why in json.loads(row["vetoes"]).items()}
     )
     ours: list[Trade] = []
-    with closing(Models(workspace, store.now, offline=True)) as models:
-        for version, group in groupby(journal[skipped:], lambda row: row["version"]):
-            rows, model = {row["time"]: row for row in group}, models.model(agent, "parity", agent.live.model)
-            with suppress(EmptyPeriodError):
-                strategy = strategies[version]
-                stepper = Stepper(
-                    strategy, data, book.settings, saved, book.start, model, gate if strategy.has_entries else None
-                )
-                with closing(stepper.replay):
-                    ours += _retrace(stepper, rows, result)
-                    saved = stepper.save()
-            for time in rows:
-                result.differs(time, "the worker took a step that is not in the data")
+    for version, group in groupby(journal[skipped:], lambda row: row["version"]):
+        rows = {row["time"]: row for row in group}
+        with suppress(EmptyPeriodError):
+            strategy = strategies[version]
+            stepper = Stepper(
+                strategy, data, book.settings, saved, book.start, model, gate if strategy.has_entries else None
+            )
+            with closing(stepper.replay):
+                ours += _retrace(stepper, rows, result)
+                saved = stepper.save()
+        for time in rows:
+            result.differs(time, "the worker took a step that is not in the data")
     for mine, recorded in zip_longest(ours, theirs):
         if mine != recorded:
             result.differs(

@@ -67,6 +67,7 @@ class _State:
     at_risk: bool
     day_start: tuple[int, float]
     states: dict[str, dict[str, Any]]
+    blind: bool = False  # a trader that finds this out anew would clear the states
 
 
 class SignalReplay:
@@ -178,14 +179,15 @@ class SignalReplay:
     def save(self) -> str:
         broker, trader = self._broker, self._trader
         broker.all_exits.clear()
-        return dump(_State(broker.orders, broker.exits, broker.at_risk, trader.day_start, storable(trader.states)))
+        own = trader.day_start, storable(trader.states), trader._blind
+        return dump(_State(broker.orders, broker.exits, broker.at_risk, *own))
 
     def restore(self, state: str) -> None:
         broker, trader, saved = self._broker, self._trader, load(_State, state)
         for symbol in {*saved.orders, *saved.exits} - self._stage.tapes.keys():
             raise InputError(f"There is an order or a position in {symbol}, and this data has no candles of it.")
         broker.orders, broker.exits, broker.at_risk = saved.orders, saved.exits, saved.at_risk
-        trader.day_start = saved.day_start
+        trader.day_start, trader._blind = saved.day_start, saved.blind
         trader.states.update(saved.states)
 
     def _count_waits(self, symbol: str, skipped: int) -> None:

@@ -13,6 +13,7 @@ from edgeproof.market.snapshot_files import COST_FIELDS
 from edgeproof.market.snapshots import Snapshots, Tokens
 from edgeproof.strategies.base import Setup
 from edgeproof.strategies.tokens.rules import TokenRules
+from edgeproof.trading import events
 from edgeproof.trading.account import LONG, Account, Fill, Trade
 from edgeproof.trading.forward import Inputs
 from edgeproof.trading.gate import Entry
@@ -130,6 +131,7 @@ class TokenTrader:
         self.plan = None
         if holding := self.holding:
             if not holding.tradable and plan.sell_for != "written_off":
+                self._cancel(plan, now, f"{holding.token} can no longer be sold")
                 return
             self._sell(self.account.positions[holding.token], now, self.closing(holding, gas), plan.sell_for or "")
         if bought := plan.buy:
@@ -139,8 +141,16 @@ class TokenTrader:
                 bought.quote = bought.pool.price
                 bought.target, bought.stop = self._levels(bought.quote)
             self._buy(now, bought, min(plan.spend, self.account.cash), gas)
-            if plan.ready:
+            if not self.holding:
+                self._cancel(plan, now, "the purchase would not cover its costs")
+            elif plan.ready:
                 self._mark(bought, now, tokens)
+
+    def _cancel(self, plan: Plan, now: int, reason: str) -> None:
+        """A live purchase has been announced, so its failure must be too."""
+        if plan.ready and plan.buy:
+            self.logbook.decide(now, plan.buy.token, "cancelled", reason)
+            self.logbook.tell(events.Cancelled, now, plan.buy.token, reason)
 
     def _mark(self, holding: Holding, now: int, tokens: Tokens) -> None:
         row = tokens.row_of(holding.token)
