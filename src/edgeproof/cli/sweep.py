@@ -8,9 +8,10 @@ from typing import Annotated, Any
 import typer
 
 from edgeproof.cli import ai, model_options, options
-from edgeproof.cli.data import FILE_FLAGS, file_of
+from edgeproof.cli.data import FILE_FLAGS, data_for
 from edgeproof.cli.output import show, show_json, working
 from edgeproof.errors import InputError
+from edgeproof.strategies.loading import load_strategy
 
 
 def _flag(name: str, text: str, metavar: str | None = None, default: str | bool = False) -> Any:
@@ -21,8 +22,8 @@ def _flag(name: str, text: str, metavar: str | None = None, default: str | bool 
 def sweep(
     context: typer.Context,
     strategy: options.StrategyFile,
-    data: options.Data,
     grid: Annotated[list[str], _flag("--grid", "A parameter and its values. May be repeated.", "NAME=A,B,C")],
+    data: options.Data = None,
     sample: Annotated[int | None, _flag("--sample", "Try only this many combinations, at random.", "N")] = None,
     seed: Annotated[int, _flag("--seed", "Draws another sample.", "N", True)] = 0,
     walk_forward: Annotated[bool, _flag("--walk-forward", "Pick on each window, and trade the next.")] = False,
@@ -50,9 +51,10 @@ def sweep(
         raise InputError("--windows describes a walk forward. Add --walk-forward.")
     settings = options.settings_of(context) | ({} if windows is None else {"windows": windows})
     with working("Sweeping") as on_progress:
+        rules = load_strategy(strategy)
         result = sweeps.sweep(
-            strategy,
-            [file_of(context, path) for path in data] if any(map(context.params.get, FILE_FLAGS)) else data,
+            rules,
+            data_for(context, rules.kind),
             parse_grid(grid),
             params=options.parse_assignments(assignments),
             sample=sample,

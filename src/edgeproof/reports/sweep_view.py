@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from statistics import median
 from typing import NamedTuple
 
-from edgeproof.reports.blocks import Figure, Grid, figure
+from edgeproof.reports.blocks import Cell, Figure, Grid, figure
 from edgeproof.reports.parts import cell, table, value_text
 from edgeproof.reports.view import SIMULATED
 from edgeproof.reports.wording import counted, label, plain, shown
@@ -150,12 +150,14 @@ def _figures(result: Row | WalkForward, benchmark: tuple[str, float] | None) -> 
 
 def _rows(title: str, rows: Sequence[Row], sweep: Sweep, most_rows: int) -> Grid:
     keys = ("sharpe", "return_pct", "max_drawdown_pct", "trades")
-    cells = [[*map(value_text, row.params.values()), *(cell(key, getattr(row, key)) for key in keys)] for row in rows]
+    cells: list[list[str | Cell]] = [
+        [*map(value_text, row.params.values()), *(cell(key, getattr(row, key)) for key in keys)] for row in rows
+    ]
     return _cut(table(title, [*map(plain, sweep.grid), *map(label, keys)], cells, numbers=len(keys)), most_rows)
 
 
 def _windows(walk: WalkForward, sweep: Sweep) -> Grid:
-    rows = [
+    rows: list[list[str | Cell]] = [
         [
             str(number),
             shown("time", window.start),

@@ -98,7 +98,7 @@ def _outcomes(client: Any, name: str, waiting: deque[Batch]) -> Generator[Outcom
         while waiting and len(running) < room:
             batch = waiting.popleft()
             running[client.submit(_run, name, batch, pure=False)] = batch
-        with suppress(TimeoutError):
+        with suppress(TimeoutError), client.as_current():
             dask.wait(list(running), timeout=5, return_when="FIRST_COMPLETED")
         for future in [future for future in running if future.done()]:
             batch = running.pop(future)

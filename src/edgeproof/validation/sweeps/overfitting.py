@@ -63,7 +63,7 @@ def overfitting_probability(returns: Floats, blocks: int = BLOCKS) -> float | No
     def sharpes(chosen: Floats) -> Floats:
         size, total = chosen @ sizes, chosen @ sums
         spread = np.sqrt(np.maximum(chosen @ squares - total**2 / size, 0) / (size - 1))
-        ratios = np.divide(total / size, spread, out=np.zeros_like(total), where=spread > _FLAT)
+        ratios: Floats = np.divide(total / size, spread, out=np.zeros_like(total), where=spread > _FLAT)
         return ratios.round(12)  # so that identical columns tie
 
     halves = np.array(list(combinations(range(blocks), blocks // 2)))

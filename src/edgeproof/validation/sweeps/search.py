@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections import defaultdict
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -116,6 +116,11 @@ def sweep(
         found = walk(tried, terms, clock, cash, windows)
     else:
         found = rank(tried, sharpes, axes, clock, cash, sampled=count < size_of(axes))
+
+    if chunk := next(trial.chunk for each, trial in tried if each is found.winner):
+        # A merge takes the latest chunk, unless it is told otherwise. On a cluster, it may be on another disk.
+        with suppress(OSError):
+            os.utime(chunk)
 
     failures += faults
     warnings = []

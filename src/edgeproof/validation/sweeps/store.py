@@ -31,7 +31,10 @@ class Store:
 
     def get(self, key: str) -> Trial | None:
         row = self._db.execute("SELECT equity, sharpe, figures FROM trials WHERE key = ?", (key,)).fetchone()
-        return Trial(np.frombuffer(row[0], "<f8"), row[1], **json.loads(row[2])) if row else None
+        if not row:
+            return None
+        figures = {name: tuple(each) if isinstance(each, list) else each for name, each in json.loads(row[2]).items()}
+        return Trial(np.frombuffer(row[0], "<f8"), row[1], **figures)
 
     def add(self, trials: Mapping[str, Trial]) -> None:
         with self._db:
