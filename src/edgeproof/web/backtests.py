@@ -41,7 +41,9 @@ class BacktestRequest(BaseModel):
     rules: dict[str, Any] | None = Field(
         default=None, description=f"What a rules file holds. Its kind is one of: {', '.join(DATA_KINDS)}."
     )
-    agent: str | None = Field(default=None, description="In place of rules: this agent's current rules or code.")
+    agent: str | None = Field(
+        default=None, min_length=1, description="In place of rules: this agent's current rules or code."
+    )
     params: dict[str, Any] = Field(default={}, description="Values to change, such as filters.age_minutes.min.")
     name: str | None = Field(default=None, min_length=1, max_length=80, description="A title for the run.")
     days: float | None = Field(default=None, gt=0, description="Counted back from the end of the data.")

@@ -1,0 +1,51 @@
+import shutil
+
+import polars as pl
+import pytest
+from fastapi.testclient import TestClient
+
+from edgeproof.agents.store import Store
+from edgeproof.agents.workspace import Workspace
+from edgeproof.web.app import create_app
+from tests.agents.helpers import DATA, Clock, add_loser, reviewed
+from tests.web.helpers import MARKUP
+
+
+@pytest.fixture(scope="session")
+def _prepared(tmp_path_factory):
+    workspace = Workspace(tmp_path_factory.mktemp("web"))
+    workspace.snapshots.mkdir(parents=True)
+    DATA.with_columns(pl.col("token") + MARKUP).write_parquet(workspace.snapshots / "launches.parquet")
+    with Store(workspace.folder, Clock()) as store:
+        add_loser(store)
+        assert reviewed(store).proposal == 1
+        store.db.run("UPDATE proposals SET analysis = ?", f"A model wrote {MARKUP}")
+    return workspace.folder
+
+
+@pytest.fixture
+def workspace(_prepared, tmp_path):
+    """The agent `bot`, its proposal 1, and snapshots whose tokens have markup in their names."""
+    return Workspace(shutil.copytree(_prepared, tmp_path / "home"))
+
+
+@pytest.fixture
+def clock():
+    return Clock()
+
+
+@pytest.fixture
+def store(workspace, clock):
+    with Store(workspace.folder, clock) as opened:
+        yield opened
+
+
+@pytest.fixture
+def connect(workspace, clock):
+    """A client that calls the app in this process, with no socket."""
+    return lambda **options: TestClient(create_app(workspace, clock=clock, **options), base_url="http://127.0.0.1:8000")
+
+
+@pytest.fixture
+def client(connect):
+    return connect()

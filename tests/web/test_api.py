@@ -1,0 +1,153 @@
+"""The JSON API."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+import edgeproof as ep
+from edgeproof.agents.documents import agent_document
+from edgeproof.agents.store import LiveTerms
+from edgeproof.market.candle_store import CandleStore
+from edgeproof.market.candles import columns_of
+from edgeproof.market.clock import DAY
+from edgeproof.strategies.loading import load_strategy
+from edgeproof.web import backtests
+from tests.validation.gate_cases import RULES
+from tests.web.helpers import configure, replay
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+def test_an_agent_is_the_command_lines_document(client, workspace, store, clock):
+    replay(workspace, clock)
+    assert client.get("/api/agents/bot").json() == agent_document(store, "bot")
+    assert [agent["waiting_proposal"] for agent in client.get("/api/agents").json()["agents"]] == [1]
+
+
+def test_an_approval_counts_once_and_says_who_and_why(client):
+    signature = {"by": "ann", "reason": "Convincing"}
+    assert [client.post("/api/proposals/1/approve", json=signature).json()["acted"] for _ in "12"] == [True, False]
+    _, latest = client.get("/api/agents/bot").json()["how_it_improves"]
+    assert (latest["author"], latest["reason"]) == ("ann", "Convincing")
+    assert client.post("/api/proposals/1/reject").status_code == 409
+    assert client.get("/api/proposals").json()["proposals"] == []
+    assert len(client.get("/api/proposals?all=true").json()["proposals"]) == 1
+
+
+def test_neither_an_expired_proposal_nor_one_on_trial_can_be_approved(client, clock, store):
+    assert client.post("/api/proposals/1/trial").json()["status"] == "trial"
+    assert client.post("/api/proposals/1/approve").status_code == 409
+    store.db.run("UPDATE proposals SET status = 'pending', offered_at = ?", clock.now - DAY)
+    assert client.post("/api/proposals/1/approve").status_code == 409
+    assert store.agent("bot").version == 1
+
+
+def test_an_agent_is_paused_and_resumed(client):
+    assert [client.post(f"/api/agents/bot/{verb}").json()["paused"] for verb in ("pause", "resume")] == [True, False]
+
+
+@pytest.mark.parametrize("path", ["agents/nobody", "proposals/2", f"proposals/{10**30}", "runs/none", "runs/%2e%2e"])
+def test_what_does_not_exist_is_not_found(client, path):
+    assert client.get(f"/api/{path}").status_code == 404
+
+
+def test_a_backtest_is_the_librarys_over_three_days_and_is_kept(client, workspace):
+    run = client.post("/api/backtests", json={"rules": RULES, "params": {"position_pct": 50}}).json()
+    expected = ep.backtest(RULES | {"position_pct": 50}, workspace.snapshots, days=3, cash=1000)
+    assert (run["final_equity"], len(run["trades"])) == (expected.final_equity, len(expected.trades))
+    assert [each["id"] for each in client.get("/api/runs").json()["runs"]] == [run["id"]]
+    assert client.get(f"/api/runs/{run['id']}").json() == run
+
+
+def test_an_agents_own_code_runs_with_other_parameters(client, workspace, store):
+    candles = ep.simulate_candles(3, interval="5m")
+    CandleStore(workspace.candles).add(columns_of(candles))
+    strategy = load_strategy(EXAMPLES / "trend.py")
+    store.add("own", strategy, by="ann", cash=500, live=LiveTerms(symbols=(candles.symbol,), interval="5m"))
+    params = {next(iter(strategy.bounds())): 12}
+    run = client.post("/api/backtests", json={"agent": "own", "params": params}).json()
+    assert run["final_equity"] == ep.backtest(strategy, candles, params=params, cash=500).final_equity
+    assert client.post("/api/backtests", json={"agent": "own", "params": {"strategy": "other.py"}}).status_code == 422
+    assert "Parameters of its code" in client.get("/backtest?agent=own").text
+
+
+@pytest.mark.parametrize(
+    ("change", "named"),
+    [
+        ({"days": 0.24}, "days"),
+        ({"days": 5.01}, "days"),
+        ({"days": 0}, "days"),
+        ({"days": True}, "days"),
+        ({"cash": 99}, "cash"),
+        ({"cash": 100_001}, "cash"),
+        ({"data": "launches.parquet"}, "data"),
+        ({"agent": "bot"}, "either"),
+        ({"rules": RULES | {"stop_los_pct": 1}}, "stop_loss_pct"),
+        ({"rules": RULES | {"rank_by": "scor"}}, "scor"),
+        ({"rules": {"kind": ["dca"]}}, "kind"),
+        ({"rules": {"kind": "dca"}}, "no history"),
+    ],
+)
+def test_a_wrong_request_is_refused_by_name(client, change, named):
+    answer = client.post("/api/backtests", json={"rules": RULES} | change)
+    assert answer.status_code == 422
+    assert named in answer.json()["detail"]
+
+
+@pytest.mark.parametrize("body", ['{"cash": NaN}', "{", "[" * 100_000, '{"agent": "\\ud800"}'], ids=range(4))
+def test_broken_json_is_refused(client, body):
+    answer = client.post("/api/backtests", content=body, headers={"content-type": "application/json"})
+    assert answer.status_code in (400, 404, 422)
+
+
+@pytest.mark.parametrize("kind", ["signal", "engine", "llm_signal"])
+def test_a_request_cannot_name_a_file(client, store, tmp_path, kind):
+    file = tmp_path / "mine.py"
+    file.write_text(f"open({str(tmp_path / 'ran')!r}, 'w').close()")
+    store.add("asks", load_strategy({"kind": "llm_signal"}), by="ann")
+    named = {"system_prompt" if kind == "llm_signal" else "strategy": str(file)}
+    for request in (
+        {"rules": {"kind": kind, **named}},
+        {"rules": RULES, "params": {"kind": kind, **named}},
+        {"agent": "asks", "params": named},
+    ):
+        assert client.post("/api/backtests", json=request).status_code == 422
+    assert not (tmp_path / "ran").exists()
+
+
+def test_the_limits_are_settings(connect, workspace):
+    configure(workspace, "web_max_cash = 2000\nweb_backtest_timeout_seconds = 0.01\nweb_backtests_at_once = 1")
+    client = connect()
+    assert client.post("/api/backtests", json={"rules": RULES, "cash": 2001}).status_code == 422
+    # The second finds that the first gave its place back.
+    assert [client.post("/api/backtests", json={"rules": RULES, "cash": 2000}).status_code for _ in "12"] == [504, 504]
+    configure(workspace, "web_max_days = 2")
+    with pytest.raises(ep.InputError, match="web_default_days"):
+        connect()
+
+
+def test_a_third_backtest_is_told_to_wait_and_pages_are_not(client, monkeypatch):
+    started, go, real = threading.Barrier(3), threading.Event(), backtests._in_a_process
+
+    def held(*arguments):
+        started.wait(30)
+        go.wait(30)
+        real(*arguments)
+
+    monkeypatch.setattr(backtests, "_in_a_process", held)
+    edges = [{"days": 0.25, "cash": 100}, {"days": 5, "cash": 100_000}]
+    with ThreadPoolExecutor(2) as pool:
+        running = [pool.submit(client.post, "/api/backtests", json={"rules": RULES} | edge) for edge in edges]
+        started.wait(30)
+        third, page = client.post("/api/backtests", json={"rules": RULES}), client.get("/")
+        go.set()
+    assert (third.status_code, third.headers["retry-after"], page.status_code) == (429, "5", 200)
+    assert [each.result().json()["cash"] for each in running] == [100, 100_000]
+
+
+def test_the_docs_list_every_call_and_load_nothing_from_elsewhere(client):
+    page = client.get("/docs").text
+    assert all(f"<code>{path}</code>" in page for path in client.get("/openapi.json").json()["paths"])
+    assert 'src="http' not in page

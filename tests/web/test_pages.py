@@ -1,0 +1,110 @@
+"""What the pages say."""
+
+import re
+from pathlib import Path
+
+import pytest
+from fastapi.testclient import TestClient
+from typer.testing import CliRunner
+
+import edgeproof as ep
+from edgeproof.agents.shadows import add_shadow
+from edgeproof.agents.store import FilterTerms, Store
+from edgeproof.agents.workspace import Workspace
+from edgeproof.cli import app
+from edgeproof.cli.options import DEFAULT_HOME
+from edgeproof.cli.serve import shown_folder
+from edgeproof.reports.files import save
+from edgeproof.strategies.loading import load_strategy
+from edgeproof.web.app import create_app
+from edgeproof.web.backtests import DATA_KINDS
+from tests.agents.helpers import LATER_DATA, add
+from tests.validation.gate_cases import GOOD_FIX, RULES
+from tests.web.helpers import replay
+
+
+@pytest.mark.parametrize(
+    ("path", "advice"),
+    [
+        ("/", "edgeproof agent add"),
+        ("/proposals", "edgeproof review"),
+        ("/runs", "No runs yet"),
+        *((f"/backtest?kind={kind}", "This workspace has no") for kind in DATA_KINDS),
+    ],
+)
+def test_an_empty_workspace_says_what_to_do(tmp_path, path, advice):
+    assert advice in TestClient(create_app(Workspace(tmp_path / "new")), base_url="http://localhost").get(path).text
+
+
+def test_a_proposal_shows_its_evidence_first_and_its_buttons_last(client):
+    page = client.get("/proposals/1").text
+    parts = ("Evidence", "s analysis", "The change", "Backtests", "Checks", "24 h left", ">Approve<", ">Reject<")
+    assert sorted(parts, key=page.index) == list(parts)
+
+
+def test_an_agent_shows_its_imported_trades_then_its_paper_record_and_shadows(client, workspace, store, clock):
+    assert "from a backtest" in client.get("/agents/bot").text
+    add_shadow(store, "bot", "local", FilterTerms(), by="ann")
+    add_shadow(store, "bot", "picky", load_strategy(GOOD_FIX), by="ann")
+    replay(workspace, clock)
+    page = client.get("/agents/bot").text
+    assert all(part in page for part in ("Chart: Equity", "bot / local", "bot / picky", "replayed data"))
+    assert f"${client.get('/api/agents/bot').json()['final_equity']:,.2f}" in client.get("/").text
+    assert "It is paused" in client.post("/agents/bot/pause").text
+    assert "It is paused" not in client.post("/agents/bot/resume").text
+
+
+def test_a_forward_trial_withholds_approval_and_then_shows_its_result(client, workspace, clock):
+    page = client.post("/proposals/1/trial").text
+    assert (">Approve<" in page, ">Reject<" in page) == (False, True)
+    LATER_DATA.write_parquet(workspace.snapshots / "launches.parquet")
+    replay(workspace, clock, trial_days=0.5)
+    for path in ("/proposals", "/proposals/1"):
+        page = client.get(path).text
+        assert page.index("On data that came after the fix") < page.index("in-sample evidence")
+    assert (">Approve<" in page, ">Try it forward<" in page) == (True, False)
+
+
+def test_a_rejected_proposal_moves_out_of_the_queue(client):
+    assert "Too few trades" in client.post("/proposals/1/reject", data={"reason": "Too few trades"}).text
+    assert all(part in client.get("/proposals").text for part in ("Nothing to decide", "Rejected"))
+
+
+@pytest.mark.parametrize(
+    ("text", "days", "problem"),
+    [("rank_by = ", "", "as TOML"), ('kind = "signal"', "", "cannot name code"), ('kind = "dca"', "x", "not a number")],
+)
+def test_the_form_keeps_what_was_typed_and_says_what_is_wrong(client, text, days, problem):
+    answer = client.post("/backtest", data={"text": f"# mine\n{text}", "days": days})
+    assert answer.status_code == 422
+    assert all(part in answer.text for part in ("# mine", problem))
+
+
+def test_the_demos_runs_are_listed_and_a_broken_one_is_passed_over(client, workspace):
+    run = ep.backtest(RULES, workspace.snapshots, days=1)
+    save(run, workspace.folder / "demo/runs/tokens")
+    save(run, workspace.folder / "runs/broken").with_name("run.json").write_text("{")
+    assert re.findall(r'href="/runs/(.*?)"', client.get("/runs").text) == ["demo-tokens"]
+    assert "attachment" in client.get("/runs/demo-tokens/report.html").headers["content-disposition"]
+
+
+def test_plotly_is_one_file_that_a_browser_keeps(client):
+    (address,) = re.findall(r'src="(/static/plotly.*?)"', client.get("/proposals/1").text)
+    assert "immutable" in client.get(address).headers["cache-control"]
+
+
+def test_the_demo_stands_in_until_there_is_an_agent():
+    home = Path("mine")
+    assert shown_folder(home) == home
+    for folder in (home / "demo", home):
+        with Store(folder) as store:
+            add(store)
+        assert shown_folder(home) == folder
+
+
+def test_the_demo_leaves_an_agent_with_equity_a_proposal_and_runs():
+    assert "edgeproof serve --home" in CliRunner().invoke(app, ["demo"]).stdout
+    workspace = Workspace(shown_folder(DEFAULT_HOME))
+    client = TestClient(create_app(workspace, is_demo=True), base_url="http://localhost")
+    assert all(part in client.get("/").text for part in ("demo workspace", "<polyline", "1 proposal to decide"))
+    assert len(client.get("/api/runs").json()["runs"]) == 3
