@@ -81,8 +81,8 @@ def sweep(
         typer.echo(f"\nThe winner's chunk: {result.ranking.chunk}", err=as_json)
     if out:
         report = save_sweep(result, out).resolve()
-        rules = report.parent / rules_path(result)
-        written = rules if rules.is_file() else "not written, since TOML cannot set a value to none. Use --set."
+        path = report.parent / rules_path(result)
+        written = path if path.is_file() else "not written, since TOML cannot set a value to none. Use --set."
         typer.echo(f"\nWinner's rules: {written}\nReport: {report}", err=as_json)
     elif not as_json:
         typer.echo("\nAdd --out DIR for the report and the winner's rules. Finished combinations will not run again.")

@@ -92,7 +92,7 @@ def _verdict(ranking: Ranking, trials: int, has_entries: bool) -> tuple[Verdict,
     best = ranking.rows[0]
     sharpe = best.sharpe or 0.0
     if best.return_pct <= 0:
-        return "luck", "No edge was found: the winner lost money, and coming first among losers may be luck too."
+        return "luck", "No edge was found: even the winner lost money, and its first place may be luck."
     if ranking.deflated_sharpe_pct < CONFIDENCE_PCT:
         return "luck", (
             f"The winner could be luck. With no edge at all, the best of {trials:,} trials would have a Sharpe ratio "

@@ -33,7 +33,8 @@ class Store:
         row = self._db.execute("SELECT equity, sharpe, figures FROM trials WHERE key = ?", (key,)).fetchone()
         if not row:
             return None
-        figures = {name: tuple(each) if isinstance(each, list) else each for name, each in json.loads(row[2]).items()}
+        figures = json.loads(row[2])
+        figures |= {name: tuple(each) for name, each in figures.items() if isinstance(each, list)}
         return Trial(np.frombuffer(row[0], "<f8"), row[1], **figures)
 
     def add(self, trials: Mapping[str, Trial]) -> None:
