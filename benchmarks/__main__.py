@@ -5,7 +5,7 @@ import os
 import platform
 import sys
 
-SUITES = ("signals", "tokens", "engines", "reading", "ai_filters", "indexer", "worker", "web", "sweeps")
+SUITES = ("signals", "timeframes", "tokens", "engines", "reading", "ai_filters", "indexer", "worker", "web", "sweeps")
 # These measure how often a verdict is right, and take some minutes each.
 SUITES += ("gate", "comparison", "token_quality")
 

@@ -6,7 +6,7 @@ from bisect import bisect_right
 from typing import Any
 
 from edgeproof.market.candles import CandleColumns, Candles
-from edgeproof.market.clock import parse_interval
+from edgeproof.market.clock import NEVER, parse_interval
 
 # Opening time, open, high, low, close. A plain tuple, since one is made at every step.
 Candle = tuple[int, float, float, float, float]
@@ -15,11 +15,9 @@ Candle = tuple[int, float, float, float, float]
 class Tape:
     """A whole series, laid out for reading one value at a time, with the longer intervals built so far."""
 
-    __slots__ = ("_frames", "_until", "close", "close_time", "columns", "high", "interval", "low", "open", "symbol")
-
     def __init__(self, columns: CandleColumns, until: int) -> None:
         """`until` is when the clock stops, which may be after this symbol's last candle."""
-        self._until = until
+        self._end = until
         self.columns = columns
         self.symbol = columns.symbol
         self.interval = columns.interval
@@ -29,13 +27,25 @@ class Tape:
         self.high: memoryview[Any] = columns.high.data
         self.low: memoryview[Any] = columns.low.data
         self.close: memoryview[Any] = columns.close.data
-        self._frames: dict[str, Tape | None] = {}
+        self.frames: dict[str, Tape | None] = {}  # None is this tape itself
+        # A longer interval stays the same for many steps: `passed` candles had closed from `since` to `until`.
+        self.passed = self.since = self.until = self.window_length = 0
+        self.window: Candles | None = None
 
     def frame(self, interval: str) -> Tape:
-        if interval not in self._frames:
-            columns = self.columns.resample(parse_interval(interval), self._until)
-            self._frames[interval] = None if columns is self.columns else Tape(columns, self._until)
-        return self._frames[interval] or self
+        if interval not in self.frames:
+            columns = self.columns.resample(parse_interval(interval), self._end)
+            self.frames[interval] = None if columns is self.columns else Tape(columns, self._end)
+        return self.frames[interval] or self
+
+    def seek(self, now: int) -> int:
+        """How many candles have closed by `now`. Usually it is one more than before."""
+        times, passed = self.close_time, self.passed + 1
+        if passed >= len(times) or not times[passed - 1] <= now < times[passed]:
+            passed = bisect_right(times, now)
+        self.passed, self.since = passed, times[passed - 1] if passed else -NEVER
+        self.until = times[passed] if passed < len(times) else NEVER
+        return passed
 
 
 class CandleView:
@@ -67,6 +77,16 @@ class CandleView:
 
     def latest(self, interval: str, count: int) -> Candles | None:
         """The last `count` closed candles, or None while there are fewer."""
-        frame = self._tape.frame(interval)
-        stop = self.count if frame is self._tape else bisect_right(frame.close_time, self.now)
-        return Candles(frame.columns, slice(stop - count, stop)) if stop >= count else None
+        tape, now = self._tape, self.now
+        frame = tape.frames.get(interval) or tape.frame(interval)
+        if frame is tape:
+            stop = self.count
+        elif not frame.since <= now < frame.until:
+            stop = frame.seek(now)
+        elif count == frame.window_length:
+            return frame.window
+        else:
+            stop = frame.passed
+        window = Candles(frame.columns, slice(stop - count, stop)) if stop >= count else None
+        frame.window, frame.window_length = window, count
+        return window

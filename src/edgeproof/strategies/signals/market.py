@@ -46,9 +46,11 @@ class Market:
 
     def candles(self, interval: str, count: int) -> Candles:
         """The last `count` closed candles of `interval`. With fewer, the call ends as warming up."""
-        if count < 1 or count % 1:
-            raise ValueError(f"count must be a whole number from 1 up, not {count}")
-        candles = self._view.latest(interval, int(count))
+        if type(count) is not int or count < 1:
+            if count < 1 or count % 1:
+                raise ValueError(f"count must be a whole number from 1 up, not {count}")
+            count = int(count)
+        candles = self._view.latest(interval, count)
         if candles is None:
             raise WarmingUp(interval, count, self._view.closed(interval))
         return candles
