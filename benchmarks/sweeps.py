@@ -3,6 +3,7 @@
 As a module, it is vectorbt's side: python -m benchmarks.sweeps FILE
 """
 
+import gc
 import itertools
 import json
 import subprocess
@@ -33,6 +34,7 @@ def peer_sweep(file: str) -> None:
 
     candles, rows = as_pandas(pl.read_parquet(file)), []
     close = candles["close"].to_numpy()
+    gc.freeze()  # so that each collection below is quick
     for lengths in itertools.product(GRID["fast"], GRID["slow"]):
         fast, slow = (talib.SMA(close, length) for length in lengths)
         entries = np.zeros(len(close), dtype=bool)
@@ -54,6 +56,9 @@ def peer_sweep(file: str) -> None:
                 engine="rust",
             )
             rows.append((portfolio.total_return(), portfolio.max_drawdown(), int(portfolio.trades.count())))
+            # A portfolio refers to itself, so old ones would pile up and count against its memory.
+            del portfolio
+            gc.collect()
     Path(file).with_suffix(".json").write_text(json.dumps(sum(row[2] for row in rows)))
 
 

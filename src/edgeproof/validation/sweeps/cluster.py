@@ -62,6 +62,8 @@ def on_cluster(address: str, parcel: Parcel, batches: Sequence[Batch]) -> Genera
             yield from _outcomes(client, name, deque(batches))
         except EdgeproofError:
             raise
+        except (OSError, CancelledError) as error:
+            raise ServiceError(f"The scheduler at {address} went away, or cancelled the work. {_RESUME}") from error
         except Exception as error:
             raise ServiceError(
                 f"The cluster at {address} failed: {error!r}. Its scheduler and workers need the same edgeproof "
@@ -106,5 +108,3 @@ def _outcomes(client: Any, name: str, waiting: deque[Batch]) -> Generator[Outcom
                 yield future.result()
             except distributed.KilledWorker:
                 yield dict.fromkeys(batch, "Every worker that tried it died, perhaps for lack of memory.")
-            except CancelledError:
-                raise ServiceError(f"The scheduler went away, or cancelled the work. {_RESUME}") from None
