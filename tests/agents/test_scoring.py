@@ -104,6 +104,17 @@ def test_a_cancelled_entry_is_no_veto(store):
     assert [score(store)[key] for key in ("entries", "vetoes", "pending")] == [1, 1, 0]
 
 
+def test_a_late_shadow_pays_for_its_first_entry_in_the_comparison(store):
+    data = DATA.with_columns(fee_bps=30.0)
+    add(store)
+    replay(store, until(3, data))
+    shadow(store, GOOD_FIX)
+    replay(store, until(60, data))
+    assert paper_run(store, "bot", "other").equity["equity"][0] < 1000
+    result = score(store)
+    assert result["comparison"]["return_pct"] == pytest.approx(result["return_pct"])
+
+
 def test_other_rules_are_compared_over_their_own_period(store):
     add(store)
     replay(store, until(24, DATA))
@@ -114,5 +125,5 @@ def test_other_rules_are_compared_over_their_own_period(store):
     result, equity = shadow_scores(store)[0], paper_run(store, "bot").equity["equity"]
     assert result["verdict"].startswith("Better.")
     assert result["comparison"]["trials"] == 2
-    assert result["comparison"]["baseline_return_pct"] == pytest.approx(100 * (equity[-1] / equity[25] - 1))
+    assert result["comparison"]["baseline_return_pct"] == pytest.approx(100 * (equity[-1] / equity[24] - 1))
     assert "Gain" in [figure.label for figure in shadow_section(result).figures]

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from contextlib import nullcontext, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -15,7 +16,7 @@ from edgeproof.llm.model import Model
 from edgeproof.market.candle_files import read_markets
 from edgeproof.market.candle_store import CandleStore
 from edgeproof.market.candles import Candles
-from edgeproof.market.clock import Period, parse_interval
+from edgeproof.market.clock import Period, parse_interval, to_datetime
 from edgeproof.market.tables import open_tables
 from edgeproof.strategies.base import Setup, Strategy
 from edgeproof.validation.filters.judge import Judge
@@ -23,6 +24,7 @@ from edgeproof.validation.filters.judge import Judge
 Family = Literal["candles", "snapshots", "history"]
 _FAMILIES: dict[str, Family] = {"signal": "candles", "llm_signal": "candles", "token_filter": "snapshots"}
 NO_SOURCE = "none"
+_HOURLY = re.compile(r"\d{4}-\d\d-\d\dT\d\d")
 _SOURCES = {"snapshots": ("chain", "gecko", NO_SOURCE), "history": (NO_SOURCE,)}
 
 
@@ -104,4 +106,11 @@ class Feeds:
 
     def shared_snapshots(self, agent: Agent, strategies: Sequence[Strategy], since: int | None) -> Any:
         """One reading of the new snapshots, for all token agents."""
-        return strategies[0].freeze(Setup.of(self.data(agent)).over(Period(since)), strategies)[0]
+        recent = everything = self.data(agent)
+        if since is not None and not self.replayed:
+            # The store names each file after its hour, and opening the earlier ones would take most of the time.
+            hour, files = f"{to_datetime(since):%Y-%m-%dT%H}", sorted(everything[0].rglob("[!.]*.parquet"))
+            recent = [file for file in files if file.stem >= hour or not _HOURLY.fullmatch(file.stem)]
+        frozen = strategies[0].freeze(Setup.of(recent).over(Period(since)), strategies)[0]
+        # An agent whose column these hours lack reads from the source.
+        return replace(frozen, source=everything)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from edgeproof.agents.books import find_book, paper_run
 from edgeproof.agents.shadows import failures, shadow_rows
 from edgeproof.agents.store import FilterTerms, Store
 from edgeproof.errors import InputError, NotEnoughDataError
-from edgeproof.market.clock import iso
+from edgeproof.market.clock import iso, to_datetime
 from edgeproof.reports.document import json_safe
 from edgeproof.reports.wording import counted
 from edgeproof.validation.comparison import compare
@@ -126,6 +126,9 @@ def _rules_score(store: Store, shadow: Any, tried: int) -> dict[str, Any]:
     own, other = paper_run(store, agent.name), paper_run(store, agent.name, shadow["name"])
     if not (own and other):
         return {"verdict": "It has taken no step yet.", "comparison": None}
+    if shadow["after"]:
+        # From the agent's last step before it, or the comparison would leave out what its first entry cost.
+        other = replace(other, start=to_datetime(shadow["after"]))
     figures = {"return_pct": other.return_pct, "max_drawdown_pct": other.max_drawdown_pct, "trades": len(other.trades)}
     notes = f" Its rules failed at {counted(failures(other), 'step')}." * bool(failures(other))
     notes += f" It has got only as far as {iso(other.end)}." * (other.end < own.end and other.return_pct > -99.99)

@@ -127,7 +127,7 @@ class Worker:
 
     def _shared_snapshots(self, agents: Sequence[Agent]) -> Any:
         """None if that fails, and then each agent reads, and fails, for itself."""
-        if len(agents) < 2:
+        if not agents:
             return None
         try:
             times = [book.start if book.saved.time is None else book.saved.time for book in map(self._book, agents)]

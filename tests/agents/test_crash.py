@@ -1,0 +1,72 @@
+"""The real command, killed again and again, ends where one that was left alone does."""
+
+import multiprocessing
+import random
+import shutil
+import sqlite3
+import subprocess
+import sys
+import time
+from contextlib import closing
+
+import pytest
+
+from edgeproof.agents.store import Store
+from edgeproof.cli import app
+from tests.agents.test_worker_cases import HOME, assert_as_backtest, logged, replay, strategy_of, write_data
+
+KINDS = ("callback", "tokens", "trend")
+KILLS_EACH = 8
+
+
+def steps_taken():
+    with closing(sqlite3.connect(HOME / "edgeproof.sqlite", timeout=30)) as db:
+        return db.execute("SELECT count(*) FROM steps").fetchone()[0]
+
+
+def command(arguments):
+    app(arguments)
+
+
+def add_agents():
+    with Store(HOME) as store:
+        for kind in KINDS:
+            store.add(kind, strategy_of(kind), by="ann")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="there is no SIGKILL")
+def test_kills_at_random_moments_lose_and_double_nothing():
+    paths = [write_data(kind) for kind in KINDS]
+    add_agents()
+    replay(*paths)
+    expected, chance, moments, before = logged(), random.Random(0), [], 0
+    with Store(HOME) as store:
+        for (count,) in store.db.all("SELECT count(*) FROM steps GROUP BY book ORDER BY book"):
+            moments += sorted(before + chance.randrange(1, count * 4 // 5) for _ in range(KILLS_EACH))
+            before += count
+    shutil.rmtree(HOME)
+    add_agents()
+
+    arguments = ["worker", f"--home={HOME}", *(f"--replay={path}" for path in paths)]
+    # Forked from a process that has done the imports, which would take most of the time.
+    processes = multiprocessing.get_context("forkserver")
+    processes.set_forkserver_preload(["pytest", "edgeproof.cli", "edgeproof.agents.chores"])
+    reached = []
+    for moment in moments:
+        goal = max(moment, steps_taken() + 1)
+        process = processes.Process(target=command, args=(arguments,), daemon=True)
+        process.start()
+        while process.is_alive() and steps_taken() < goal:
+            time.sleep(0.001)
+        time.sleep(chance.uniform(0, 0.004))  # so that it is not always just after a commit
+        process.kill()
+        process.join()
+        assert process.exitcode in (0, -9)
+        reached.append(steps_taken())
+    assert len(set(reached)) > KILLS_EACH
+    subprocess.run([sys.executable, "-m", "edgeproof", *arguments], check=True, stdout=subprocess.DEVNULL)
+
+    for kind, path in zip(KINDS, paths, strict=True):
+        assert_as_backtest(kind, strategy_of(kind), path)
+    assert logged() == expected
+    assert len({message["id"] for message in expected}) == len(expected)
