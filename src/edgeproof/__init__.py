@@ -8,7 +8,7 @@ from edgeproof.market.candles import Candles
 from edgeproof.market.simulated_candles import simulate_candles
 from edgeproof.market.simulated_history import simulate_history
 from edgeproof.market.simulated_launches import simulate_launches
-from edgeproof.reports.files import save
+from edgeproof.reports.saving import save
 from edgeproof.strategies.backtest import Backtest, backtest
 from edgeproof.strategies.engines.markets import Markets
 from edgeproof.strategies.engines.portfolio import Portfolio

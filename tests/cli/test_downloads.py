@@ -47,7 +47,8 @@ def test_days_count_from_the_start_and_gaps_are_warned_of(services):
 def test_a_function_in_a_file_is_a_source(services):
     Path("mine.py").write_text(f"def candles(*_):\n    print('hello')\n    return [[{OPEN - 3600_000}, 2, 3, 1, 2, 9]]")
     assert json.loads(data("fetch X --source mine.py:candles --json").stdout)["added"] == 1
-    for source, words in [("mine.py:candle", "Did you mean"), ("mine.py", "a function in"), ("no.py:a", "no such")]:
+    Path("two.py").write_text("def one(): ...\ndef two(): ...")
+    for source, words in [("mine.py:candle", "Did you mean"), ("two.py", "name the source"), ("no.py:a", "no such")]:
         result = data(f"fetch X --source {source}")
         assert (result.exit_code, words in result.stderr) == (2, True)
 

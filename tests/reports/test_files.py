@@ -5,6 +5,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
+import edgeproof as ep
 from edgeproof.errors import InputError
 from edgeproof.reports.document import run_document
 from edgeproof.reports.files import save
@@ -60,3 +61,8 @@ def test_a_failure_midway_leaves_the_earlier_run_whole(tmp_path, monkeypatch, st
     with pytest.raises(InputError, match="No space left"):
         save(make_run(strategy="second", trades=trades([7])), tmp_path)
     assert contents(tmp_path) == earlier
+
+
+def test_only_a_result_can_be_saved(tmp_path):
+    with pytest.raises(ep.InputError, match="not a dict"):
+        ep.save({}, tmp_path)

@@ -25,7 +25,7 @@ from edgeproof.market.clock import DAY, HOUR, MINUTE, SECOND, floor_time, parse_
 from edgeproof.sources.candles import fetch_candles
 from edgeproof.sources.history.refresh import refresh_history
 from edgeproof.sources.settings import DownloadSettings
-from edgeproof.strategies.loading import load_function
+from edgeproof.strategies.loading import load_source
 from edgeproof.validation.bench import GateSettings
 
 _TICK_SECONDS = 1.0
@@ -138,7 +138,7 @@ class Chores:
             return
         settings = DownloadSettings(**workspace.settings(DownloadSettings))
         name = agent.live.source or settings.candle_source
-        source = load_function(name) if ".py:" in name.lower() else name
+        source = load_source(name)
         is_new = not candles.path(symbol, length).exists()
         start = now - round(self.settings.warm_up_days * DAY) if is_new else None
         fetched = fetch_candles(source, symbol, interval, candles, start=start, settings=settings, now=now)

@@ -14,10 +14,10 @@ from edgeproof.errors import ServiceError, validated
 from edgeproof.market.candle_store import CandleStore
 from edgeproof.market.clock import DAY, Period, iso, parse_interval
 from edgeproof.reports.wording import plain
-from edgeproof.sources.candles import CandleSource, fetch_candles
+from edgeproof.sources.candles import fetch_candles
 from edgeproof.sources.history import PARTS, refresh_history
 from edgeproof.sources.settings import DownloadSettings
-from edgeproof.strategies.loading import load_function
+from edgeproof.strategies.loading import load_source
 
 _SOURCE = "An exchange's ccxt id, binance-archive, or your own function as file.py:name."
 
@@ -93,11 +93,6 @@ def history(
     _report(document, [*lines, f"The history is in {folder}."], as_json)
     if result.failures:
         raise ServiceError("\n".join(["The history is incomplete. Run this again to get the rest.", *result.failures]))
-
-
-def load_source(text: str) -> CandleSource:
-    """Imports a source written as `file.py:name`. Any other is a name already."""
-    return load_function(text) if text.lower().endswith(".py") or ".py:" in text.lower() else text
 
 
 def _settings(context: typer.Context) -> DownloadSettings:

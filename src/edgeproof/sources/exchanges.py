@@ -35,8 +35,7 @@ class ExchangeClient:
             ccxt = self._ccxt = importlib.import_module("ccxt")
         except ImportError:
             raise InputError(
-                f"Downloads from {name} need ccxt. Run: pip install 'edgeproof[exchanges]'. "
-                "The source binance-archive works without it."
+                f"Downloads from {name} need ccxt. Run: pip install ccxt. The source binance-archive works without it."
             ) from None
         if name not in ccxt.exchanges:
             raise InputError(unknown_name("source", name, [*ccxt.exchanges, "binance-archive"]))

@@ -47,26 +47,35 @@ def load_strategy(reference: StrategyLike) -> Strategy:
 
 def strategy_path(reference: str | os.PathLike[str]) -> tuple[Path, str]:
     """The file, which must exist, and the name after the colon, if there is one."""
-    file, colon, name = os.fspath(reference).rpartition(":")
-    if not (colon and file.lower().endswith(".py")):
-        file, name = os.fspath(reference), ""
+    file, name = _file_and_name(reference)
     if not Path(file).is_file():
         raise InputError(f"{file}: no such strategy file. Check the path, or run `edgeproof init` to write one.")
     return Path(file), name
 
 
-def load_function(reference: str) -> Callable[..., Any]:
-    """A user's function, from `file.py:name`."""
-    file, colon, name = reference.rpartition(":")
-    if not (colon and file.lower().endswith(".py")):
-        raise InputError(f"{reference}: name a Python file and a function in it, as in mine.py:name.")
-    if not Path(file).is_file():
-        raise InputError(f"{file}: there is no such file. Check the path.")
-    functions = {key: value for key, value in vars(import_file(Path(file))).items() if callable(value)}
-    if name not in functions:
-        raise InputError(f"{file}: {unknown_name('function', name, functions)}")
-    function: Callable[..., Any] = functions[name]
-    return function
+def load_function(reference: str | os.PathLike[str], what: str) -> Callable[..., Any]:
+    """A user's function, from `file.py:name`. The name may be left out where the file defines only one."""
+    file, name = _file_and_name(reference)
+    if not (file.lower().endswith(".py") and Path(file).is_file()):
+        raise InputError(f"{file}: no such Python file. Name the {what} as file.py:function.")
+    module = import_file(Path(file))
+    known: dict[str, Callable[..., Any]] = {key: value for key, value in vars(module).items() if callable(value)}
+    own = [key for key, value in known.items() if value.__module__ == module.__name__ and not key.startswith("_")]
+    if not name and len(own) != 1:
+        raise InputError(f"{file}: name the {what}, as in {file}:{own[0] if own else 'function'}.")
+    if name and name not in known:
+        raise InputError(f"{file}: {unknown_name(what, name, own)}")
+    return known[name or own[0]]
+
+
+def load_source(text: str) -> Callable[..., Any] | str:
+    """A source of candles is a user's function, or the name of a service."""
+    return load_function(text, "source") if _file_and_name(text)[0].lower().endswith(".py") else text
+
+
+def _file_and_name(reference: str | os.PathLike[str]) -> tuple[str, str]:
+    file, colon, name = os.fspath(reference).rpartition(":")
+    return (file, name) if colon and file.lower().endswith(".py") else (os.fspath(reference), "")
 
 
 def read_toml(path: Path) -> dict[str, Any]:

@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 
 import edgeproof as ep
-from edgeproof.reports.sweep_files import save_sweep
 from edgeproof.strategies.loading import load_strategy
 from edgeproof.validation.filters.export import merge_chunks
 from edgeproof.validation.sweeps import recorded_trials, sweep
@@ -54,7 +53,7 @@ def test_narrowing_the_grid_does_not_shed_its_trials():
 
 def test_the_winners_rules_file_loads_and_brings_its_trials_to_the_gate():
     momentum()
-    save_sweep(result := run(), "out")
+    ep.save(result := run(), "out")
     winner = load_strategy("out/winner/momentum.toml")
     assert ep.backtest(winner, random_walk()).return_pct == result.ranking.rows[0].return_pct
     assert recorded_trials("sweeps", winner) == 8
@@ -189,7 +188,7 @@ def test_other_kinds(kind, walk_forward):
     }[kind]()
     result = sweep(strategy, data, grid, walk_forward=walk_forward, windows=3, workers=2, folder="sweeps")
     assert len(result.failures) == (kind == "engine")  # fast above slow
-    save_sweep(result, "out")
+    ep.save(result, "out")
     winner = load_strategy(next(Path("out/winner").glob("*.toml")))
     assert recorded_trials("sweeps", winner) == result.trials
     if not walk_forward:

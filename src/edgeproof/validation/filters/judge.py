@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
-from edgeproof.errors import InputError, strategy_error, unknown_name, validated
-from edgeproof.strategies.user_code import Awaiter, import_file
+from edgeproof.errors import InputError, strategy_error, validated
+from edgeproof.strategies.loading import load_function
+from edgeproof.strategies.user_code import Awaiter
 from edgeproof.validation.filters.blind import blinded
 from edgeproof.validation.filters.dataset import OldPrompt
 from edgeproof.validation.filters.payload import Payload, to_json
@@ -183,18 +184,4 @@ def _prompt(path: Path) -> str:
 
 
 def _function(reference: FunctionLike, what: str) -> Function:
-    if callable(reference):
-        return reference
-    file, colon, name = os.fspath(reference).rpartition(":")
-    if not (colon and file.lower().endswith(".py")):
-        file, name = os.fspath(reference), ""
-    if not (file.lower().endswith(".py") and Path(file).is_file()):
-        raise InputError(f"{file}: no such Python file. Name the {what} as file.py:function.")
-    module = import_file(Path(file))
-    known: dict[str, Function] = {key: value for key, value in vars(module).items() if callable(value)}
-    own = [key for key, value in known.items() if value.__module__ == module.__name__ and not key.startswith("_")]
-    if not name and len(own) != 1:
-        raise InputError(f"{file}: name the {what}, as in {file}:{own[0] if own else 'function'}.")
-    if name and name not in known:
-        raise InputError(f"{file}: {unknown_name(what, name, own)}")
-    return known[name or own[0]]
+    return reference if callable(reference) else load_function(reference, what)

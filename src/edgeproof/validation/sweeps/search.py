@@ -250,5 +250,5 @@ def _work(
     try:
         from edgeproof.validation.sweeps.cluster import on_cluster
     except ImportError:
-        raise InputError("--scheduler needs Dask. Install it with: pip install 'edgeproof[cluster]'") from None
+        raise InputError("--scheduler needs Dask. Run: pip install 'dask[distributed]'") from None
     return on_cluster(scheduler, parcel, batches)
