@@ -7,8 +7,9 @@ from pathlib import Path
 import pytest
 
 import edgeproof as ep
+from edgeproof.agents.books import open_book
 from edgeproof.agents.documents import agent_document
-from edgeproof.agents.store import LiveTerms
+from edgeproof.agents.store import FilterTerms, LiveTerms
 from edgeproof.market.candle_store import CandleStore
 from edgeproof.market.candles import columns_of
 from edgeproof.market.clock import DAY
@@ -151,3 +152,18 @@ def test_the_docs_list_every_call_and_load_nothing_from_elsewhere(client):
     page = client.get("/docs").text
     assert all(f"<code>{path}</code>" in page for path in client.get("/openapi.json").json()["paths"])
     assert 'src="http' not in page
+
+
+def test_an_agent_is_backtested_at_the_costs_that_its_paper_account_pays(client, workspace, store):
+    open_book(store, store.agent("bot"), {"gas_usd": 3.0}, None)
+    run = client.post("/api/backtests", json={"agent": "bot"}).json()
+    assert run["final_equity"] == ep.backtest(RULES, workspace.snapshots, days=3, gas_usd=3).final_equity
+
+
+def test_a_backtest_says_that_it_leaves_out_the_agents_pre_trade_check(client, store):
+    store.add("careful", load_strategy(RULES), by="ann", live=LiveTerms(check=FilterTerms()))
+    assert "pre-trade check" in client.post("/api/backtests", json={"agent": "careful"}).json()["warnings"][0]
+
+
+def test_a_body_that_is_not_marked_as_json_is_told_so(client):
+    assert "Content-Type" in client.post("/api/backtests", data={"agent": "bot"}).json()["detail"]

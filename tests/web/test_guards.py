@@ -96,3 +96,11 @@ def test_a_page_cannot_be_framed_and_runs_no_inline_script(client):
     policy = client.get("/proposals/1").headers["content-security-policy"]
     assert "frame-ancestors 'none'" in policy
     assert "script-src 'self';" in policy
+
+
+@pytest.mark.parametrize("then", ["/proposals/1", "//other.example", "/\\other.example", "https://other.example"])
+def test_signing_in_leads_to_the_page_that_was_asked_for_and_never_elsewhere(connect, then):
+    client = connect(token=TOKEN)
+    assert 'name="then" value="/proposals/1"' in client.get("/proposals/1").text
+    answer = client.post("/login", data={"token": TOKEN, "then": then}, follow_redirects=False)
+    assert answer.headers["location"] == (then if then == "/proposals/1" else "/")

@@ -1,19 +1,23 @@
 """What the pages say."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
+import tomli_w
 from fastapi.testclient import TestClient
 from typer.testing import CliRunner
 
 import edgeproof as ep
+from edgeproof.agents.books import find_book, open_book
 from edgeproof.agents.shadows import add_shadow
 from edgeproof.agents.store import FilterTerms, Store
 from edgeproof.agents.workspace import Workspace
 from edgeproof.cli import app
 from edgeproof.cli.options import DEFAULT_HOME
 from edgeproof.cli.serve import shown_folder
+from edgeproof.market.clock import DAY
 from edgeproof.reports.files import save
 from edgeproof.strategies.loading import load_strategy
 from edgeproof.web.app import create_app
@@ -108,3 +112,39 @@ def test_the_demo_leaves_an_agent_with_equity_a_proposal_and_runs():
     client = TestClient(create_app(workspace, is_demo=True), base_url="http://localhost")
     assert all(part in client.get("/").text for part in ("demo workspace", "<polyline", "1 proposal to decide"))
     assert len(client.get("/api/runs").json()["runs"]) == 3
+
+
+def test_an_agents_edited_rules_keep_its_cash_and_costs_and_can_be_edited_again(client, store):
+    open_book(store, store.add("rich", load_strategy(RULES), by="ann", cash=2500), {"gas_usd": 3.0}, None)
+    assert 'value="2500"' in client.get("/backtest?agent=rich").text
+    form = {"agent": "rich", "text": f"# mine\n{tomli_w.dumps(RULES)}", "cash": "2500"}
+    page = client.post("/backtest", data=form)
+    assert client.get(f"/api{page.url.path}").json()["recipe"]["settings"]["gas_usd"] == 3
+    (again,) = re.findall(r'href="(/backtest\?run=.*?)"', page.text)
+    assert all(part in client.get(again).text for part in ("# mine", 'name="agent" value="rich"', 'value="2500"'))
+
+
+@pytest.mark.parametrize("is_demo", [False, True])
+def test_an_unfinished_run_says_so_in_the_list_and_on_its_page(connect, workspace, is_demo):
+    run = ep.backtest(RULES, workspace.snapshots, days=1)
+    save(replace(run, complete=False, warnings=("Mind this.",)), workspace.folder / "runs/cut")
+    client = connect(is_demo=is_demo)
+    assert all(part in client.get("/runs").text for part in ("Unfinished", "1 warning"))
+    assert "Unfinished run" in client.get("/runs/cut").text
+
+
+def test_a_run_that_cannot_be_read_is_refused_in_words(client, workspace):
+    run = ep.backtest(RULES, workspace.snapshots, days=1)
+    save(run, workspace.folder / "runs/broken").with_name("run.json").write_text("{")
+    for path in ("/runs/broken", "/api/runs/broken"):
+        assert "cannot be read" in client.get(path).text
+
+
+def test_a_replayed_record_is_marked_whether_the_agent_is_running_or_paused(client, workspace, store, clock):
+    replay(workspace, clock)
+    clock.now = find_book(store, "bot").saved.time + 1000
+    assert all(part in client.get("/").text for part in (">Running<", "includes a replay"))
+    clock.now += DAY
+    assert ">Replayed<" in client.get("/").text
+    client.post("/agents/bot/pause")
+    assert all(part in client.get("/").text for part in (">Paused<", "includes a replay"))

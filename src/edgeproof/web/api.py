@@ -101,7 +101,9 @@ def list_runs(site: ThisSite) -> Json:
 @router.get("/runs/{run_id}", tags=["Backtests"], responses=_problems(404))
 def show_run(site: ThisSite, run_id: str) -> Json:
     """A run's figures, trades, equity curve and warnings."""
-    return Json({"id": run_id, **json.loads((runs.run_folder(site.workspace, run_id) / "run.json").read_bytes())})
+    folder = runs.run_folder(site.workspace, run_id)
+    runs.run_summary(folder)  # refuses one that cannot be read
+    return Json({"id": run_id, **json.loads((folder / "run.json").read_bytes())})
 
 
 @router.get("/limits", tags=["Backtests"])

@@ -55,11 +55,14 @@ def _refusal(request: Request, error: Exception) -> Response:
     elif isinstance(error, RequestValidationError):
         first = error.errors()[0]
         message = f"{'.'.join(map(str, first['loc'])).removeprefix('body.')}: {first['msg']}."
+        if tuple(first["loc"]) == ("body",):
+            message = "Send a JSON object, with the header `Content-Type: application/json`."
     response: Response
     if request.scope["path"].startswith(("/api/", "/openapi.json")):
         response = api.Json({"detail": message}, status)
     elif status == 401:
-        response = rendering.bare_page("login.html", status=status, wrong=False)
+        then = request.scope["path"] if request.method == "GET" else "/"
+        response = rendering.bare_page("login.html", status=status, wrong=False, then=then)
     else:
         response = rendering.bare_page("problem.html", status=status, code=status, message=message)
     response.headers.update(headers or {})

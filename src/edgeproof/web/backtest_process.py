@@ -1,4 +1,7 @@
-"""One backtest for the web app. Arguments: the workspace and the run's folder. The request is on standard input."""
+"""One backtest for the web app. Arguments: the workspace and the run's folder.
+
+Standard input has the request, and the agent whose terms apply.
+"""
 
 from __future__ import annotations
 
@@ -6,8 +9,10 @@ import json
 import os
 import sys
 from contextlib import redirect_stdout
+from dataclasses import replace
 from pathlib import Path
 
+from edgeproof.agents.books import find_book
 from edgeproof.agents.feeds import Feeds, family_of
 from edgeproof.agents.store import Store
 from edgeproof.agents.workspace import Workspace
@@ -18,22 +23,28 @@ from edgeproof.trading.run import Run
 from edgeproof.trading.settings import Settings
 from edgeproof.web.backtests import REFUSED, BacktestRequest, strategy_for
 
+_UNCHECKED = "The agent's pre-trade check was left out, so this run takes entries that the agent might veto."
 
-def _run(workspace: Workspace, request: BacktestRequest) -> Run:
+
+def _run(workspace: Workspace, request: BacktestRequest, owner: str | None) -> Run:
     with Store(workspace.folder) as store:
-        strategy, agent = strategy_for(store, request), store.agent(request.agent) if request.agent else None
+        strategy, agent = strategy_for(store, request), store.agent(owner) if owner else None
+        book = find_book(store, agent.name) if agent else None
     data = Feeds(workspace).data(agent) if agent else getattr(workspace, family_of(strategy.kind))
-    settings = workspace.settings(Settings)
+    # At lower costs than its paper account pays, any edit to an agent would look like an improvement.
+    settings = dict(book.settings) if book else workspace.settings(Settings)
     if cash := request.cash or (agent and agent.cash):
         settings["cash"] = cash
-    return backtest(strategy, data, days=request.days, **settings)
+    run = backtest(strategy, data, days=request.days, **settings)
+    return replace(run, warnings=(_UNCHECKED, *run.warnings)) if agent and agent.live.check else run
 
 
 def main() -> None:
     home, out = map(Path, sys.argv[1:])
+    request, owner = json.load(sys.stdin)
     try:
         with redirect_stdout(sys.stderr):  # a strategy may print
-            save(_run(Workspace(home), BacktestRequest(**json.load(sys.stdin))), out)
+            save(_run(Workspace(home), BacktestRequest(**request), owner), out)
     except EdgeproofError as error:
         sys.stdout.buffer.write(str(error).encode(errors="replace"))
         sys.exit(REFUSED)

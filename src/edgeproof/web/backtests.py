@@ -42,7 +42,7 @@ class BacktestRequest(BaseModel):
         default=None, description=f"What a rules file holds. Its kind is one of: {', '.join(DATA_KINDS)}."
     )
     agent: str | None = Field(
-        default=None, min_length=1, description="In place of rules: this agent's current rules or code."
+        default=None, min_length=1, description="In place of rules: this agent's rules or code, at its costs."
     )
     params: dict[str, Any] = Field(default={}, description="Values to change, such as filters.age_minutes.min.")
     name: str | None = Field(default=None, min_length=1, max_length=80, description="A title for the run.")
@@ -76,8 +76,8 @@ def missing_data(workspace: Workspace, kind: str) -> str | None:
     return None if any(folder.rglob("*.parquet")) else f"This workspace has no {_HOW_TO_GET[family]}."
 
 
-def run_backtest(site: Site, request: BacktestRequest) -> str:
-    """Waits for the run, and gives the id that it is saved under."""
+def run_backtest(site: Site, request: BacktestRequest, owner: str | None = None) -> str:
+    """Waits for the run, and gives the id that it is saved under. Edited rules run on the terms of their `owner`."""
     with site.store() as store:
         kind = strategy_for(store, request).kind
     if kind == "token_filter":
@@ -90,7 +90,7 @@ def run_backtest(site: Site, request: BacktestRequest) -> str:
         raise HTTPException(429, f"{busy} Try again in {wait} s.", {"Retry-After": str(wait)})
     try:
         run_id = f"{to_datetime(site.clock()):%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
-        _in_a_process(site, request, runs_folder(site.workspace) / run_id)
+        _in_a_process(site, request, owner or request.agent, runs_folder(site.workspace) / run_id)
     finally:
         site.backtest_slots.release()
     return run_id
@@ -104,10 +104,11 @@ def _limited(request: BacktestRequest, name: str, settings: WebSettings) -> floa
     return value
 
 
-def _in_a_process(site: Site, request: BacktestRequest, out: Path) -> None:
+def _in_a_process(site: Site, request: BacktestRequest, owner: str | None, out: Path) -> None:
     """On a thread, it would hold the interpreter's lock against the pages, and could not be stopped."""
     command = [sys.executable, "-P", "-m", "edgeproof.web.backtest_process", str(site.workspace.folder), str(out)]
-    order, patience = json.dumps(dict(request), default=str).encode(), site.settings.web_backtest_timeout_seconds
+    order = json.dumps([dict(request), owner], default=str).encode()
+    patience = site.settings.web_backtest_timeout_seconds
     try:
         done = subprocess.run(command, input=order, stdout=subprocess.PIPE, timeout=patience, check=False)
     except subprocess.TimeoutExpired:

@@ -16,6 +16,7 @@ from edgeproof.reports.blocks import Figure, figure
 from edgeproof.reports.parts import when
 
 _POINTS = 100
+_IMPORTED = {"backtest": "Closed trades from a backtest", "file": "Closed trades from your file"}
 
 
 @dataclass(frozen=True)
@@ -29,31 +30,36 @@ class AgentCard:
 
 def agent_card(store: Store, name: str) -> AgentCard:
     agent, book = agent_summary(store, name), find_book(store, name)
-    state, equity = state_of(store, name), _sampled_equity(store, book) if book else []
+    state = state_of(book, paused=agent["paused"], now=store.now())
+    equity = _sampled_equity(store, book) if book else []
     if not (book and book.saved.time and equity):
-        source = "from a backtest" if agent["history_from"] == "backtest" else ""
-        figures = figure("cash", agent["cash"]), figure("pnl", agent["pnl"], source)
-        return AgentCard(agent, state, (*figures, figure("closed_trades", agent["closed_trades"])), "", "")
+        figures = figure("cash", agent["cash"]), figure("pnl", agent["pnl"])
+        trades = figure("trades", agent["closed_trades"])
+        return AgentCard(agent, state, (*figures, trades), "", _IMPORTED.get(agent["history_from"], "No trades yet"))
     cash = book.settings["cash"]
     ((closed,),) = store.db.all("SELECT count(*) FROM paper_trades WHERE book = ?", book.id)
     figures = figure("equity", equity[-1]), figure("return_pct", 100 * (equity[-1] / cash - 1))
     trades = figure("trades", closed + len(book.saved.positions))
-    note = f"Last step {when(iso(book.saved.time))} UTC{', on simulated data' * book.simulated}"
+    caveats = ["simulated data"] * book.simulated + ["includes a replay"] * bool(book.replayed)
+    note = " · ".join([f"Last step {when(iso(book.saved.time))}", *caveats])
     return AgentCard(agent, state, (*figures, trades), _outline([cash, *equity]), note)
 
 
-def state_of(store: Store, name: str) -> str:
-    book = find_book(store, name)
+def state_of(book: Book | None, *, paused: bool, now: int) -> str:
     if book and book.error:
         return "failing"
-    if store.agent(name).paused:
+    if paused:
         return "paused"
     if not book or book.saved.time is None:
         return "not started"
-    if book.saved.wiped_out or book.replayed:
-        return "wiped out" if book.saved.wiped_out else "replayed"
-    spacing = book.spacing or HOUR
-    return "stale" if store.now() - book.saved.time > spacing + 2 * patience(spacing) else "running"
+    if book.saved.wiped_out:
+        return "wiped out"
+    spacing, age = book.spacing or HOUR, now - book.saved.time
+    is_fresh = age <= spacing + 2 * patience(spacing)
+    # An account stays marked as replayed after it has gone live.
+    if book.replayed and not (is_fresh and age >= 0):
+        return "replayed"
+    return "running" if is_fresh else "stale"
 
 
 def _sampled_equity(store: Store, book: Book) -> list[float]:

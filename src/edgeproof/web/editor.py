@@ -21,6 +21,7 @@ from edgeproof.strategies.base import Definition, Strategy
 from edgeproof.strategies.loading import from_rules
 from edgeproof.web.backtests import DATA_KINDS, BacktestRequest, missing_data, run_backtest, strategy_for
 from edgeproof.web.rendering import page
+from edgeproof.web.runs import DRAFT, run_folder
 from edgeproof.web.site import Site, ThisSite
 
 _FIRST_TOKEN_RULES = {"rank_by": "volume_1h_usd", "position_pct": 10, "filters": {"age_minutes": {"min": 10}}}
@@ -41,7 +42,10 @@ class Draft(BaseModel):
 
 
 @router.get("/backtest")
-def blank(site: ThisSite, agent: str = "", kind: str = "token_filter") -> Response:
+def blank(site: ThisSite, agent: str = "", kind: str = "token_filter", run: str = "") -> Response:
+    if run:
+        draft = _saved_draft(site, run)
+        return _form(site, draft, _origin(site, draft))
     strategy = _origin(site, Draft(agent=agent, kind=kind))
     if strategy.kind in DATA_KINDS:
         values = strategy.definition().rules
@@ -50,20 +54,36 @@ def blank(site: ThisSite, agent: str = "", kind: str = "token_filter") -> Respon
         fields = strategy.fields()
         values = {name: fields[name] for name in strategy.bounds() if fields.get(name) is not None}
     text = rules_text(Definition(to_jsonable_python(values, fallback=str), {}), "toml")
-    return _form(site, Draft(agent=agent, kind=strategy.kind, text=text), strategy)
+    draft = Draft(agent=agent, kind=strategy.kind, text=text)
+    if agent:
+        with site.store() as store:
+            draft.cash = f"{store.agent(agent).cash:.12g}"
+    return _form(site, draft, strategy)
 
 
 @router.post("/backtest")
 def submit(site: ThisSite, draft: Annotated[Draft, Form()]) -> Response:
     strategy = _origin(site, draft)
     try:
-        return RedirectResponse(f"/runs/{run_backtest(site, _request(draft, strategy))}", 303)
+        request = _request(draft, strategy)
+        # Rules that were edited into another kind are no longer the agent's.
+        is_own = request.rules is None or request.rules.get("kind") == strategy.kind
+        run_id = run_backtest(site, request, draft.agent if is_own else None)
     except EdgeproofError as error:
         return _form(site, draft, strategy, str(error), 422)
     except HTTPException as error:
         response = _form(site, draft, strategy, error.detail, error.status_code)
         response.headers.update(error.headers or {})
         return response
+    (run_folder(site.workspace, run_id) / DRAFT).write_text(draft.model_dump_json(), encoding="utf-8")
+    return RedirectResponse(f"/runs/{run_id}", 303)
+
+
+def _saved_draft(site: Site, run_id: str) -> Draft:
+    try:
+        return Draft.model_validate_json((run_folder(site.workspace, run_id) / DRAFT).read_bytes())
+    except (OSError, ValueError):
+        raise HTTPException(404, "That run was not made with this form.") from None
 
 
 def _origin(site: Site, draft: Draft) -> Strategy:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 from typing import Annotated
 
@@ -15,7 +16,7 @@ from edgeproof.reports.agent_view import agent_view, trades_grid
 from edgeproof.reports.gate_view import gate_chart
 from edgeproof.reports.proposal_view import proposal_view
 from edgeproof.reports.run_charts import equity_charts
-from edgeproof.reports.view import SIMULATED, run_view
+from edgeproof.reports.view import SIMULATED, UNFINISHED, run_view
 from edgeproof.web import actions, runs
 from edgeproof.web.actions import Decision, Signature, Switch
 from edgeproof.web.cards import agent_card, state_of
@@ -24,6 +25,7 @@ from edgeproof.web.rendering import bare_page, page
 from edgeproof.web.site import ThisSite, refused_as
 
 _MOST_ROWS = 300
+_OWN_PAGE = re.compile(r"(/\w[\w.-]*)+", re.ASCII)  # a browser takes //name for another site
 
 router = APIRouter(include_in_schema=False)
 
@@ -40,8 +42,8 @@ def agent(site: ThisSite, name: str) -> Response:
     with site.store() as store:
         with refused_as(404):
             name = store.agent(name).name
-        document, run, state = agent_document(store, name), paper_run(store, name), state_of(store, name)
-        book = find_book(store, name)
+        document, run, book = agent_document(store, name), paper_run(store, name), find_book(store, name)
+        state = state_of(book, paused=document["paused"], now=store.now())
     record = run_view(run, most_rows=_MOST_ROWS) if run else None
     trades = record.tables[0] if record else trades_grid(document, _MOST_ROWS)
     cut = f"These are the last {_MOST_ROWS}. /api/agents/{name} has them all." if trades.cut else ""
@@ -97,7 +99,9 @@ def past_runs(site: ThisSite) -> Response:
 def past_run(site: ThisSite, run_id: str) -> Response:
     folder = runs.run_folder(site.workspace, run_id)
     run = {"id": run_id, **runs.run_summary(folder)}
-    return page(site, "past_run.html", run=run, body=runs.report_body(folder), banners=[SIMULATED] * run["simulated"])
+    banners = [SIMULATED] * run["simulated"] + [UNFINISHED] * (not run["complete"])
+    editable = (folder / runs.DRAFT).exists()
+    return page(site, "past_run.html", run=run, body=runs.report_body(folder), banners=banners, editable=editable)
 
 
 @router.get("/runs/{run_id}/report.html")
@@ -111,15 +115,17 @@ def api_docs(site: ThisSite, request: Request) -> Response:
 
 
 @router.post("/login")
-def log_in(site: ThisSite, request: Request, token: Annotated[str, Form()] = "") -> Response:
-    response = RedirectResponse("/", 303)
+def log_in(
+    site: ThisSite, request: Request, token: Annotated[str, Form()] = "", then: Annotated[str, Form()] = "/"
+) -> Response:
+    response = RedirectResponse(then if _OWN_PAGE.fullmatch(then) else "/", 303)
     if site.token:
         if not same_secret(token.strip(), site.token):
-            return bare_page("login.html", status=401, wrong=True)
+            return bare_page("login.html", status=401, wrong=True, then=then)
         response.set_cookie(COOKIE, session_of(site.token), httponly=True, secure=request.url.scheme == "https")
     return response
 
 
 @router.get("/login")
 def login_form() -> Response:
-    return bare_page("login.html", status=200, wrong=False)
+    return bare_page("login.html", status=200, wrong=False, then="/")

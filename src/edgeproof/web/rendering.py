@@ -18,6 +18,7 @@ from edgeproof.reports.blocks import figure
 from edgeproof.reports.gate_view import evidence_sentence, strength
 from edgeproof.reports.parts import changes_text, when
 from edgeproof.reports.proposal_view import trial_section
+from edgeproof.reports.view import SIMULATED
 from edgeproof.reports.wording import counted, label, plain, plain_lines, shown
 from edgeproof.web.site import Site
 
@@ -90,5 +91,6 @@ def _environment() -> Environment:
     )
     wording = (changes_text, counted, evidence_sentence, figure, label, plain, plain_lines, shown, strength, when)
     environment.globals.update({each.__name__: each for each in (*wording, trial_section)}, static=_address)
+    environment.globals["SIMULATED"] = SIMULATED
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     return environment

@@ -14,7 +14,11 @@ from fastapi import HTTPException
 from edgeproof.agents.workspace import Workspace
 from edgeproof.market.clock import iso
 
-_SUMMARY = ("strategy", "kind", "simulated", "start", "end", "return_pct", "max_drawdown_pct", "closed_trades")
+DRAFT = "form.json"  # what was typed, in the folder of a run that the form made
+
+_FIGURES = ("return_pct", "max_drawdown_pct", "closed_trades")
+_SUMMARY = ("strategy", "kind", "simulated", "complete", "start", "end", *_FIGURES, "warnings")
+_FILE_LINK = re.compile(r'<a href="\./([^"]*)">read</a>')
 
 
 def runs_folder(workspace: Workspace) -> Path:
@@ -31,19 +35,24 @@ def run_summaries(workspace: Workspace) -> list[dict[str, Any]]:
     """The newest first. One that cannot be read is left out."""
     found = []
     for run_id, folder in _folders(workspace).items():
-        with suppress(OSError, ValueError, KeyError, TypeError):
+        with suppress(HTTPException):
             found.append({"id": run_id, **run_summary(folder)})
     return sorted(found, key=lambda run: (run["saved_at"], run["id"]), reverse=True)
 
 
 def run_summary(folder: Path) -> dict[str, Any]:
     file = folder / "run.json"
-    return _summary(file, file.stat().st_mtime_ns)
+    try:
+        return _summary(file, file.stat().st_mtime_ns)
+    except (OSError, ValueError, KeyError, TypeError):
+        raise HTTPException(404, "This run's run.json cannot be read. Save the run again.") from None
 
 
 def report_body(folder: Path) -> str:
     """The saved report without its own frame and scripts. Its text was escaped when it was written."""
-    return (folder / "report.html").read_text(encoding="utf-8").partition("<main>")[2].partition("</main>")[0]
+    body = (folder / "report.html").read_text(encoding="utf-8").partition("<main>")[2].partition("</main>")[0]
+    # The files beside a report are not served, so a link to one becomes its path.
+    return _FILE_LINK.sub(r"<code>\1</code>", body)
 
 
 @lru_cache(maxsize=4096)
