@@ -54,6 +54,16 @@ def test_candles_are_fetched_once_each_and_traded_on(desk, services, run_at):
     assert desk.differences() == []
 
 
+def test_an_agent_never_trades_on_candles_from_another_source_nor_starves_their_own_agent(desk, run_at):
+    desk.add(coded(ALWAYS), source="binance", symbols=("BTC/USDT",), interval="1h")
+    run_at(0)
+    desk.add(coded(ALWAYS), "another", source="kraken", symbols=("BTC/USDT",), interval="1h")
+    for hour in (1, 2):
+        run_at(hour)
+    assert "from binance, so kraken cannot" in str(desk.worker.failures["another"])
+    assert [find_book(desk.store, name).saved.time for name in ("another", "bot")] == [None, OPEN + 2 * HOUR]
+
+
 def test_a_candle_that_is_published_late_or_after_an_outage_is_still_fetched(desk, services, run_at):
     desk.add(coded(ALWAYS), source="binance", symbols=("BTC/USDT",), interval="1h")
     run_at(0)

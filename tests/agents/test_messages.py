@@ -57,6 +57,7 @@ def test_a_refused_message_does_not_block_the_rest(desk, hook):
     hook.answer = lambda request: (400 if request.json["sequence"] == 1 else 200, {})
     with pytest.raises(ServiceError, match="refused message 1"):
         deliver(desk.store, hook.url)
+    assert len(posted(hook)) == 3
     deliver(desk.store, hook.url)
     assert [message["sequence"] for message in posted(hook)] == [1, 2, 3]
 

@@ -38,9 +38,9 @@ def worker_for(store, data):
     return open_worker(Workspace(store.folder), {"gas_usd": 0}, replayed=[path], clock=store.now)
 
 
-def replay(store, data, **settings):
+def replay(store, data, failed=(), **settings):
     with worker_for(store, data) as worker:
-        assert run_replay(worker, WorkerSettings(**settings)) == []
+        assert run_replay(worker, WorkerSettings(**settings)) == list(failed)
         assert worker.failures == {}
 
 
@@ -84,8 +84,9 @@ def dip(store, tmp_path):
 )
 def test_a_bad_gate_leaves_the_trades_and_the_record_unchanged(store, dip, body, said):
     gate(store, body)
-    replay(store, CANDLES.head(96))
-    replay(store, CANDLES)
+    failed = ["The shadow gate of bot failed: SystemExit: gone"] * ("exit" in body)
+    replay(store, CANDLES.head(96), failed)
+    replay(store, CANDLES, failed)
     assert same_trades(paper_run(store, "bot"), ep.backtest(dip, CANDLES))
     prices = store.db.all("SELECT json_extract(payload, '$.signal.prices.currentPrice') FROM entries")
     assert all(price for (price,) in prices)
@@ -103,8 +104,9 @@ def test_a_bad_gate_leaves_the_trades_and_the_record_unchanged(store, dip, body,
 )
 def test_bad_rules_leave_the_trades_unchanged(store, dip, tmp_path, body, said):
     shadow(store, written(tmp_path, "bad.py", SIGNAL.format(body)))
-    replay(store, CANDLES.head(96))
-    replay(store, CANDLES)
+    failed = ["The shadow other of bot failed: SystemExit: gone"] * ("exit" in body)
+    replay(store, CANDLES.head(96), failed)
+    replay(store, CANDLES, failed)
     assert same_trades(paper_run(store, "bot"), ep.backtest(dip, CANDLES))
     assert said in score(store)["verdict"]
 

@@ -17,8 +17,10 @@ from edgeproof.trading.account import Account, Trade
 from edgeproof.trading.forward import dump, load
 from edgeproof.trading.logbook import Logbook
 from edgeproof.trading.run import Recipe, Run, common_warnings, trades_frame
+from edgeproof.trading.settings import Settings
 
 OWN = ""
+_ASSUMPTIONS = "A paper record makes a backtest's assumptions about data and costs. A backtest's warnings list them."
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,9 @@ def open_book(
         sql = (
             "INSERT OR IGNORE INTO books (agent, name, rules, files, settings, start, end) VALUES (?, ?, ?, ?, ?, ?, ?)"
         )
-        store.db.run(sql, agent.name, name, rules, files, to_text({**settings, "cash": agent.cash}), start, end)
+        # With the defaults spelled out, since a later release may have others.
+        terms = Settings(**{**settings, "cash": agent.cash}).model_dump(exclude={"on_error"}, exclude_none=True)
+        store.db.run(sql, agent.name, name, rules, files, to_text(terms), start, end)
         book = find_book(store, agent.name, name)
     assert book is not None
     return book
@@ -93,6 +97,23 @@ def closed_trades(store: Store, book: Book, after: int = 0) -> list[Trade]:
     return [load(Trade, text) for (text,) in rows]
 
 
+def troubles(store: Store, book: Book) -> list[str]:
+    """Rules that never get to decide stay in cash, and their flat record would pass for caution."""
+    notes, funnel = [], book.saved.funnel
+    sql = "SELECT count(*), max(time), reason, detail FROM decisions WHERE book = ? AND action = 'failed'"
+    ((count, time, reason, detail),) = store.db.all(sql, book.id)
+    if count:
+        notes.append(f"Decisions that failed: {count:,}. The latest, at {iso(time)}: {reason}: {detail[:200]}")
+    if funnel.get("asked") == funnel.get("warming_up", 0) > 0:
+        notes.append("It has not finished warming up: it asks for more history than it has had.")
+    if stale := book.saved.stale_fills:
+        notes.append(
+            f"Stale fills: {stale:,}. These tokens had vanished from the data, and were sold at their last price. "
+            "Such tokens have often collapsed, so try a higher stale_haircut_pct."
+        )
+    return notes
+
+
 def paper_run(store: Store, agent: str, name: str = OWN) -> Run | None:
     """A book's record so far, or None before its first step."""
     owner = store.agent(agent)
@@ -107,11 +128,12 @@ def paper_run(store: Store, agent: str, name: str = OWN) -> Run | None:
             key=lambda trade: (trade.entry_time, trade.symbol),
         )
         decisions = store.db.all("SELECT time, symbol, action, reason, detail FROM decisions WHERE book = ?", book.id)
+        notes = troubles(store, book)
     times, equity, invested = zip(*steps, strict=True)
     saved, frame = book.saved, trades_frame(trades, book.saved.closing)
     coverage_pct = min(100.0, 100 * len(times) / (round((times[-1] - times[0]) / (book.spacing or 1)) + 1))
     account = Account(saved.cash, saved.positions, trades, wiped_out=saved.wiped_out)
-    notes = [f"The last step, after {iso(times[-1])}, failed: {book.error}"] * bool(book.error)
+    notes += [f"The last step, after {iso(times[-1])}, failed: {book.error}"] * bool(book.error)
     notes += ["This record includes replayed data, so it is partly or wholly a backtest."] * bool(book.replayed)
     return Run(
         strategy=f"{owner.name} {name}".strip(),
@@ -124,8 +146,9 @@ def paper_run(store: Store, agent: str, name: str = OWN) -> Run | None:
         funnel=saved.funnel,
         time_in_position_pct=100 * sum(invested) / len(invested),
         coverage_pct=coverage_pct,
-        warnings=(*notes, *common_warnings(account, frame, coverage_pct)),
+        warnings=(*notes, *common_warnings(account, frame, coverage_pct), _ASSUMPTIONS),
         simulated=book.simulated,
         complete=True,
         recipe=Recipe((book.definition or owner.definition).rules, book.settings, None, {}),
+        figures={"stale_fills": saved.stale_fills} if owner.kind == "token_filter" else {},
     )

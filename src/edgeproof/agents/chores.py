@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 
+from edgeproof.agents.books import find_book
 from edgeproof.agents.feeds import NO_SOURCE, family_of
 from edgeproof.agents.losses import new_losses
 from edgeproof.agents.messages import deliver, write_log
@@ -25,7 +26,6 @@ from edgeproof.market.clock import DAY, HOUR, MINUTE, SECOND, floor_time, parse_
 from edgeproof.sources.candles import fetch_candles
 from edgeproof.sources.history.refresh import refresh_history
 from edgeproof.sources.settings import DownloadSettings
-from edgeproof.strategies.loading import load_source
 from edgeproof.validation.bench import GateSettings
 
 _TICK_SECONDS = 1.0
@@ -46,6 +46,7 @@ class Chores:
     settings: WorkerSettings
     _threads: dict[str, threading.Thread] = field(default_factory=dict)
     _due_at: dict[str, int] = field(default_factory=dict)
+    problems: dict[str, str] = field(default_factory=dict)  # the latest of each chore that has failed
 
     def __post_init__(self) -> None:
         self.worker.refreshed_hour = 0
@@ -76,6 +77,7 @@ class Chores:
                 chore.work(store)
             except (Exception, SystemExit) as error:
                 pause = chore.retry_after
+                self.problems[chore.name] = described(error)
                 worker.report(chore.agent, f"{chore.name}: {described(error)}", store)
             self._due_at[chore.name] = store.now() + pause
 
@@ -103,7 +105,9 @@ class Chores:
             if family_of(agent.kind) == "candles":
                 for symbol in agent.live.symbols:
                     work = partial(self._candles, agent, symbol)
-                    yield Chore(f"{agent.live.interval} candles of {symbol}", agent.name, work, SECOND, 20 * SECOND)
+                    # Agents share a chore by its name, and one whose source is refused must not starve the others.
+                    name = f"{agent.live.interval} candles of {symbol} from {agent.live.source or 'the usual source'}"
+                    yield Chore(name, agent.name, work, SECOND, 20 * SECOND)
         if any(family_of(agent.kind) == "history" for agent in fed):
             yield Chore("history", None, self._history, 10 * SECOND, 5 * MINUTE)
         if sources := {agent.live.source for agent in fed if agent.kind == "token_filter" and agent.live.source}:
@@ -126,7 +130,10 @@ class Chores:
             require_due(store, agent.name)
             by_day = store.strategy(agent.name, agent.definition).gate_terms.loses_by_day
             if agent.history_from in ("worker", "file") and new_losses(store, agent.name, by_day=by_day).losses:
-                options = {**worker.settings, **worker.workspace.settings(GateSettings)}
+                # A fix is judged on the costs that the agent pays.
+                book = find_book(store, agent.name)
+                costs = book.settings if book else worker.settings_for(agent)
+                options = {**costs, **worker.workspace.settings(GateSettings)}
                 options.pop("cash", None)
                 review(store, agent.name, worker.feeds.data(agent), model=worker.models.reviewer(agent), **options)
 
@@ -137,8 +144,7 @@ class Chores:
         if now < self._due_at.get(key, 0):
             return
         settings = DownloadSettings(**workspace.settings(DownloadSettings))
-        name = agent.live.source or settings.candle_source
-        source = load_source(name)
+        source = self.worker.feeds.candle_source(agent)
         is_new = not candles.path(symbol, length).exists()
         start = now - round(self.settings.warm_up_days * DAY) if is_new else None
         fetched = fetch_candles(source, symbol, interval, candles, start=start, settings=settings, now=now)
@@ -179,10 +185,11 @@ def run_live(worker: Worker, settings: WorkerSettings, stop: threading.Event) ->
 
 
 def run_replay(worker: Worker, settings: WorkerSettings) -> list[str]:
-    """The agents first, then what follows them. Gives the names of chores that were given up on."""
+    """The agents first, then what follows them. Gives a warning for each chore that failed or hung."""
     chores = Chores(worker, settings)
     worker.tick()
     chores.start_due()
     hung = chores.wait(settings.shadow_patience_seconds)
     write_log(worker.store)
-    return hung
+    failed = [f"The {name} failed: {problem}" for name, problem in sorted(chores.problems.items())]
+    return [*failed, *(f"Gave up waiting for the {name}." for name in hung)]

@@ -6,13 +6,31 @@ import json
 from typing import Any
 
 from edgeproof.agents import proposals
-from edgeproof.agents.books import paper_run
+from edgeproof.agents.books import find_book, paper_run
 from edgeproof.agents.review import ReviewResult
 from edgeproof.agents.scoring import shadow_scores
 from edgeproof.agents.store import Store
 from edgeproof.market.clock import iso
 from edgeproof.reports.document import run_document
 from edgeproof.reports.gate_document import gate_document
+
+# A backtest's trades are not something that happened. A paper trade belongs to the version that decided on it: in a
+# replay, or after a delayed fill, the clock says nothing about that. A live step is one that has `ready`.
+_TRADES_BY_VERSION = """
+SELECT
+    coalesce(
+        steps.version,
+        (SELECT max(number) FROM versions WHERE agent = trades.agent AND created_at <= entry_time),
+        1
+    ) AS version,
+    count(*), total(pnl), count(steps.time) - count(steps.ready)
+FROM trades LEFT JOIN steps ON source = 'worker' AND book = ? AND steps.time = coalesce(
+    (SELECT max(time) FROM entries WHERE agent = trades.agent AND symbol = trades.symbol AND time <= entry_time
+        AND pnl IS NOT NULL),
+    entry_time
+)
+WHERE agent = ? AND source != 'backtest' GROUP BY 1
+"""
 
 
 def agent_summary(store: Store, name: str) -> dict[str, Any]:
@@ -60,15 +78,10 @@ def how_it_improves(store: Store, name: str) -> list[dict[str, Any]]:
         "ORDER BY number",
         name,
     )
-    history = []
-    for version, following in zip(versions, [*versions[1:], None], strict=True):
-        # A backtest's trades are not something that happened.
-        sql = (
-            "SELECT count(*), total(pnl) FROM trades "
-            "WHERE agent = ? AND source != 'backtest' AND entry_time >= ? AND entry_time < ?"
-        )
-        since = version["created_at"] if version["number"] > 1 else 0
-        ((closed, pnl),) = store.db.all(sql, name, since, following["created_at"] if following else 2**62)
+    book, history = find_book(store, name), []
+    since = {row["version"]: row for row in store.db.all(_TRADES_BY_VERSION, book and book.id, name)}
+    for version in versions:
+        _, closed, pnl, replayed = since.get(version["number"], (None, 0, 0.0, 0))
         history.append(
             {
                 "version": version["number"],
@@ -76,7 +89,7 @@ def how_it_improves(store: Store, name: str) -> list[dict[str, Any]]:
                 **{key: version[key] for key in ("author", "reason", "proposal")},
                 "changes": json.loads(version["changes"]),
                 "promised": version["gate"] and _promise(json.loads(version["gate"])),
-                "since": {"closed_trades": closed, "pnl": pnl},
+                "since": {"closed_trades": closed, "pnl": pnl, "replayed": replayed},
             }
         )
     return history

@@ -18,7 +18,10 @@ from edgeproof.market.candle_store import CandleStore
 from edgeproof.market.candles import Candles
 from edgeproof.market.clock import Period, parse_interval, to_datetime
 from edgeproof.market.tables import open_tables
+from edgeproof.sources.candles import CandleSource, origin_of
+from edgeproof.sources.settings import DownloadSettings
 from edgeproof.strategies.base import Setup, Strategy
+from edgeproof.strategies.loading import load_source
 from edgeproof.validation.filters.judge import Judge
 
 Family = Literal["candles", "snapshots", "history"]
@@ -99,10 +102,18 @@ class Feeds:
                 f"{agent.name} has no symbol. Give it one: edgeproof agent set {agent.name} --symbol BTC/USDT"
             )
         store, interval = CandleStore(paths[0]), parse_interval(agent.live.interval)
+        if agent.live.source != NO_SOURCE:
+            source = self.candle_source(agent)
+            for symbol in symbols:
+                store.require_source(symbol, interval, origin_of(source, symbol))
         markets = {symbol: Candles(columns) for symbol in symbols if (columns := store.get(symbol, interval))}
         if len(markets) < len(symbols):
             raise EmptyPeriodError(f"There are no {agent.live.interval} candles of {', '.join(symbols)} yet.")
         return markets
+
+    def candle_source(self, agent: Agent) -> CandleSource:
+        default = DownloadSettings(**self.workspace.settings(DownloadSettings)).candle_source
+        return load_source(agent.live.source or default)
 
     def shared_snapshots(self, agent: Agent, strategies: Sequence[Strategy], since: int | None) -> Any:
         """One reading of the new snapshots, for all token agents."""

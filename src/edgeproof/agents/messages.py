@@ -76,11 +76,12 @@ def _due(store: Store) -> Iterator[Any]:
 
 
 def deliver(store: Store, url: str, timeout_seconds: float = 10) -> None:
-    """Posts what is due, in order, and stops at a failure. A message may arrive twice, with the same id."""
+    """Posts what is due, in order, and stops where a retry may help. A message may arrive twice, with the same id."""
     import httpx
 
     if not any(_due(store)):
         return
+    refusal = None
     with httpx.Client(timeout=timeout_seconds) as client:
         for row in _due(store):
             try:
@@ -94,4 +95,6 @@ def deliver(store: Store, url: str, timeout_seconds: float = 10) -> None:
             outcome = "sent" if 200 <= status < 300 else f"refused with {status}"
             store.db.run("UPDATE messages SET delivery = ? WHERE sequence = ?", outcome, row["sequence"])
             if outcome != "sent":
-                raise ServiceError(f"The webhook refused message {row['sequence']} with HTTP {status}.")
+                refusal = refusal or f"The webhook refused message {row['sequence']} with HTTP {status}."
+    if refusal:
+        raise ServiceError(refusal)

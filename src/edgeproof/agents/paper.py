@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import time as stopwatch
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import asdict, dataclass, field
 from typing import Any
@@ -24,7 +24,7 @@ from edgeproof.trading.forward import dump
 from edgeproof.trading.gate import Entry, EntryGate
 from edgeproof.validation.filters.payload import payload_of
 
-_ANNOUNCED = (events.Opened, events.ScaledOut, events.Closed, events.Cancelled, events.Error)
+_ANNOUNCED = (events.Opened, events.ScaledOut, events.Closed, events.Cancelled)
 # Steps in which nothing happens share a transaction for up to this long.
 _BATCH_SECONDS = 0.25
 
@@ -90,6 +90,7 @@ class PaperTrader:
     send: bool  # whether its messages go to the webhook
     stragglers: Stragglers = field(default_factory=Stragglers)
     replayed: Sequence[str] = ()
+    on_problem: Callable[[str], object] = lambda problem: None
 
     def advance(self, data: Any, model: Model | None, check: EntryGate | None) -> bool:
         """Takes every step that the data has. False if it stopped early, because the agent was changed."""
@@ -112,14 +113,12 @@ class PaperTrader:
     def _take_steps(self, stepper: Stepper, witness: _Witness) -> bool:
         store, book = self.store, self.book
         series, spacing = stepper.replay.steps_with_data()
-        # Just after an outage, the gap is all that there is to measure the spacing by.
-        late_after = patience(min(spacing, book.spacing or spacing))
+        # Just after an outage, the gap is all that there is to measure snapshots by. Candles know their interval.
+        usual = (book.spacing or spacing) if self.agent.kind == "token_filter" else spacing
+        late_after = patience(min(spacing, usual))
         until = self.stragglers.until(series, store.now(), late_after // 2) if self.live else NEVER
         replayed = to_text(self.replayed) if self.replayed else None
-        sql = (
-            "UPDATE books SET spacing = coalesce(spacing, ?), simulated = simulated OR ?, "
-            "replayed = coalesce(?, replayed) WHERE id = ?"
-        )
+        sql = "UPDATE books SET spacing = ?, simulated = simulated OR ?, replayed = coalesce(?, replayed) WHERE id = ?"
         watched = self._watched()
         steps: list[Step] = []
         notes: dict[int, dict[str, str]] = {}
@@ -129,7 +128,7 @@ class PaperTrader:
         def commit() -> None:
             saved = stepper.save()
             with store.db.transaction():
-                store.db.run(sql, spacing, stepper.replay.simulated, replayed, book.id)
+                store.db.run(sql, usual, stepper.replay.simulated, replayed, book.id)
                 write_steps(store, book, steps, saved, self.agent.version, notes)
                 self._write_outcomes(steps, witness.entries, prices, late_after)
             for pending in (steps, notes, prices, witness.entries):
@@ -188,6 +187,8 @@ class PaperTrader:
             for event in step.events:
                 if isinstance(event, events.Cancelled):
                     self._settle_entry(event.symbol, step.time, "cancelled = ?", True)
+                elif isinstance(event, events.Error):
+                    self._announce_error(step.time, event)
             for trade in step.closed:
                 payload = self._settle_entry(trade.symbol, trade.entry_time + 1, "pnl = ?", trade.pnl())
                 if keeps_history:
@@ -212,21 +213,12 @@ class PaperTrader:
 
     def _announce(self, step: Step, late_after: int) -> None:
         happened = [
-            (
-                event.symbol,
-                event.type,
-                {
-                    "filled_at" if key == "time" and event.type != "error" else key: value
-                    for key, value in asdict(event).items()
-                    if key != "symbol"
-                },
-            )
+            (event.symbol, event.type, {"filled_at" if key == "time" else key: it for key, it in asdict(event).items()})
             for event in step.events
             if isinstance(event, _ANNOUNCED)
         ]
         ordered = [(symbol, action, terms) for _, symbol, action, terms in step.instructions]
         for number, (symbol, action, terms) in enumerate([*happened, *ordered]):
-            terms.pop("time", None)
             stale_at = step.time + late_after if self.live and action == "open" else None
             about = {"symbol": symbol, "version": self.agent.version, "replay": not self.live, **terms}
             announce(
@@ -239,6 +231,14 @@ class PaperTrader:
                 send=self.send,
                 **about,
             )
+
+    def _announce_error(self, time: int, error: events.Error) -> None:
+        """Once an hour for each symbol and type of error, since its text may differ at every step."""
+        name, key = self.agent.name, (error.symbol, self.agent.version, error.message.partition(":")[0])
+        about = {"symbol": error.symbol, "version": self.agent.version, "replay": not self.live}
+        hour, message = floor_time(time, HOUR), error.message[:4000]
+        if announce(self.store, name, hour, "error", key, stale_at=None, send=self.send, **about, message=message):
+            self.on_problem(f"{name}: {message}")
 
 
 def _as_history(trade: Trade, payload: dict[str, Any]) -> dict[str, Any]:

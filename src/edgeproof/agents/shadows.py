@@ -99,10 +99,10 @@ def _vote(store: Store, agent: Agent, shadow: Any, models: Models, *, live: bool
     own = find_book(store, agent.name)
     late_after = patience((own and own.spacing) or 0)
     for identity, time, payload in entries:
-        if check._judge.is_live_only and not (live and store.now() - time <= late_after):
+        if check.is_live_only and not (live and store.now() - time <= late_after):
             ruling = Ruling(None, None, "It is live-only, and by now could know what came of this entry.", "late")
         else:
-            ruling = check._ruling(json.loads(payload))
+            ruling = check.ruling(json.loads(payload))
         allows = ruling.approves(json.loads(payload)["signal"]["direction"], terms.min_quality)
         vote, reason = "failed" if ruling.outcome != "ok" else "allow" if allows else "veto", ruling.reason
         store.db.insert("votes", shadow=shadow["id"], entry=identity, vote=vote, reason=plain(reason[:500]))

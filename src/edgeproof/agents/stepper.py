@@ -26,6 +26,7 @@ class Saved:
     wiped_out: bool = False
     funnel: dict[str, int] = field(default_factory=dict)
     trader: str | None = None
+    stale_fills: int = 0  # tokens that had vanished, and were sold at their last price
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,8 @@ class Stepper:
         account.trades = list(account.positions.values())
         if saved.trader:
             replay.restore(saved.trader)
-        self._time, self._closing = saved.time, saved.closing
+        self._time, self._closing, self._stale_fills = saved.time, saved.closing, saved.stale_fills
+        self._trades_tokens = strategy.kind == "token_filter"
 
     def times(self, until: int) -> Iterator[int]:
         """The steps still to take, as far as the data goes."""
@@ -88,6 +90,10 @@ class Stepper:
         equity = account.cash + sum(fill.cash for fill in self._closing.values())
         closed = [trade for trade in account.trades if trade.exit_time is not None]
         account.trades = list(account.positions.values())
+        if self._trades_tokens:
+            self._stale_fills += sum(
+                each.reason != "written_off" and replay.price(each.symbol) is None for each in closed
+            )
         noted = logbook.decisions, logbook.instructions or [], logbook.unsent
         logbook.decisions, logbook.instructions, logbook.unsent = [], [], []
         return Step(time, may_enter, ready, equity if has_row else None, bool(account.positions), closed, *noted)
@@ -95,4 +101,5 @@ class Stepper:
     def save(self) -> Saved:
         account, funnel = self.replay.account, dict(self.replay.logbook.funnel)
         positions = {symbol: replace(trade) for symbol, trade in account.positions.items()}
-        return Saved(account.cash, self._time, positions, self._closing, account.wiped_out, funnel, self.replay.save())
+        own = self.replay.save(), self._stale_fills
+        return Saved(account.cash, self._time, positions, self._closing, account.wiped_out, funnel, *own)

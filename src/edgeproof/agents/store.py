@@ -55,6 +55,7 @@ class LiveTerms(BaseModel):
     model: str | None = None
     base_url: str | None = None
     check: FilterTerms | None = None
+    settings: dict[str, Any] = {}  # the cost flags that it was added with
 
 
 @dataclass(frozen=True)

@@ -23,8 +23,10 @@ from edgeproof.market.clock import HOUR, MINUTE, SECOND, floor_time, iso, parse_
 from edgeproof.market.snapshots import USUAL_SPACING
 from edgeproof.strategies.base import Strategy
 from edgeproof.trading.gate import Entry, EntryGate
+from edgeproof.trading.settings import Settings
 
 HEARTBEAT = 5 * MINUTE
+_NOT_COSTS = {"cash", "on_error"}
 _RETRY_AFTER = MINUTE
 _LOOK_AGAIN_AFTER = 5 * SECOND
 
@@ -103,6 +105,23 @@ class Worker:
             self._strategies[agent.name] = agent.version, self.store.strategy(agent.name, agent.definition)
         return self._strategies[agent.name][1]
 
+    def settings_for(self, agent: Agent) -> dict[str, Any]:
+        return {**self.settings, **agent.live.settings, "cash": agent.cash}
+
+    def ignored_settings(self) -> list[str]:
+        """A warning for each agent whose account has other costs than this worker was given."""
+        warnings = []
+        for agent in map(self.store.agent, self.store.names()):
+            book = find_book(self.store, agent.name)
+            used = Settings(**(book.settings if book else self.settings_for(agent))).model_dump(exclude=_NOT_COSTS)
+            if kept := [
+                f"{key} = {used[key]}" for key, value in self.settings.items() if used.get(key, value) != value
+            ]:
+                warnings.append(
+                    f"{agent.name} keeps its account's {', '.join(kept)}. For other costs, add a new agent."
+                )
+        return warnings
+
     def _is_due(self, agent: Agent, signatures: dict[str, object]) -> bool:
         if not self.live:
             return bool(self.feeds.paths(agent))
@@ -123,7 +142,7 @@ class Worker:
     def _book(self, agent: Agent) -> Book:
         # A new live agent starts with the latest step, if that is still fresh.
         start = self.store.now() - patience(0) if self.live else self.start
-        return open_book(self.store, agent, self.settings, start)
+        return open_book(self.store, agent, self.settings_for(agent), start)
 
     def _shared_snapshots(self, agents: Sequence[Agent]) -> Any:
         """None if that fails, and then each agent reads, and fails, for itself."""
@@ -143,7 +162,7 @@ class Worker:
             data = data or self.feeds.data(agent)
             trader = PaperTrader(self.store, agent, book, self.strategy(agent), self.live, bool(self.webhook))
             if self.live:
-                trader.stragglers = self._stragglers[name]
+                trader.stragglers, trader.on_problem = self._stragglers[name], self.on_problem
             else:
                 # Parity needs every piece. An engine's history is one folder, which has all of its past.
                 earlier = [] if family_of(agent.kind) == "history" else book.replayed or []

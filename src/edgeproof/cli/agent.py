@@ -14,7 +14,7 @@ from edgeproof.cli.agent_live import Name
 from edgeproof.cli.data import FILE_FLAGS, file_of
 from edgeproof.cli.output import show, show_json, with_exit_status, working
 from edgeproof.cli.proposals import By, Reason, command_line, show_commands
-from edgeproof.errors import EdgeproofError, InputError
+from edgeproof.errors import EdgeproofError, InputError, validated
 from edgeproof.reports.agent_view import agents_grid, history_sentence
 from edgeproof.reports.parts import changes_text
 from edgeproof.reports.rules_files import Format, rules_text, save_rules
@@ -52,11 +52,12 @@ def add(
     """Add an agent. Its rules, with their code or prompt, are copied into the workspace."""
     if data and trades:
         raise InputError(_ONE_SOURCE)
-    cash = options.settings_of(context).get("cash", Settings().cash)
+    cash = validated(Settings, options.settings_of(context), where=name, what="setting").cash
+    costs = {key: value for key, value in options.flags_of(context, Settings).items() if key != "cash"}
     policy = GateSettings(**options.settings_of(context, GateSettings)).policy
     with working("Adding"), Store(home) as store:
         strategy = load_strategy(rules)
-        live = agent_live.live_terms(context, strategy.kind, LiveTerms())
+        live = agent_live.live_terms(context, strategy.kind, LiveTerms(settings=costs))
         symbol = live.symbols[0] if len(live.symbols) == 1 else None
         agent = store.add(name, strategy, by=by, cash=cash, policy=policy, locked=locked or (), live=live)
         try:
@@ -138,6 +139,8 @@ def show_agent(name: Name, as_json: options.Json = False, home: options.Home = o
         from edgeproof.reports.gate_terminal import agent_summary
 
         show(agent_summary(document))
+        for warning in document.get("warnings", ()):
+            typer.echo(f"Warning: {plain(warning)}", err=True)
 
 
 @app.command()

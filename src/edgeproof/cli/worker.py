@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
-from edgeproof.agents.books import paper_run
+from edgeproof.agents.books import find_book, paper_run, troubles
 from edgeproof.agents.messages import LOG
 from edgeproof.agents.parity import parity as check_parity
 from edgeproof.agents.store import Store
@@ -22,6 +22,7 @@ from edgeproof.cli.output import show_json, working
 from edgeproof.errors import InputError, ServiceError, validated
 from edgeproof.market.clock import iso, parse_time
 from edgeproof.reports.wording import counted, plain, plain_lines, shown
+from edgeproof.trading.settings import Settings
 
 _Replay = Annotated[
     list[Path] | None,
@@ -49,27 +50,35 @@ def worker(
     # Old decisions reach a bot only when that is asked for on the command line.
     webhook = webhook_url if replay else settings.webhook_url
     first = parse_time(start, "start") if start else None
-    with open_worker(
-        Workspace(home), options.settings_of(context), replayed=replay or (), webhook=webhook, start=first
-    ) as running:
+    validated(Settings, costs := options.settings_of(context), where="worker", what="setting")
+    with open_worker(Workspace(home), costs, replayed=replay or (), webhook=webhook, start=first) as running:
+        warnings = running.ignored_settings()
         if not replay:
             stop = threading.Event()
             signal.signal(signal.SIGTERM, lambda *_: stop.set())
             agents = counted(len(running.store.names()), "agent")
             typer.echo(f"Running {agents} on paper. Decisions go to {home / LOG}. Ctrl-C stops it.", err=True)
+            _warn(warnings)
             running.on_problem = lambda text: typer.echo(plain_lines(text), err=True)
             run_live(running, settings, stop)
             return
         if not running.store.names():
             raise InputError(f"There are no agents in {home}. Add one: edgeproof agent add NAME RULES")
+        before = {name: book.saved.time for name in running.store.names() if (book := find_book(running.store, name))}
         with working("Replaying"):
-            hung = run_replay(running, settings)
-        _show_replay(running, [f"Gave up waiting for the {name}." for name in hung], as_json)
+            warnings += run_replay(running, settings)
+        _show_replay(running, before, warnings, as_json)
     if failures := list(running.failures.values()):
         raise typer.Exit(4 if all(isinstance(failure, ServiceError) for failure in failures) else 2)
 
 
-def _show_replay(running: Worker, warnings: list[str], as_json: bool) -> None:
+def _warn(warnings: list[str]) -> None:
+    for warning in warnings:
+        typer.echo(f"Warning: {plain_lines(warning)}", err=True)
+
+
+def _show_replay(running: Worker, before: dict[str, int | None], warnings: list[str], as_json: bool) -> None:
+    """`before` has the last step of each agent that had an account before this replay."""
     agents: list[dict[str, Any]] = []
     for name in running.store.names():
         run, failure = paper_run(running.store, name), running.failures.get(name)
@@ -79,14 +88,18 @@ def _show_replay(running: Worker, warnings: list[str], as_json: bool) -> None:
             warnings.append(f"{name} stopped: {described(failure)}")
         elif not running.feeds.paths(running.store.agent(name)):
             warnings.append(f"{name} was left alone: the replayed data is not of its kind.")
+        elif book := find_book(running.store, name):
+            if book.saved.time == before.get(name):
+                why = "was wiped out" if book.saved.wiped_out else "found nothing after its start or its last step"
+                warnings.append(f"{name} took no step: it {why}.")
+            warnings += [f"{name}: {trouble}" for trouble in troubles(running.store, book)]
     if as_json:
         show_json({"agents": agents, "warnings": warnings})
         return
     for agent in (agent for agent in agents if "time" in agent):
         result = shown("return_pct", agent["return_pct"])
         typer.echo(f"{agent['name']}: {result} and {counted(agent['trades'], 'trade')}, up to {agent['time']}")
-    for warning in warnings:
-        typer.echo(f"Warning: {plain_lines(warning)}", err=True)
+    _warn(warnings)
 
 
 def parity(

@@ -13,6 +13,7 @@ from edgeproof.reports.wording import counted, label, plain, shown
 from edgeproof.strategies.base import flattened
 
 _SOURCES = {None: "no history yet", "backtest": "from a backtest", "file": "from your file", "worker": "paper trades"}
+_PAPER = {"final_equity": "on paper", "return_pct": "open trades included", "max_drawdown_pct": ""}
 _MOST_EVENTS = 20
 _RESULT = ("pnl", "return_pct")
 
@@ -48,6 +49,7 @@ def agent_view(agent: Document) -> AgentView:
         ),
         figures=(
             figure("cash", agent["cash"]),
+            *(figure(key, agent[key], note) for key, note in _PAPER.items() if key in agent),
             figure("closed_trades", agent["closed_trades"], _source(agent)),
             figure("pnl", agent["pnl"], "of those trades"),
             figure("reviews", len(agent["reviews"])),
@@ -98,6 +100,8 @@ def _source(agent: Document) -> str:
 def _version(version: Document) -> VersionView:
     since, proposal = version["since"], version["proposal"]
     real = f"{shown('pnl', since['pnl'])} in {counted(since['closed_trades'], 'closed trade')}"
+    if since["replayed"]:
+        real += f", {since['replayed']:,} of them on replayed data, which is a backtest"
     facts = {
         "Why": plain(version["reason"]),
         "Change": changes_text(version["changes"]),

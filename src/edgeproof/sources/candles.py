@@ -44,7 +44,7 @@ def fetch_candles(
     """
     length = parse_interval(interval)
     stop = now if end is None else min(_time(end, "end"), now)
-    origin = _origin(source, symbol)
+    origin = origin_of(source, symbol)
     store.require_source(symbol, length, origin)
     stored = store.get(symbol, length)
     imported = stored is not None and store.source(symbol, length) is None
@@ -68,7 +68,7 @@ def fetch_candles(
     return fetched
 
 
-def _origin(source: CandleSource, symbol: str) -> str:
+def origin_of(source: CandleSource, symbol: str) -> str:
     """The name that the store records, which is the same for every way to one exchange's candles."""
     if not isinstance(source, str):
         return f"the function {getattr(source, '__name__', type(source).__name__)}"

@@ -59,14 +59,15 @@ class AiFilter:
             "filter_prompt_hash": prompt_hash,
             "filter_code_hash": code_hash,
         }
-        self._skipped = self._judge.is_live_only and not live
+        self.is_live_only = self._judge.is_live_only
+        self._skipped = self.is_live_only and not live
         self._first_failure = ""
         self._withheld: set[str] = set()
 
     def veto(self, entry: Entry) -> str | None:
         if self._skipped:
             return None
-        ruling = self._ruling(payload_of(entry))
+        ruling = self.ruling(payload_of(entry))
         # An estimate has no answer. Every entry goes ahead, so that the run goes on as it would unfiltered.
         if ruling.outcome == "estimated":
             return None
@@ -91,7 +92,8 @@ class AiFilter:
             )
         return warnings
 
-    def _ruling(self, payload: Payload) -> Ruling:
+    def ruling(self, payload: Payload) -> Ruling:
+        """The answer on one entry. It is not counted, and a live-only filter gives it too."""
         try:
             if not self.model:
                 return self._judge.score(payload)
