@@ -20,6 +20,7 @@ from edgeproof.cli.record import record
 from edgeproof.cli.review import review
 from edgeproof.cli.serve import serve
 from edgeproof.cli.sweep import sweep
+from edgeproof.validation.sweeps.cores import collect_garbage_seldom
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
 
@@ -64,4 +65,5 @@ def _root(
 
 
 def main() -> None:
+    collect_garbage_seldom()
     app(prog_name="edgeproof")

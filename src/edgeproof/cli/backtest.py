@@ -10,7 +10,7 @@ from edgeproof.cli.output import show, show_json, working
 from edgeproof.errors import InputError
 from edgeproof.llm.model import Model
 from edgeproof.reports.document import run_document
-from edgeproof.reports.files import save
+from edgeproof.reports.files import save_run
 from edgeproof.strategies.backtest import Backtest
 from edgeproof.strategies.loading import load_strategy
 from edgeproof.validation.filters.check import AiFilter
@@ -87,7 +87,7 @@ def backtest(
     if log:
         typer.echo(f"\nChunk: {write_chunk(run, log, ai.export_dir(context))}", err=as_json)
     if out:
-        typer.echo(f"\nReport: {save(run, out).resolve()}", err=as_json)
+        typer.echo(f"\nReport: {save_run(run, out).resolve()}", err=as_json)
 
 
 def _judge(model: Model | None, *, local: bool) -> Model | None:

@@ -23,7 +23,7 @@ from edgeproof.market.simulated_candles import simulate_candles
 from edgeproof.market.simulated_history import as_files, simulate_history, simulated_parquet
 from edgeproof.market.simulated_launches import simulate_launches
 from edgeproof.reports.document import run_document
-from edgeproof.reports.files import save, write_together
+from edgeproof.reports.files import save_run, write_together
 from edgeproof.reports.filter_files import save_trial, trial_document
 from edgeproof.reports.gate_files import save_review
 from edgeproof.strategies.backtest import backtest
@@ -55,11 +55,11 @@ def demo(out: options.Out = None, as_json: options.Json = False, home: options.H
     with open_worker(workspace, {}, replayed=[launches]) as worker:
         run_replay(worker, WorkerSettings())
 
-    reports = [save(run, out / run.kind) for run in runs]
+    reports = [save_run(run, out / run.kind) for run in runs]
     reports += [save_trial(trial, out / "ai-filter"), save_review(reviewed, out / "gate")]
     if out != workspace.folder / "runs":
         for run in runs:
-            save(run, workspace.folder / "runs" / run.kind)
+            save_run(run, workspace.folder / "runs" / run.kind)
     document: dict[str, Any] = {
         "runs": [run_document(run) for run in runs],
         "ai_filter": trial_document(trial),

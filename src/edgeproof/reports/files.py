@@ -19,7 +19,7 @@ from edgeproof.reports.pages import html_report, markdown_report
 from edgeproof.trading.run import Run
 
 
-def save(run: Run, folder: str | os.PathLike[str]) -> Path:
+def save_run(run: Run, folder: str | os.PathLike[str]) -> Path:
     """Writes the run's data and reports to `folder`, and returns the path of `report.html`."""
     contents = {
         "trades.parquet": _parquet(run.trades),

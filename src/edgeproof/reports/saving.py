@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 
 from edgeproof.errors import InputError
-from edgeproof.reports import files
+from edgeproof.reports.files import save_run
 from edgeproof.reports.filter_files import save_trial
 from edgeproof.reports.gate_document import gate_document
 from edgeproof.reports.gate_files import save_gate
@@ -21,7 +21,7 @@ def save(result: Run | Sweep | GateResult | FilterTrial, folder: str | os.PathLi
     """Writes what the command's `--out` would, and returns the path of `report.html`."""
     match result:
         case Run():
-            return files.save(result, folder)
+            return save_run(result, folder)
         case Sweep():
             return save_sweep(result, folder)
         case GateResult():

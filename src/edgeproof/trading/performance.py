@@ -80,7 +80,7 @@ def share_invested_pct(entries: Times, exits: Times, span: int) -> float:
     return 100 * float((covered_until - starts).sum()) / span
 
 
-def _equity_at(moments: Times, times: Times, values: Floats, cash: float) -> Floats:
+def last_known(moments: Times, times: Times, values: Floats, cash: float) -> Floats:
     rows = np.searchsorted(times, moments, side="right") - 1
     return np.where(rows < 0, cash, values[rows])
 
@@ -90,7 +90,7 @@ def _ratios(times: Times, values: Floats, cash: float, start: int) -> tuple[floa
     if not len(times) or times[-1] - start < FEWEST_DAYS_FOR_RATIOS * DAY:
         return None, None
     midnights = np.arange(floor_time(start, DAY) + DAY, times[-1] + DAY, DAY)
-    closes = np.append(cash, _equity_at(midnights, times, values, cash))
+    closes = np.append(cash, last_known(midnights, times, values, cash))
     returns = np.divide(np.diff(closes), closes[:-1], out=np.zeros(len(midnights)), where=closes[:-1] > 0)
     yearly = float(returns.mean()) * math.sqrt(365)
     spread = float(returns.std(ddof=1))

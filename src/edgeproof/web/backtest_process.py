@@ -17,7 +17,7 @@ from edgeproof.agents.feeds import Feeds, family_of
 from edgeproof.agents.store import Store
 from edgeproof.agents.workspace import Workspace
 from edgeproof.errors import EdgeproofError
-from edgeproof.reports.files import save
+from edgeproof.reports.files import save_run
 from edgeproof.strategies.backtest import backtest
 from edgeproof.trading.run import Run
 from edgeproof.trading.settings import Settings
@@ -44,7 +44,7 @@ def main() -> None:
     request, owner = json.load(sys.stdin)
     try:
         with redirect_stdout(sys.stderr):  # a strategy may print
-            save(_run(Workspace(home), BacktestRequest(**request), owner), out)
+            save_run(_run(Workspace(home), BacktestRequest(**request), owner), out)
     except EdgeproofError as error:
         sys.stdout.buffer.write(str(error).encode(errors="replace"))
         sys.exit(REFUSED)

@@ -6,6 +6,7 @@ a fork can deadlock Polars, and multiprocessing's spawn would run the user's scr
 
 from __future__ import annotations
 
+import gc
 import os
 import pickle
 import subprocess
@@ -26,6 +27,12 @@ _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_
 
 def core_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def collect_garbage_seldom() -> None:
+    """For processes that are ours alone. A run makes many objects and few cycles, so a tenth of it was collection."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 def on_cores(
@@ -95,6 +102,7 @@ def serve() -> None:
     with suppress(EOFError, BrokenPipeError):
         folder, parcel = pickle.load(requests), pickle.load(requests)
         runner = parcel.runner(folder)
+        collect_garbage_seldom()
         _send(None, answers)
         while True:
             _send(runner.run(pickle.load(requests)), answers)

@@ -15,6 +15,7 @@ from edgeproof.llm.model import Model
 from edgeproof.market.clock import DAY, HOUR, Floats, Period, Times, floor_time, iso, times_of
 from edgeproof.strategies.base import Setup, Strategy
 from edgeproof.trading.loop import Loop
+from edgeproof.trading.performance import last_known
 from edgeproof.trading.run import Run
 from edgeproof.validation.filters.export import EntryLog, write_chunk
 from edgeproof.validation.sweeps.grid import Params
@@ -125,5 +126,4 @@ def equity_at(run: Run, marks: Times) -> Floats:
     """The last equity that was known at each mark."""
     if run.equity.is_empty():
         return np.full(len(marks), run.cash)
-    rows = np.searchsorted(times_of(run.equity["time"]), marks, side="right") - 1
-    return np.where(rows < 0, run.cash, run.equity["equity"].to_numpy()[rows])
+    return last_known(marks, times_of(run.equity["time"]), run.equity["equity"].to_numpy(), run.cash)
