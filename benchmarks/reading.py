@@ -42,7 +42,3 @@ def main() -> None:
             ours, theirs = cpu_seconds(partial(ep.read_candles, path), partial(duckdb_read, path), rounds=5)
             measured = f"{ours:.2f} s against DuckDB's {theirs:.2f} s, for {len(year):,} rows"
             report(f"A year of minutes, {name}", measured, ours / theirs, most=2)
-
-
-if __name__ == "__main__":
-    main()

@@ -108,8 +108,8 @@ def troubles(store: Store, book: Book) -> list[str]:
         notes.append("It has not finished warming up: it asks for more history than it has had.")
     if stale := book.saved.stale_fills:
         notes.append(
-            f"Stale fills: {stale:,}. These tokens had vanished from the data, and were sold at their last price. "
-            "Such tokens have often collapsed, so try a higher stale_haircut_pct."
+            f"Stale fills: {stale:,}. These tokens had vanished from the data, and were sold at their last price, "
+            "less stale_haircut_pct. Such tokens have often collapsed, so try a higher one."
         )
     return notes
 

@@ -6,7 +6,7 @@ import json
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Form, HTTPException, Response
 from fastapi.responses import RedirectResponse
@@ -33,6 +33,7 @@ router = APIRouter(include_in_schema=False)
 class Draft(BaseModel):
     """What is in the form. It starts from an agent, or else from a kind's defaults."""
 
+    format_version: Literal[1] = 1
     agent: str = ""
     kind: str = "token_filter"
     text: str = ""

@@ -178,8 +178,9 @@ def _warnings(trader: TokenTrader, snapshots: Snapshots, trades: pl.DataFrame) -
     warnings = []
     if stale := int(trades["stale_fill"].sum()):
         warnings.append(
-            f"Stale fills: {stale:,}. These tokens had vanished from the data, and were sold at their last price. "
-            f"Such tokens have often collapsed, so try a stale_haircut_pct above {trader.rules.stale_haircut_pct:g}."
+            f"Stale fills: {stale:,}. These tokens had vanished from the data, and were sold at their last price, "
+            f"less {trader.rules.stale_haircut_pct:g}%. Such tokens have often collapsed, so try a higher "
+            "stale_haircut_pct."
         )
     for at, name in enumerate(COST_FIELDS):
         # The sale counts too: a drained pool often reports no depth, and then seems to pay in full.
