@@ -21,6 +21,10 @@ class InputError(EdgeproofError, ValueError):
     """A file, field or value is wrong. The message names the place and the mend."""
 
 
+class ContradictionError(InputError):
+    """Values that are each allowed do not go together."""
+
+
 class EmptyPeriodError(InputError):
     """There is no data in the period that was asked for."""
 
@@ -84,4 +88,5 @@ def validated(model: type[Model], values: Mapping[str, Any], *, where: str, what
         if first["type"] != "value_error":
             problem = f"{first['input']!r} is not allowed: {problem}"
         place = f"{where}: {what} {name!r}" if name else where
-        raise InputError(f"{place}: {problem.rstrip('.?')}{'?' if problem.endswith('?') else '.'}") from None
+        kind = ContradictionError if isinstance(first.get("ctx", {}).get("error"), ContradictionError) else InputError
+        raise kind(f"{place}: {problem.rstrip('.?')}{'?' if problem.endswith('?') else '.'}") from None

@@ -40,6 +40,7 @@ def same(candles, expected):
         (",open,high,low,close,volume", "2024-03-15 10:0{},10,12,9,11,5"),
         (f",{HEADER}", "0,2024-03-15 10:0{},10,12,9,11,5"),
         (f"{HEADER},Volume BTC,symbol", "2024-03-15 10:0{},10,12,9,11,55,5,BTCUSD"),
+        (f"{HEADER},Volume (BTC),symbol", "2024-03-15 10:0{},10,12,9,11,55,5,BTCUSD"),
     ],
 )
 def test_columns_are_known_by_their_usual_names(header, row):

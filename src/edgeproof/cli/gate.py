@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import asdict
-from functools import partial
 from typing import Annotated, Any
 
 import typer
@@ -18,7 +17,6 @@ from edgeproof.strategies.loading import load_strategy
 from edgeproof.validation.bench import GateSettings, Policy
 from edgeproof.validation.calibration import calibrate
 from edgeproof.validation.gate import gate as run_gate
-from edgeproof.validation.sweeps import recorded_trials
 
 NOT_PASSED = 1
 
@@ -68,7 +66,7 @@ def gate(
             data_for(context, rules.kind),
             locked=locked or (),
             prior_trials=prior_trials,
-            swept_trials=partial(recorded_trials, home / "sweeps"),
+            sweeps=home / "sweeps",
             symbol=symbol,
             **settings,
         )

@@ -63,5 +63,5 @@ def _simulated(kind: str, name: str) -> dict[str, bytes]:
     if kind == "token_filter":
         return {name: simulated_parquet(simulate_launches(edge=True))}
     # Each step of a model-driven strategy is a call, so it gets little data.
-    candles = simulate_candles(60, interval="5m") if kind == "signal" else simulate_candles(1.25)
+    candles = simulate_candles(60, interval="5m") if kind == "signal" else simulate_candles(1.5)
     return {name: simulated_parquet(candles.to_frame())}

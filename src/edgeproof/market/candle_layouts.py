@@ -122,13 +122,16 @@ def _volume_column(table: Table, rows: Rows, symbol: str) -> tuple[str | None, t
     """Beside "Volume BTC", a plain "Volume" is in the quote currency, so the coin's own comes first."""
     pair = symbol.lower()
     bases = [*re.findall(r"([a-z\d]+?)[-_/]?(?:usd|eur|gbp)", pair), re.split("[-_/]|(?<=.)(?:btc|eth)$", pair)[0]]
-    volume, ticks = table.find(*(f"volume_{base}" for base in bases), *_VOLUMES), table.find(*_TICK_VOLUMES)
+    own = [name for base in bases for name in (f"volume_{base}", f"volume_({base})")]
+    volume, ticks = table.find(*own, *_VOLUMES), table.find(*_TICK_VOLUMES)
     if volume and (volume not in rows.frame.columns or _is_blank(rows.frame[volume])):
         volume = None
     if ticks and not (volume and cells.text(rows.frame[volume]).str.contains("[1-9]").any()):
         return ticks, (f"{table.name}: there is no traded volume, so the volume of {symbol} counts ticks.",)
     if not volume:
-        return None, (f"{table.name}: there is no 'volume' column with values, so the volume of {symbol} is 0.",)
+        near = next((name for name in table.columns if name.startswith("volume_")), None)
+        mend = f" If {near!r} counts the coin itself, rename it 'volume'." if near else ""
+        return None, (f"{table.name}: there is no 'volume' column with values, so the volume of {symbol} is 0.{mend}",)
     return volume, ()
 
 

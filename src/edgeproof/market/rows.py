@@ -116,7 +116,7 @@ class Rows:
         mend = "Write times like 2025-06-01T12:00:00Z or as Unix seconds, or describe them with --date-format."
         if options.date_format:
             mend = f"Correct it, or the format {options.date_format!r}."
-        self._require(name, spelt.is_not_null(), f"is not a time. {mend}")
+        self._require(name, spelt.is_not_null(), f"is not a time. {mend} If the row is a footer or a note, delete it.")
         self._require(
             name,
             times.is_not_null(),

@@ -12,7 +12,7 @@ from edgeproof.reports.blocks import Cell, Figure, Grid, figure
 from edgeproof.reports.parts import cell, table, value_text
 from edgeproof.reports.view import SIMULATED
 from edgeproof.reports.wording import counted, label, plain, shown
-from edgeproof.validation.sweeps.grid import Params, size_of
+from edgeproof.validation.sweeps.grid import Failure, Params, size_of
 from edgeproof.validation.sweeps.results import CONFIDENCE_PCT, Ranking, Row, Sweep, WalkForward
 
 _NEEDED = f"{CONFIDENCE_PCT}% is needed"
@@ -60,8 +60,7 @@ def sweep_view(sweep: Sweep, *, most_rows: int) -> SweepView:
         chance = Figure("Probabilistic Sharpe ratio", _share(walk.probabilistic_sharpe_pct), _NEEDED)
         headline, figures, tables = (chance, *figures[:3]), figures[3:], [_windows(walk, sweep)]
     if sweep.failures:
-        rows = [(params_text(each.params), _last_line(each.error)) for each in sweep.failures]
-        tables.append(_cut(table("Failed", ("Combination", "Error"), rows), most_rows))
+        tables.append(_cut(_failed(sweep.failures), most_rows))
     size, times = size_of(sweep.grid), sweep.equity["time"]
     context = (
         label(sweep.winner.kind),
@@ -124,6 +123,7 @@ def _heat_map(sweep: Sweep, rows: Sequence[Row], names: Sequence[str], scale: fl
         columns=columns,
         rows=tuple((line, tuple(tile((line, column)) for column in columns)) for line in lines),
         note="Each cell is the median over the other parameters. " * pooled
+        + "An empty cell failed, or was not in the sample. " * (len(sharpes) < len(lines) * len(columns))
         + "The winner's cell is outlined. Trust a broad plateau more than a lone peak.",
     )
 
@@ -167,8 +167,17 @@ def _windows(walk: WalkForward, sweep: Sweep) -> Grid:
         ]
         for number, window in enumerate(walk.windows, 1)
     ]
-    note = "Each starts from cash, with the values that did best in the window before it."
+    note = "Each starts from cash, with the values that did best in the window before it. Window 0 is not traded."
     return table("Windows", ["Window", "From", *map(plain, sweep.grid), "Return", "Trades"], rows, note, numbers=2)
+
+
+def _failed(failures: Sequence[Failure]) -> Grid:
+    """A row for each error, however many met it."""
+    met = defaultdict(list)
+    for each in failures:
+        met[each.error.strip().rpartition("\n")[2]].append(params_text(each.params))
+    rows = [(first + f", and {len(rest):,} more" * bool(rest), error) for error, (first, *rest) in met.items()]
+    return table("Failed", ("Combination", "Error"), rows)
 
 
 def _cut(grid: Grid, most_rows: int) -> Grid:
@@ -176,7 +185,3 @@ def _cut(grid: Grid, most_rows: int) -> Grid:
         return grid
     cut = f"These are the first {most_rows:,} of {len(grid.rows):,}. All of them are in sweep.json, or in --json."
     return replace(grid, rows=grid.rows[:most_rows], cut=cut)
-
-
-def _last_line(error: str) -> str:
-    return error.strip().rpartition("\n")[2]

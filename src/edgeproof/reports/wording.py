@@ -15,7 +15,9 @@ _SIGNED = re.compile(
     r"(^|_)(pnl|return|return_after_bill|expectancy|difference|interval_low|interval_high)(_pct|_bps|_usd)?$"
 )
 _MONEY = ("usd", "pnl", "cash", "equity")
-_SPELLINGS = {"pnl": "PnL", "apy": "APY", "lp": "LP", "ai": "AI", "llm": "LLM", "breakeven": "break-even"}
+_SPELLINGS = {"pnl": "PnL", "breakeven": "break-even"} | {
+    word: word.upper() for word in ("apy", "lp", "ai", "llm", "dca")
+}
 # Controls, direction overrides and other invisible marks, and lone surrogates.
 _UNSEEN = ("Cc", "Cf", "Cs")
 

@@ -19,6 +19,9 @@ from edgeproof.trading.logbook import Logbook
 from edgeproof.trading.run import Run
 from edgeproof.trading.settings import Settings
 
+# These say what trading costs. A fix or a sweep that changed them would only change the answer.
+COST_RULES = ("stale_haircut_pct", "apy_haircut_pct")
+
 
 class WarmingUp(BaseException):
     """A strategy asked for more history than there is yet. Its own `except Exception` lets this by."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
@@ -11,7 +11,7 @@ from typing import Any
 from edgeproof.errors import InputError, NotEnoughDataError, StrategyError, unknown_name
 from edgeproof.market.clock import to_datetime
 from edgeproof.market.tables import column_name
-from edgeproof.strategies.base import Strategy
+from edgeproof.strategies.base import COST_RULES, Strategy
 from edgeproof.strategies.loading import StrategyLike, load_strategy, strategy_path
 from edgeproof.strategies.tokens.rules import Filter
 from edgeproof.trading.run import Run
@@ -19,9 +19,7 @@ from edgeproof.validation.bench import Bench, Policy
 from edgeproof.validation.checks import CHECKS, Check, Figures, run_checks
 from edgeproof.validation.comparison import Comparison, compare
 from edgeproof.validation.evidence import Evidence, Span, evidence_of
-
-# These say what trading costs. A fix that changed them would only change the answer.
-COST_FIELDS = ("stale_haircut_pct", "apy_haircut_pct")
+from edgeproof.validation.sweeps import recorded_trials
 
 Changes = Mapping[str, tuple[Any, Any]]
 
@@ -79,22 +77,24 @@ def gate(
     *,
     locked: Collection[str] = (),
     prior_trials: int = 0,
-    swept_trials: Callable[[Strategy], int] = lambda fix: 0,
+    sweeps: str | os.PathLike[str] | None = None,
     **options: Any,
 ) -> GateResult:
     """Judges `fixes` against `current`, on four back-to-back windows that end where the data does.
 
-    `prior_trials` counts the other fixes that were tried on this data. `swept_trials` gives those of the sweep
-    that a fix came from, which count too. The other options are `symbol`, `model`, the gate's settings
+    `prior_trials` counts the other fixes that were tried on this data. `sweeps` is a folder of saved sweeps,
+    whose trials count too. The other options are `symbol`, `model`, the gate's settings
     (`window_days`, `margin_pct`, `must_trade`, `policy`), and the terms of trading (`fee_bps`...).
     """
     rules = load_strategy(current)
     check_locks(rules, locked)
     candidates = [vetted(_loaded(reference, number), rules, locked) for number, reference in enumerate(fixes, 1)]
-    bench = Bench(rules, data, [fix.strategy for fix in candidates if fix.strategy], **options)
-    # A set, so that several fixes from one sweep count it once.
-    swept = {swept_trials(fix.strategy) for fix in candidates if fix.strategy}
-    return judge(bench, candidates, prior_trials=prior_trials + sum(swept))
+    valid = [fix.strategy for fix in candidates if fix.strategy]
+    bench = Bench(rules, data, valid, **options)
+    if sweeps is not None:
+        simulated = bench.baseline.simulated
+        prior_trials += recorded_trials(sweeps, [rules, *valid], bench.start, bench.end, simulated=simulated)
+    return judge(bench, candidates, prior_trials=prior_trials)
 
 
 def _loaded(reference: StrategyLike, number: int) -> Fix:
@@ -143,7 +143,7 @@ def vetted(fix: Fix, current: Strategy, locked: Collection[str]) -> Fix:
 
 def is_locked(name: str, locked: Collection[str]) -> bool:
     # Rules tidy the names of columns and coins, so a lock must hold however it was spelt.
-    return any(f"{column_name(name)}.".startswith(f"{column_name(lock)}.") for lock in (*locked, *COST_FIELDS))
+    return any(f"{column_name(name)}.".startswith(f"{column_name(lock)}.") for lock in (*locked, *COST_RULES))
 
 
 def judge(bench: Bench, fixes: Sequence[Fix], *, prior_trials: int = 0, reviewed: bool = False) -> GateResult:

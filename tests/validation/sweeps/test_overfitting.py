@@ -19,18 +19,24 @@ def test_the_deflated_sharpe_ratio_is_the_longhand_one():
     sharpes = [sharpe(column.tolist()) for column in returns.T]
     best, ratio = returns[:, np.argmax(sharpes)], max(sharpes)
     gamma = 0.5772156649
-    hurdle = statistics.stdev(sharpes) * (
+    hurdle = max(statistics.stdev(sharpes), 250**-0.5) * (
         (1 - gamma) * stats.norm.ppf(1 - 1 / 12) + gamma * stats.norm.ppf(1 - 1 / (12 * math.e))
     )
     spread = math.sqrt(1 - stats.skew(best) * ratio + (stats.kurtosis(best, fisher=False) - 1) / 4 * ratio**2)
 
-    assert luck_sharpe(np.array(sharpes), 12) == pytest.approx(hurdle)
+    assert luck_sharpe(np.array(sharpes), 12, 250) == pytest.approx(hurdle)
     assert chance_above(best, hurdle) == pytest.approx(stats.norm.cdf((ratio - hurdle) * math.sqrt(249) / spread))
 
 
 def test_the_hurdle_is_what_the_best_of_many_draws_reaches():
     draws = np.random.default_rng(1).normal(0, 0.1, (2000, 200))
-    assert luck_sharpe(draws.ravel(), 200) == pytest.approx(draws.max(axis=1).mean(), rel=0.02)
+    assert luck_sharpe(draws.ravel(), 200, 1000) == pytest.approx(draws.max(axis=1).mean(), rel=0.02)
+
+
+def test_near_copies_of_a_winner_do_not_lower_its_hurdle_below_chance():
+    noise = np.random.default_rng(3).normal(0, 1, (400, 50, 100))
+    best_by_chance = (noise.mean(axis=2) / noise.std(axis=2, ddof=1)).max(axis=1).mean()
+    assert luck_sharpe(np.full(50, 0.3), 50, 100) == pytest.approx(best_by_chance, rel=0.03)
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -1,3 +1,4 @@
+import itertools
 import os
 import sqlite3
 from collections import Counter
@@ -10,7 +11,7 @@ import pytest
 import edgeproof as ep
 from edgeproof.strategies.loading import load_strategy
 from edgeproof.validation.filters.export import merge_chunks
-from edgeproof.validation.sweeps import recorded_trials, sweep
+from edgeproof.validation.sweeps import sweep
 from tests.validation.sweeps.cases import GRID, momentum, random_walk
 
 TOKENS = Path(__file__).parents[3] / "examples" / "tokens" / "momentum.toml"
@@ -51,16 +52,59 @@ def test_narrowing_the_grid_does_not_shed_its_trials():
     assert narrow.ranking.deflated_sharpe_pct == whole.ranking.deflated_sharpe_pct
 
 
-def test_the_winners_rules_file_loads_and_brings_its_trials_to_the_gate():
+@pytest.mark.parametrize(
+    ("change", "trials"),
+    [
+        ({"cash": 5000}, 16),
+        ({"start": "2025-01-03"}, 16),
+        ({"start": "2025-01-12"}, 8),  # no shared dates
+        ({"data": "real.csv"}, 8),  # the first was on simulated prices
+    ],
+)
+def test_sweeps_on_other_terms_count_if_they_share_dates(change, trials):
+    momentum()
+    random_walk().to_frame().write_csv("real.csv")
+    run(end="2025-01-11")
+    assert run(**change).trials == trials
+
+
+def test_editing_the_code_keeps_the_trials_and_another_strategy_has_its_own():
+    momentum()
+    run()
+    momentum("lookback += 1")
+    assert run().trials == 16
+    Path("other.py").write_text(Path("momentum.py").read_text().replace("def momentum", "def other"))
+    assert sweep("other.py", random_walk(), GRID, workers=1, folder="sweeps").trials == 8
+
+
+def test_the_winner_brings_its_trials_to_the_gate_even_when_edited():
     momentum()
     ep.save(result := run(), "out")
     winner = load_strategy("out/winner/momentum.toml")
     assert ep.backtest(winner, random_walk()).return_pct == result.ranking.rows[0].return_pct
-    assert recorded_trials("sweeps", winner) == 8
-    run(fee_bps=1)
-    assert recorded_trials("sweeps", winner) == 16
-    assert recorded_trials("sweeps", winner.with_params({"lookback": 5})) == 0
-    assert recorded_trials("nowhere", winner) == 0
+
+    def counted(folder):
+        fixes = [winner, winner.with_params({"lookback": 5})]
+        gated = ep.gate("momentum.py", fixes, random_walk(), window_days=4, prior_trials=100, sweeps=folder)
+        return [fix.evidence.trials for fix in gated.fixes]
+
+    assert counted("sweeps") == [110, 110]
+    assert counted("nowhere") == [102, 102]
+
+
+@pytest.mark.parametrize(
+    ("kind", "grid", "sample", "failed"),
+    [
+        ("trend", {"fast_hours": [12, 300], "slow_hours": [100, 240]}, None, 2),
+        ("trend", {"fast_hours": [12, 24, 300], "slow_hours": [100, 240, 400]}, 6, None),
+        ("carry", {"entry_apr_pct": [0.5, 12, 20]}, None, 1),
+    ],
+)
+def test_a_value_that_only_contradicts_another_does_not_refuse_the_sweep(kind, grid, sample, failed):
+    result = sweep({"kind": kind}, ep.simulate_history(40), grid, sample=sample, workers=1)
+    assert result.ranking.rows
+    assert all("must be below" in each.error for each in result.failures)
+    assert failed in (None, len(result.failures))
 
 
 def test_a_later_format_is_refused():
@@ -190,7 +234,7 @@ def test_other_kinds(kind, walk_forward):
     assert len(result.failures) == (kind == "engine")  # fast above slow
     ep.save(result, "out")
     winner = load_strategy(next(Path("out/winner").glob("*.toml")))
-    assert recorded_trials("sweeps", winner) == result.trials
+    assert result.trials == len(list(itertools.product(*grid.values()))) - len(result.failures)
     if not walk_forward:
         assert ep.backtest(winner, data).return_pct == result.ranking.rows[0].return_pct
 

@@ -18,6 +18,15 @@ def test_on_random_walks_the_winner_is_called_luck(walk_forward):
     assert sum(each.verdict == "luck" for each in results) >= 9
 
 
+def test_padding_a_lucky_winner_with_near_copies_does_not_make_it_hold():
+    options = {"workers": 1, "folder": "sweeps", **FREE}
+    data = random_walk(seed=1)
+    first = sweep(momentum(), data, GRID, **options)
+    padded = sweep(momentum(), data, {"take_profit_pct": range(20, 80)}, params=first.params, **options)
+    assert (first.verdict, padded.verdict) == ("luck", "luck")
+    assert padded.ranking.deflated_sharpe_pct < first.ranking.deflated_sharpe_pct
+
+
 def test_a_planted_edge_is_not_called_luck():
     result = sweep(momentum(), trending(), GRID, workers=1)
     assert result.verdict != "luck"
@@ -65,6 +74,7 @@ def test_short_runs_use_hourly_returns():
     equity = ep.backtest(result.winner, random_walk(5)).equity["equity"].to_numpy()
     returns = np.diff(equity) / equity[:-1]
     assert result.returns == "hourly"
+    assert "under 30 days" in result.warnings[0]
     assert result.ranking.rows[0].sharpe == pytest.approx(returns.mean() / returns.std(ddof=1) * math.sqrt(8760))
 
 

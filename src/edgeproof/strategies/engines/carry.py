@@ -6,6 +6,7 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
+from edgeproof.errors import ContradictionError
 from edgeproof.strategies.engines.engine import EngineRules, Wants
 from edgeproof.strategies.engines.markets import Markets
 from edgeproof.strategies.engines.portfolio import Portfolio
@@ -29,7 +30,9 @@ class Carry(EngineRules):
     @model_validator(mode="after")
     def _exits_below_its_entry(self) -> Self:
         if self.exit_apr_pct >= self.entry_apr_pct:
-            raise ValueError(f"exit_apr_pct {self.exit_apr_pct:g} must be below entry_apr_pct {self.entry_apr_pct:g}")
+            raise ContradictionError(
+                f"exit_apr_pct {self.exit_apr_pct:g} must be below entry_apr_pct {self.entry_apr_pct:g}"
+            )
         return self
 
     def want(self, markets: Markets, portfolio: Portfolio) -> Wants:

@@ -6,6 +6,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
+from edgeproof.errors import ContradictionError
 from edgeproof.strategies.base import WarmingUp
 from edgeproof.strategies.engines.engine import Coins, EngineRules, Wants, equal_shares
 from edgeproof.strategies.engines.markets import Markets
@@ -26,7 +27,7 @@ class Trend(EngineRules):
     @model_validator(mode="after")
     def _fast_is_faster(self) -> Self:
         if self.fast_hours >= self.slow_hours:
-            raise ValueError(f"fast_hours {self.fast_hours} must be below slow_hours {self.slow_hours}")
+            raise ContradictionError(f"fast_hours {self.fast_hours} must be below slow_hours {self.slow_hours}")
         return self
 
     def named_coins(self) -> dict[str, float]:

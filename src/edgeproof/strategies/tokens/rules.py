@@ -8,6 +8,7 @@ from typing import Any, Literal, Self
 import numpy as np
 from pydantic import Field, StrictBool, field_validator, model_validator
 
+from edgeproof.errors import ContradictionError
 from edgeproof.market.snapshots import FieldKind, Indexes, Mask, Tokens
 from edgeproof.market.tables import column_name
 from edgeproof.strategies.rules import Rules
@@ -39,7 +40,9 @@ class Filter(Rules):
         if len(kinds) > 1:
             raise ValueError("its values must be all numbers, all text, or all true or false")
         if self.min is not None and self.max is not None and self.min > self.max:
-            raise ValueError(f"min {self.min:g} is above max {self.max:g}, so nothing can pass. Swap or change them")
+            raise ContradictionError(
+                f"min {self.min:g} is above max {self.max:g}, so nothing can pass. Swap or change them"
+            )
         return self
 
     def _kinds(self) -> set[FieldKind]:

@@ -7,15 +7,15 @@ import json
 import math
 import random
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from pydantic_core import to_jsonable_python
 
-from edgeproof.errors import InputError
-from edgeproof.strategies.base import Strategy
-from edgeproof.validation.gate import COST_FIELDS
+from edgeproof.errors import ContradictionError, InputError
+from edgeproof.strategies.base import COST_RULES, Strategy
 
 MOST_COMBINATIONS = 5000
 
@@ -58,7 +58,7 @@ def axes_of(grid: Mapping[str, Iterable[Any]]) -> Axes:
         raise InputError("The grid is empty. Name a parameter and its values, as in --grid fast=10,20,30.")
     axes = {}
     for name, given in grid.items():
-        if name in COST_FIELDS:
+        if name in COST_RULES:
             raise InputError(f"grid: {name} says what trading costs, so the lowest would always win. Leave it out.")
         if isinstance(given, str | Mapping) or not isinstance(given, Iterable):
             raise InputError(f"grid: {name} needs a list of values, not {given!r}.")
@@ -89,7 +89,8 @@ def combine(base: Strategy, axes: Axes, sample: int | None, seed: int) -> tuple[
             failures.append(Failure(params, str(error)))
     for axis, (name, values) in enumerate(axes.items()):
         for at in sorted(set(range(len(values))) - {each.place[axis] for each in combinations}):
-            base.with_params({name: values[at]})
+            with suppress(ContradictionError):
+                base.with_params({name: values[at]})
     if not combinations:
         raise InputError(failures[0].error)
     return combinations, failures

@@ -27,13 +27,16 @@ def sharpe_of(returns: Floats) -> float | None:
     return float(returns.mean()) / spread if spread > _FLAT else None
 
 
-def luck_sharpe(sharpes: Floats, trials: int) -> float:
-    """The best Sharpe ratio to expect of `trials` tries with no edge, which vary as `sharpes` do."""
-    if len(sharpes) < 2:
+def luck_sharpe(sharpes: Floats, trials: int, periods: int) -> float:
+    """The best Sharpe ratio to expect of `trials` tries with no edge, which vary as `sharpes` do.
+
+    They are taken to vary at least as chance does over `periods`, or near copies of a winner would lower its hurdle.
+    """
+    if trials < 2:
         return 0.0
+    spread = max(float(sharpes.std(ddof=1)) if len(sharpes) > 1 else 0.0, 1 / math.sqrt(periods))
     quantile, gamma = NormalDist().inv_cdf, np.euler_gamma
-    best = (1 - gamma) * quantile(1 - 1 / trials) + gamma * quantile(1 - 1 / (trials * math.e))
-    return float(sharpes.std(ddof=1) * best)
+    return spread * ((1 - gamma) * quantile(1 - 1 / trials) + gamma * quantile(1 - 1 / (trials * math.e)))
 
 
 def chance_above(returns: Floats, hurdle: float) -> float:

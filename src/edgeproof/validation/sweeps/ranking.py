@@ -37,9 +37,9 @@ class Finding:
 
 
 def rank(
-    tried: Sequence[Tried], sharpes: Sequence[float | None], axes: Axes, clock: Clock, cash: float, *, sampled: bool
+    tried: Sequence[Tried], sharpes: Floats, trials: int, axes: Axes, clock: Clock, cash: float, *, sampled: bool
 ) -> Finding:
-    """`sharpes` has one for every trial that counts, those of earlier sweeps included."""
+    """`trials` counts those of earlier sweeps too, and `sharpes` has those that ran on the same terms as these."""
     # An account that was wiped out can still have a good mean return.
     ordered = sorted(tried, key=lambda each: (each.trial.sharpe is None, each.trial.equity[-1] <= 0, -_sharpe(each)))
     winner, best = ordered[0]
@@ -47,7 +47,7 @@ def rank(
         raise NotEnoughDataError("No combination made a trade. Backtest one of them: its funnel shows why.")
     moving = {each.key: trial.equity for each, trial in tried if trial.sharpe is not None}
     returns = np.column_stack([overfitting.returns_of(equity, cash) for equity in moving.values()])
-    hurdle = overfitting.luck_sharpe(np.array([each for each in sharpes if each is not None]), len(sharpes))
+    hurdle = overfitting.luck_sharpe(sharpes, trials, len(returns))
     probability = overfitting.overfitting_probability(returns)
     near = _neighbours(winner, ordered, axes, sampled)
 
@@ -66,7 +66,7 @@ def rank(
         benchmark=best.benchmark,
         chunk=best.chunk,
     )
-    verdict, explanation = _verdict(ranking, len(sharpes), winner.strategy.has_entries)
+    verdict, explanation = _verdict(ranking, trials, winner.strategy.has_entries)
     return Finding(winner, verdict, explanation, ranking, _curve(best.equity, clock, cash), best.warnings)
 
 
@@ -95,8 +95,8 @@ def _verdict(ranking: Ranking, trials: int, has_entries: bool) -> tuple[Verdict,
         return "luck", "No edge was found: even the winner lost money, and its first place may be luck."
     if ranking.deflated_sharpe_pct < CONFIDENCE_PCT:
         return "luck", (
-            f"The winner could be luck. With no edge at all, the best of {trials:,} trials would have a Sharpe ratio "
-            f"near {ranking.luck_sharpe:.2f}, and its {sharpe:.2f} is not clearly above that."
+            f"The winner could be luck. Of {trials:,} trials that vary this much and have no edge, the best would have "
+            f"a Sharpe ratio near {ranking.luck_sharpe:.2f}, and its {sharpe:.2f} is not clearly above that."
         )
     doubts = []
     if (ranking.overfitting_pct or 0) >= 50:

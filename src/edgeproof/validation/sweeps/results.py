@@ -82,7 +82,7 @@ class Sweep:
     grid: Axes
     combinations: int  # in this sweep, failures included
     resumed: int  # of those, how many were saved already
-    trials: int  # all that were run with this code, data and settings, in earlier sweeps too
+    trials: int  # of this strategy on these dates, in earlier sweeps too
     failures: tuple[Failure, ...]
     returns: Literal["hourly", "daily"]
     simulated: bool

@@ -13,7 +13,7 @@ from typing import Any
 from edgeproof.errors import InputError, StrategyError
 from edgeproof.llm.model import Model
 from edgeproof.market.candles import columns_of
-from edgeproof.market.clock import HOUR, Moment
+from edgeproof.market.clock import DAY, HOUR, Moment
 from edgeproof.market.history import History
 from edgeproof.market.snapshots import Snapshots
 from edgeproof.strategies.base import Definition, Setup, Strategy
@@ -21,12 +21,13 @@ from edgeproof.strategies.functions import FunctionStrategy
 from edgeproof.strategies.loading import StrategyLike, load_strategy
 from edgeproof.strategies.signals.strategy import ArrayStrategy, remembering
 from edgeproof.strategies.tokens.strategy import TokenFilter
+from edgeproof.trading.performance import FEWEST_DAYS_FOR_RATIOS
 from edgeproof.validation.sweeps.cores import core_count, on_cores
 from edgeproof.validation.sweeps.grid import Combination, Failure, Params, axes_of, combine, digest, size_of
 from edgeproof.validation.sweeps.parcel import parcel_of
 from edgeproof.validation.sweeps.ranking import Tried, rank
 from edgeproof.validation.sweeps.results import Ranking, Sweep, WalkForward
-from edgeproof.validation.sweeps.store import open_store
+from edgeproof.validation.sweeps.store import open_store, recorded_trials
 from edgeproof.validation.sweeps.trials import FEWEST_PERIODS, Batch, Clock, Outcomes, Runner, Terms, Trial
 from edgeproof.validation.sweeps.walk_forward import FEWEST_PERIODS_A_WINDOW, walk
 
@@ -96,6 +97,7 @@ def sweep(
     # A function with no file of its own may read values that no hash covers.
     resumes = bool(definition) and not (model and model.settings.fresh)
     with open_store(path) as store:
+        store.describe(base, clock)
         saved = {each.key: store.get(each.key) for each in combinations if resumes}
         outcomes: dict[str, Trial | str] = {key: each for key, each in saved.items() if each and _serves(each, terms)}
         resumed = sum(each.key in outcomes for each in combinations)
@@ -112,10 +114,12 @@ def sweep(
     faults = [Failure(each.params, fault) for each in combinations if isinstance(fault := outcomes[each.key], str)]
     if not tried:
         raise StrategyError(f"Every combination failed. The first, {dict(faults[0].params)}: {faults[0].error}")
+    own, simulated = len({each.combination.key for each in tried}), tried[0].trial.simulated
+    trials = own if folder is None else recorded_trials(folder, [base], *clock, simulated=simulated)
     if walk_forward:
         found = walk(tried, terms, clock, cash, windows)
     else:
-        found = rank(tried, sharpes, axes, clock, cash, sampled=count < size_of(axes))
+        found = rank(tried, sharpes, trials, axes, clock, cash, sampled=count < size_of(axes))
 
     if chunk := next(trial.chunk for each, trial in tried if each is found.winner):
         # A merge takes the latest chunk, unless it is told otherwise. On a cluster, it may be on another disk.
@@ -127,9 +131,14 @@ def sweep(
     if failures:
         hindsight = " The picks never meet them, which can flatter the result." * (walk_forward and bool(faults))
         warnings.append(f"{len(failures):,} of {count:,} combinations failed, and are left out.{hindsight}")
-    if (earlier := len(sharpes) - len({each.combination.key for each in tried})) > 0:
+    if trials > own:
         effect = "If they shaped this grid, it is not wholly out of sample." if walk_forward else "They count too."
-        warnings.append(f"Earlier sweeps tried {earlier:,} other combinations on this data. {effect}")
+        warnings.append(f"Earlier sweeps of this strategy ran {trials - own:,} more trials on these dates. {effect}")
+    if clock.last - clock.first < FEWEST_DAYS_FOR_RATIOS * DAY:
+        warnings.append(
+            f"The period is under {FEWEST_DAYS_FOR_RATIOS} days. Its yearly Sharpe ratios serve to rank the "
+            "combinations, and say nothing of what a year would bring."
+        )
     if not definition and (folder is not None or (workers or 1) > 1):
         warnings.append(f"{base.name} ran in one process and cannot resume. For both, give the name of its file.")
     winner = found.winner.strategy
@@ -145,10 +154,10 @@ def sweep(
         grid=axes,
         combinations=count,
         resumed=resumed,
-        trials=len(sharpes),
+        trials=trials,
         failures=tuple(failures),
         returns="hourly" if clock.step == HOUR else "daily",
-        simulated=tried[0].trial.simulated,
+        simulated=simulated,
         warnings=(*warnings, *found.warnings),
     )
 

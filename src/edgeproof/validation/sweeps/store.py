@@ -5,22 +5,24 @@ from __future__ import annotations
 import json
 import os
 import sqlite3
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
 import numpy as np
 
 from edgeproof.errors import InputError
+from edgeproof.market.clock import Floats
 from edgeproof.strategies.base import Strategy
-from edgeproof.validation.sweeps.grid import key_of
-from edgeproof.validation.sweeps.trials import Trial
+from edgeproof.strategies.functions import FunctionStrategy
+from edgeproof.validation.sweeps.trials import Clock, Trial
 
 FORMAT_VERSION = 1
 
 _SCHEMA = f"""
 PRAGMA journal_mode = WAL;
 CREATE TABLE IF NOT EXISTS trials (key TEXT PRIMARY KEY, sharpe REAL, figures TEXT NOT NULL, equity BLOB NOT NULL);
+CREATE TABLE IF NOT EXISTS subject (family TEXT PRIMARY KEY, first INTEGER NOT NULL, last INTEGER NOT NULL);
 PRAGMA user_version = {FORMAT_VERSION};
 """
 
@@ -44,9 +46,27 @@ class Store:
                 row = key, trial.sharpe, json.dumps(figures), trial.equity.astype("<f8").tobytes()
                 self._db.execute("INSERT OR REPLACE INTO trials VALUES (?, ?, ?, ?)", row)
 
-    def sharpes(self) -> list[float | None]:
-        """One for each trial that was ever saved here."""
-        return [sharpe for (sharpe,) in self._db.execute("SELECT sharpe FROM trials ORDER BY key")]
+    def sharpes(self) -> Floats:
+        """Of all the trials that were ever saved here, and that traded."""
+        rows = self._db.execute("SELECT sharpe FROM trials WHERE sharpe IS NOT NULL ORDER BY key")
+        return np.array([sharpe for (sharpe,) in rows], dtype=np.float64)
+
+    def describe(self, strategy: Strategy, clock: Clock) -> None:
+        with self._db:
+            self._db.execute("INSERT OR IGNORE INTO subject VALUES (?, ?, ?)", (_family(strategy), *clock))
+
+    def count(self, strategies: Iterable[Strategy], first: int, last: int, *, simulated: bool) -> int:
+        """The trials saved here, if they are of one of these strategies and share some of this time."""
+        families = self._db.execute("SELECT family FROM subject WHERE first < ? AND last > ?", (last, first))
+        if {family for (family,) in families}.isdisjoint(map(_family, strategies)):
+            return 0
+        sql = "SELECT count(*) FROM trials WHERE json_extract(figures, '$.simulated') = ?"
+        return int(self._db.execute(sql, (simulated,)).fetchone()[0])
+
+
+def _family(strategy: Strategy) -> str:
+    """What stays the same when a strategy's values or code are edited."""
+    return f"{strategy.kind} {strategy.name}" if isinstance(strategy, FunctionStrategy) else strategy.kind
 
 
 @contextmanager
@@ -72,10 +92,12 @@ def open_store(path: Path | None) -> Iterator[Store]:
         raise InputError(f"{path}: cannot use this saved sweep ({error}). Check the disk, or move it away.") from None
 
 
-def recorded_trials(folder: str | os.PathLike[str], strategy: Strategy) -> int:
-    """The trials of every sweep saved in `folder` of which `strategy` is a combination."""
-    key, total = key_of(strategy), 0
+def recorded_trials(
+    folder: str | os.PathLike[str], strategies: Sequence[Strategy], first: int, last: int, *, simulated: bool
+) -> int:
+    """The trials of every sweep in `folder` that tried a form of one of these strategies on some of this time."""
+    total = 0
     for path in sorted(Path(folder).expanduser().glob("*.sqlite")):
         with open_store(path) as store:
-            total += len(store.sharpes()) if store.get(key) else 0
+            total += store.count(strategies, first, last, simulated=simulated)
     return total

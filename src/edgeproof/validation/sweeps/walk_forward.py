@@ -96,7 +96,9 @@ def _warnings(runs: Sequence[Run]) -> list[str]:
     places = defaultdict(list)
     for number, run in enumerate(runs, 1):
         # Trades are counted over all the windows together.
-        for warning in (each for each in run.warnings if not each.startswith("Closed trades:")):
+        for warning in (
+            each for each in run.warnings if not each.startswith(("Closed trades:", "There were no trades"))
+        ):
             places[warning].append(str(number))
     return [f"Window{'s' * (len(found) > 1)} {', '.join(found)}: {warning}" for warning, found in places.items()]
 
