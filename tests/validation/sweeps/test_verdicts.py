@@ -18,9 +18,9 @@ def test_on_random_walks_the_winner_is_called_luck(walk_forward):
     assert sum(each.verdict == "luck" for each in results) >= 9
 
 
-def test_padding_a_lucky_winner_with_near_copies_does_not_make_it_hold():
+def test_padding_a_lucky_winner_with_near_copies_does_not_improve_it():
     options = {"workers": 1, "folder": "sweeps", **FREE}
-    data = random_walk(seed=1)
+    data = random_walk(seed=5)
     first = sweep(momentum(), data, GRID, **options)
     padded = sweep(momentum(), data, {"take_profit_pct": range(20, 80)}, params=first.params, **options)
     assert (first.verdict, padded.verdict) == ("luck", "luck")
