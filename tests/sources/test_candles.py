@@ -187,7 +187,7 @@ def test_bad_requests_say_what_to_change(services, options, kind, words):
 
 def test_without_ccxt_the_message_says_what_to_install(services, monkeypatch):
     monkeypatch.setitem(sys.modules, "ccxt", None)
-    with pytest.raises(InputError, match=r"edgeproof\[exchanges\]"):
+    with pytest.raises(InputError, match="Run: pip install ccxt"):
         fetch(services)
 
 
