@@ -16,7 +16,7 @@ from edgeproof.strategies.base import Definition
 from edgeproof.trading.account import Account, Trade
 from edgeproof.trading.forward import dump, load
 from edgeproof.trading.logbook import Logbook
-from edgeproof.trading.run import Recipe, Run, common_warnings, trades_frame
+from edgeproof.trading.run import Recipe, Run, common_warnings, stale_fills_warning, trades_frame
 from edgeproof.trading.settings import Settings
 
 OWN = ""
@@ -107,10 +107,7 @@ def troubles(store: Store, book: Book) -> list[str]:
     if funnel.get("asked") == funnel.get("warming_up", 0) > 0:
         notes.append("It has not finished warming up: it asks for more history than it has had.")
     if stale := book.saved.stale_fills:
-        notes.append(
-            f"Stale fills: {stale:,}. These tokens had vanished from the data, and were sold at their last price, "
-            "less stale_haircut_pct. Such tokens have often collapsed, so try a higher one."
-        )
+        notes.append(stale_fills_warning(stale, "the haircut"))
     return notes
 
 

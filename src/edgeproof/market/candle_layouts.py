@@ -122,8 +122,7 @@ def _volume_column(table: Table, rows: Rows, symbol: str) -> tuple[str | None, t
     """Beside "Volume BTC", a plain "Volume" is in the quote currency, so the coin's own comes first."""
     pair = symbol.lower()
     bases = [*re.findall(r"([a-z\d]+?)[-_/]?(?:usd|eur|gbp)", pair), re.split("[-_/]|(?<=.)(?:btc|eth)$", pair)[0]]
-    own = [name for base in bases for name in (f"volume_{base}", f"volume_({base})")]
-    volume, ticks = table.find(*own, *_VOLUMES), table.find(*_TICK_VOLUMES)
+    volume, ticks = table.find(*(f"volume_{base}" for base in bases), *_VOLUMES), table.find(*_TICK_VOLUMES)
     if volume and (volume not in rows.frame.columns or _is_blank(rows.frame[volume])):
         volume = None
     if ticks and not (volume and cells.text(rows.frame[volume]).str.contains("[1-9]").any()):

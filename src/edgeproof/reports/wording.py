@@ -15,9 +15,7 @@ _SIGNED = re.compile(
     r"(^|_)(pnl|return|return_after_bill|expectancy|difference|interval_low|interval_high)(_pct|_bps|_usd)?$"
 )
 _MONEY = ("usd", "pnl", "cash", "equity")
-_SPELLINGS = {"pnl": "PnL", "breakeven": "break-even"} | {
-    word: word.upper() for word in ("apy", "lp", "ai", "llm", "dca")
-}
+_SPELLINGS = {"pnl": "PnL", "apy": "APY", "lp": "LP", "ai": "AI", "llm": "LLM", "dca": "DCA", "breakeven": "break-even"}
 # Controls, direction overrides and other invisible marks, and lone surrogates.
 _UNSEEN = ("Cc", "Cf", "Cs")
 

@@ -154,6 +154,13 @@ def trades_frame(trades: Sequence[Trade], closing: Mapping[str, Fill]) -> pl.Dat
     )
 
 
+def stale_fills_warning(count: int, haircut: str) -> str:
+    return (
+        f"Stale fills: {count:,}. These tokens had vanished from the data, and were sold at their last price, "
+        f"less {haircut}. Such tokens have often collapsed, so try a higher stale_haircut_pct."
+    )
+
+
 def common_warnings(account: Account, trades: pl.DataFrame, coverage_pct: float) -> list[str]:
     warnings = []
     if account.wiped_out:

@@ -1,4 +1,3 @@
-import itertools
 import os
 import sqlite3
 from collections import Counter
@@ -11,7 +10,7 @@ import pytest
 import edgeproof as ep
 from edgeproof.strategies.loading import load_strategy
 from edgeproof.validation.filters.export import merge_chunks
-from edgeproof.validation.sweeps import sweep
+from edgeproof.validation.sweeps import recorded_trials, sweep
 from tests.validation.sweeps.cases import GRID, momentum, random_walk
 
 TOKENS = Path(__file__).parents[3] / "examples" / "tokens" / "momentum.toml"
@@ -96,7 +95,7 @@ def test_the_winner_brings_its_trials_to_the_gate_even_when_edited():
     ("kind", "grid", "sample", "failed"),
     [
         ("trend", {"fast_hours": [12, 300], "slow_hours": [100, 240]}, None, 2),
-        ("trend", {"fast_hours": [12, 24, 300], "slow_hours": [100, 240, 400]}, 6, None),
+        ("trend", {"fast_hours": [12, 24, 300], "slow_hours": [100, 240, 400]}, 6, 2),
         ("carry", {"entry_apr_pct": [0.5, 12, 20]}, None, 1),
     ],
 )
@@ -104,7 +103,7 @@ def test_a_value_that_only_contradicts_another_does_not_refuse_the_sweep(kind, g
     result = sweep({"kind": kind}, ep.simulate_history(40), grid, sample=sample, workers=1)
     assert result.ranking.rows
     assert all("must be below" in each.error for each in result.failures)
-    assert failed in (None, len(result.failures))
+    assert len(result.failures) == failed
 
 
 def test_a_later_format_is_refused():
@@ -234,7 +233,8 @@ def test_other_kinds(kind, walk_forward):
     assert len(result.failures) == (kind == "engine")  # fast above slow
     ep.save(result, "out")
     winner = load_strategy(next(Path("out/winner").glob("*.toml")))
-    assert result.trials == len(list(itertools.product(*grid.values()))) - len(result.failures)
+    assert recorded_trials("sweeps", [winner], 0, 2**62, simulated=True) == result.trials
+    assert result.trials == result.combinations - len(result.failures)
     if not walk_forward:
         assert ep.backtest(winner, data).return_pct == result.ranking.rows[0].return_pct
 

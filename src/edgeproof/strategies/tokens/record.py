@@ -19,7 +19,7 @@ from edgeproof.strategies.tokens.quality import signal_quality
 from edgeproof.strategies.tokens.trader import TokenTrader
 from edgeproof.trading.performance import share_invested_pct
 from edgeproof.trading.pool import UNKNOWN_FEE_BPS, UNKNOWN_IMPACT
-from edgeproof.trading.run import Plot, Recipe, Run, Table, common_warnings, trades_frame
+from edgeproof.trading.run import Plot, Recipe, Run, Table, common_warnings, stale_fills_warning, trades_frame
 
 _SHORTLIST_OUTCOMES = ("untradable", "removed_by_cost", "cooling_down", "eligible")
 _ASSUMED = {
@@ -177,11 +177,7 @@ def _field_coverage(snapshots: Snapshots, names: list[str], steps: int, until: i
 def _warnings(trader: TokenTrader, snapshots: Snapshots, trades: pl.DataFrame) -> list[str]:
     warnings = []
     if stale := int(trades["stale_fill"].sum()):
-        warnings.append(
-            f"Stale fills: {stale:,}. These tokens had vanished from the data, and were sold at their last price, "
-            f"less {trader.rules.stale_haircut_pct:g}%. Such tokens have often collapsed, so try a higher "
-            "stale_haircut_pct."
-        )
+        warnings.append(stale_fills_warning(stale, f"{trader.rules.stale_haircut_pct:g}%"))
     for at, name in enumerate(COST_FIELDS):
         # The sale counts too: a drained pool often reports no depth, and then seems to pay in full.
         unknown = sum(h.features[name] is None or (h.tradable and isnan(h.pool[at])) for h in trader.holdings)

@@ -22,6 +22,8 @@ from edgeproof.validation.sweeps.results import CONFIDENCE_PCT, Verdict, WalkFor
 from edgeproof.validation.sweeps.trials import Clock, Terms, equity_at
 
 FEWEST_PERIODS_A_WINDOW = 10
+# A window's own warnings of this sort are left out, since trades are counted over all the windows together.
+_ABOUT_TRADE_COUNTS = ("Closed trades:", "There were no trades")
 
 
 def walk(tried: Sequence[Tried], terms: Terms, clock: Clock, cash: float, count: int) -> Finding:
@@ -95,10 +97,7 @@ def _benchmark(runs: Sequence[Run]) -> tuple[str, float] | None:
 def _warnings(runs: Sequence[Run]) -> list[str]:
     places = defaultdict(list)
     for number, run in enumerate(runs, 1):
-        # Trades are counted over all the windows together.
-        for warning in (
-            each for each in run.warnings if not each.startswith(("Closed trades:", "There were no trades"))
-        ):
+        for warning in (each for each in run.warnings if not each.startswith(_ABOUT_TRADE_COUNTS)):
             places[warning].append(str(number))
     return [f"Window{'s' * (len(found) > 1)} {', '.join(found)}: {warning}" for warning, found in places.items()]
 
