@@ -123,6 +123,7 @@ def test_one_stray_row_does_not_set_the_interval(minutes, stray):
         (frame([0, 1, 1, 2]), frame(), "duplicate"),
         (frame(volume=None), frame(volume=0), "no 'volume' column"),
         (frame().drop("volume"), frame(volume=0), "no 'volume' column"),
+        (frame().rename({"volume": "Volume (XYZ)"}), frame(volume=0), "rename it 'volume'"),
     ],
 )
 def test_a_harmless_fault_is_mended_with_a_note(source, expected, note):
