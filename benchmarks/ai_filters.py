@@ -8,10 +8,10 @@ from pathlib import Path
 
 import edgeproof as ep
 from benchmarks.measure import report, whole_process
+from edgeproof.ai_filters.export import EntryLog, write_chunk
+from edgeproof.ai_filters.train import ai_train
 from edgeproof.cli.init import STARTERS
 from edgeproof.llm.model import Model
-from edgeproof.validation.filters.export import EntryLog, write_chunk
-from edgeproof.validation.filters.train import ai_train
 from tests.model_server import ModelServer
 
 CALLS, PARALLEL, DELAY_SECONDS = 500, 16, 0.1

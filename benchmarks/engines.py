@@ -6,8 +6,8 @@ from pathlib import Path
 
 import edgeproof as ep
 from benchmarks.measure import cpu_seconds, report
-from edgeproof.market.history import read_history
-from edgeproof.market.simulated_history import as_files
+from edgeproof.market.history.files import read_history
+from edgeproof.market.simulation.history import as_files
 from edgeproof.reports.files import write_together
 from edgeproof.strategies.engines.strategy import ENGINES
 

@@ -9,12 +9,12 @@ import polars as pl
 
 import edgeproof as ep
 from benchmarks.measure import cpu_seconds, report
-from edgeproof.agents.review import review
+from edgeproof.agents.review.loss_review import review
 from edgeproof.agents.store import Store
-from edgeproof.market.simulated_history import simulated_parquet
+from edgeproof.market.simulation.history import simulated_parquet
 from edgeproof.strategies.base import Strategy
 from edgeproof.strategies.loading import load_strategy
-from edgeproof.validation.gate import FixResult
+from edgeproof.validation.gate.judging import FixResult
 
 SEEDS = 40
 PLANTED = "filters.smart_money_pct.min"

@@ -9,7 +9,7 @@ import polars as pl
 
 import edgeproof as ep
 from benchmarks.measure import cpu_seconds, report
-from edgeproof.market.simulated_candles import simulate_candles
+from edgeproof.market.simulation.candles import simulate_candles
 
 
 def duckdb_read(path: Path) -> pl.DataFrame:

@@ -5,7 +5,7 @@ import sys
 import numpy as np
 
 import edgeproof as ep
-from edgeproof.market.simulated_launches import simulate_launches
+from edgeproof.market.simulation.launches import simulate_launches
 
 DAYS = 4
 # A rarer filter averages fewer tokens in a sample, so its returns are more skewed.

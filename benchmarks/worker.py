@@ -13,12 +13,12 @@ import numpy as np
 import polars as pl
 
 from benchmarks.measure import report
-from edgeproof.agents.worker import open_worker
+from edgeproof.agents.live.worker import open_worker
 from edgeproof.agents.workspace import Workspace
-from edgeproof.market.atomic import write_parquet
 from edgeproof.market.clock import DAY, HOUR, MINUTE, SECOND, TIME_TYPE, parse_time, to_datetime
-from edgeproof.market.snapshot_store import FORMAT_VERSION, SnapshotStore
-from edgeproof.market.snapshots import USUAL_SPACING
+from edgeproof.market.snapshots.series import USUAL_SPACING
+from edgeproof.market.snapshots.store import FORMAT_VERSION, SnapshotStore
+from edgeproof.storage.atomic import write_parquet
 from edgeproof.strategies.loading import load_strategy
 
 START = parse_time("2026-01-05", "start")

@@ -8,7 +8,7 @@ import pytest
 from typer.testing import CliRunner
 
 from edgeproof.cli import app
-from edgeproof.trading.settings import Settings
+from edgeproof.execution.settings import Settings
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -1,19 +1,24 @@
 """Tells a crypto trader whether a change to a strategy is really better."""
 
+from edgeproof.ai_filters.check import AiFilter, live_only
+from edgeproof.ai_filters.train import ai_train
 from edgeproof.errors import EdgeproofError, InputError, LookAheadError, NotEnoughDataError, ServiceError, StrategyError
+from edgeproof.execution import events
+from edgeproof.execution.signal import Position, Signal, close, long, move_stop, short
 from edgeproof.llm.calls import ModelFailure
 from edgeproof.llm.model import Model
-from edgeproof.market.candle_files import read_candles
-from edgeproof.market.candles import Candles
-from edgeproof.market.simulated_candles import simulate_candles
-from edgeproof.market.simulated_history import simulate_history
-from edgeproof.market.simulated_launches import simulate_launches
+from edgeproof.market.candles.files import read_candles
+from edgeproof.market.candles.series import Candles
+from edgeproof.market.simulation.candles import simulate_candles
+from edgeproof.market.simulation.history import simulate_history
+from edgeproof.market.simulation.launches import simulate_launches
 from edgeproof.reports.saving import save
+from edgeproof.results.run import Run
 from edgeproof.strategies.backtest import Backtest, backtest
 from edgeproof.strategies.engines.markets import Markets
 from edgeproof.strategies.engines.portfolio import Portfolio
 from edgeproof.strategies.engines.strategy import engine
-from edgeproof.strategies.engines.wants import perp, pool, spot
+from edgeproof.strategies.engines.targets import perp, pool, spot
 from edgeproof.strategies.signals.market import Market
 from edgeproof.strategies.signals.risk import (
     AccountView,
@@ -23,15 +28,10 @@ from edgeproof.strategies.signals.risk import (
     min_take_profit,
     risk_rule,
 )
-from edgeproof.strategies.signals.signal import Position, Signal, close, long, move_stop, short
 from edgeproof.strategies.signals.strategy import array_strategy, strategy
 from edgeproof.strategies.tokens.explain import explain
-from edgeproof.trading import events
-from edgeproof.trading.run import Run
 from edgeproof.validation.comparison import compare
-from edgeproof.validation.filters.check import AiFilter, live_only
-from edgeproof.validation.filters.train import ai_train
-from edgeproof.validation.gate import gate
+from edgeproof.validation.gate.judging import gate
 from edgeproof.validation.sweeps import sweep
 
 __all__ = [

@@ -6,8 +6,8 @@ from functools import cache
 
 import edgeproof as ep
 from edgeproof.agents.history import add_trades, closed_trades, with_facts
-from edgeproof.agents.losses import new_losses
-from edgeproof.agents.review import review
+from edgeproof.agents.review.loss_review import review
+from edgeproof.agents.review.losses import new_losses
 from edgeproof.strategies.loading import load_strategy
 from tests.validation.gate_cases import RULES, launches
 

@@ -50,7 +50,7 @@ def test_kills_at_random_moments_lose_and_double_nothing():
     arguments = ["worker", f"--home={HOME}", *(f"--replay={path}" for path in paths)]
     # Forked from a process that has done the imports, which would take most of the time.
     processes = multiprocessing.get_context("forkserver")
-    processes.set_forkserver_preload(["pytest", "edgeproof.cli", "edgeproof.agents.chores"])
+    processes.set_forkserver_preload(["pytest", "edgeproof.cli", "edgeproof.agents.live.background_jobs"])
     reached = []
     for moment in moments:
         goal = max(moment, steps_taken() + 1)

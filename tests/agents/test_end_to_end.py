@@ -3,11 +3,12 @@
 import json
 from functools import partial
 
-from edgeproof.agents import chores, proposals
-from edgeproof.agents.recording import recorder_for
+from edgeproof.agents.live import background_jobs as chores
+from edgeproof.agents.live.recording import recorder_for
+from edgeproof.agents.review import proposals
 from edgeproof.agents.workspace import WorkerSettings
 from edgeproof.market.clock import HOUR, SECOND
-from edgeproof.market.snapshot_store import SnapshotStore
+from edgeproof.market.snapshots.store import SnapshotStore
 from tests.agents.helpers import add_loser, advice, reviewed
 from tests.agents.test_worker_cases import START, STEP, live, logged
 from tests.service_server import serve

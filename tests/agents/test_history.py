@@ -3,9 +3,9 @@
 import pytest
 
 import edgeproof as ep
-from edgeproof.agents import proposals
 from edgeproof.agents.history import import_backtest, import_file
-from edgeproof.agents.review import review
+from edgeproof.agents.review import proposals
+from edgeproof.agents.review.loss_review import review
 from edgeproof.market.clock import DAY
 from edgeproof.strategies.loading import load_strategy
 from tests.agents.helpers import DATA, add, reviewed, unreviewed

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from edgeproof.agents.books import find_book
+from edgeproof.agents.live.accounts import find_book
 from edgeproof.market.clock import HOUR, MINUTE, SECOND
 from tests.agents.test_worker_cases import ALWAYS, coded, live, logged
 from tests.sources.market_services import OPEN, candle, running

@@ -8,8 +8,8 @@ import pytest
 import edgeproof as ep
 from edgeproof.agents.documents import review_document
 from edgeproof.agents.history import import_file
-from edgeproof.agents.model_reviewer import PROMPT
-from edgeproof.agents.review import review
+from edgeproof.agents.review.loss_review import review
+from edgeproof.agents.review.model_reviewer import PROMPT
 from tests.agents.helpers import DATA, GOOD, add, add_loser, advice, reviewed, unreviewed
 from tests.model_server import in_turn
 from tests.strategies.signals.helpers import from_closes

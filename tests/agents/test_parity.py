@@ -3,11 +3,11 @@
 import polars as pl
 import pytest
 
-from edgeproof.agents.parity import parity
+from edgeproof.agents.live.parity import parity
 from edgeproof.agents.workspace import Workspace
 from edgeproof.errors import NotEnoughDataError
 from edgeproof.market.clock import HOUR
-from edgeproof.market.snapshot_store import SnapshotStore
+from edgeproof.market.snapshots.store import SnapshotStore
 from tests.agents.test_worker_cases import HOME, START, live, logged, replay, strategy_of, write_data
 
 

@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import edgeproof as ep
-from edgeproof.agents import proposals
 from edgeproof.agents.documents import agent_document
+from edgeproof.agents.review import proposals
 from edgeproof.agents.store import Store
 from edgeproof.market.clock import DAY, HOUR
 from edgeproof.strategies.loading import load_strategy

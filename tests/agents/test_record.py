@@ -8,12 +8,12 @@ import pytest
 from typer.testing import CliRunner
 
 import edgeproof as ep
-from edgeproof.agents.books import find_book, paper_run
 from edgeproof.agents.documents import agent_document, how_it_improves
+from edgeproof.agents.live.accounts import find_book, paper_run
 from edgeproof.agents.store import Store
 from edgeproof.cli import app
-from edgeproof.market.candle_store import CandleStore
-from edgeproof.market.candles import CandleColumns
+from edgeproof.market.candles.series import CandleColumns
+from edgeproof.market.candles.store import CandleStore
 from edgeproof.market.clock import HOUR
 from edgeproof.reports.agent_view import agent_view
 from edgeproof.reports.document import run_document

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 import edgeproof as ep
-from edgeproof.agents.parity import parity
+from edgeproof.agents.live.parity import parity
 from edgeproof.agents.store import Store
 from edgeproof.agents.workspace import Workspace
 from tests.agents.test_worker_cases import HOME, KINDS, assert_as_backtest, logged, replay, strategy_of, write_data

@@ -3,8 +3,8 @@
 import pytest
 
 import edgeproof as ep
-from edgeproof.agents import proposals
-from edgeproof.agents.review import NotDueError, review
+from edgeproof.agents.review import proposals
+from edgeproof.agents.review.loss_review import NotDueError, review
 from edgeproof.agents.store import Store
 from edgeproof.market.clock import DAY, HOUR
 from tests.agents.helpers import DATA, GOOD, LATER_DATA, USELESS, add, add_loser, advice, reviewed, unreviewed

@@ -2,9 +2,9 @@
 
 import pytest
 
-from edgeproof.agents import shadows
-from edgeproof.agents.books import paper_run
-from edgeproof.agents.scoring import shadow_scores
+from edgeproof.agents.live.accounts import paper_run
+from edgeproof.agents.shadows import following as shadows
+from edgeproof.agents.shadows.scoring import shadow_scores
 from edgeproof.agents.store import FilterTerms
 from edgeproof.reports.shadow_view import shadow_section
 from tests.agents.helpers import DATA, add

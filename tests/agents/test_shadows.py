@@ -9,18 +9,18 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import edgeproof as ep
-from edgeproof.agents import shadows
-from edgeproof.agents.books import find_book, paper_run
-from edgeproof.agents.chores import Chores, run_replay
-from edgeproof.agents.feeds import Feeds
-from edgeproof.agents.models import Models
-from edgeproof.agents.scoring import shadow_scores
+from edgeproof.agents.live.accounts import find_book, paper_run
+from edgeproof.agents.live.background_jobs import Chores, run_replay
+from edgeproof.agents.live.feeds import Feeds
+from edgeproof.agents.live.models import Models
+from edgeproof.agents.live.worker import open_worker
+from edgeproof.agents.shadows import following as shadows
+from edgeproof.agents.shadows.scoring import shadow_scores
 from edgeproof.agents.store import FilterTerms, LiveTerms
-from edgeproof.agents.worker import open_worker
 from edgeproof.agents.workspace import WorkerSettings, Workspace
+from edgeproof.ai_filters.wallets import wallet_evidence
 from edgeproof.market.clock import HOUR
 from edgeproof.strategies.loading import load_strategy
-from edgeproof.validation.filters.wallets import wallet_evidence
 from tests.agents.helpers import add
 from tests.model_server import INVALID_JSON, in_turn
 from tests.strategies.tokens.helpers import at

@@ -8,10 +8,11 @@ import polars as pl
 import pytest
 
 import edgeproof as ep
-from edgeproof.agents import proposals, trials
-from edgeproof.agents.books import paper_run
-from edgeproof.agents.feeds import Feeds
-from edgeproof.agents.models import Models
+from edgeproof.agents.live.accounts import paper_run
+from edgeproof.agents.live.feeds import Feeds
+from edgeproof.agents.live.models import Models
+from edgeproof.agents.review import proposals
+from edgeproof.agents.shadows import forward_trials as trials
 from edgeproof.agents.store import Store
 from edgeproof.agents.workspace import Workspace
 from edgeproof.market.clock import DAY, HOUR, iso, parse_time

@@ -10,18 +10,18 @@ import polars as pl
 
 import edgeproof as ep
 from edgeproof import cli
-from edgeproof.agents.books import find_book, paper_run
-from edgeproof.agents.chores import Chores
-from edgeproof.agents.messages import LOG
-from edgeproof.agents.parity import parity
+from edgeproof.agents.live.accounts import find_book, paper_run
+from edgeproof.agents.live.background_jobs import Chores
+from edgeproof.agents.live.messages import LOG
+from edgeproof.agents.live.parity import parity
+from edgeproof.agents.live.worker import open_worker
 from edgeproof.agents.store import LiveTerms, Store
-from edgeproof.agents.worker import open_worker
 from edgeproof.agents.workspace import WorkerSettings, Workspace
-from edgeproof.market.candle_store import CandleStore
-from edgeproof.market.candles import CandleColumns
+from edgeproof.market.candles.series import CandleColumns
+from edgeproof.market.candles.store import CandleStore
 from edgeproof.market.clock import HOUR, MINUTE, SECOND, parse_time
-from edgeproof.market.simulated_history import as_files
-from edgeproof.market.snapshot_store import SnapshotStore
+from edgeproof.market.simulation.history import as_files
+from edgeproof.market.snapshots.store import SnapshotStore
 from edgeproof.reports.files import write_together
 from edgeproof.strategies.loading import load_strategy
 from tests.agents.helpers import Clock

@@ -3,7 +3,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from tests.validation.filters.rows import echo, graded, row, write
+from tests.ai_filters.rows import echo, graded, row, write
 
 DATASET = "data/ai/export/ai-dataset-trendline-merged-1.jsonl"
 

@@ -5,9 +5,10 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
-from edgeproof.cli import data, options
+from edgeproof.cli import options
+from edgeproof.cli.data import files as data
 from edgeproof.market.clock import Period
-from edgeproof.market.snapshot_files import read_snapshots
+from edgeproof.market.snapshots.files import read_snapshots
 
 
 def run(line, app=data.app):

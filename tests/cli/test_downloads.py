@@ -7,7 +7,7 @@ import tomli_w
 import typer
 from typer.testing import CliRunner
 
-from edgeproof.cli import downloads
+from edgeproof.cli.data import downloads
 from edgeproof.cli.output import with_exit_status
 from tests.sources.market_services import OPEN, running
 

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from edgeproof import simulate_history
-from edgeproof.market.simulated_history import as_files
+from edgeproof.market.simulation.history import as_files
 from edgeproof.strategies.engines.strategy import ENGINES
 
 MANUAL = Path(__file__).parents[2] / "docs/engines.md"

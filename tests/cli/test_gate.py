@@ -7,8 +7,8 @@ from markupsafe import escape
 from rich.console import Console
 
 from edgeproof.cli.init import STARTERS
-from edgeproof.market.simulated_history import simulated_parquet
-from edgeproof.market.simulated_launches import simulate_launches
+from edgeproof.market.simulation.history import simulated_parquet
+from edgeproof.market.simulation.launches import simulate_launches
 from edgeproof.reports.gate_files import save_gate
 from edgeproof.reports.gate_terminal import gate_summary
 from edgeproof.reports.gate_view import gate_chart, gate_view

@@ -11,10 +11,10 @@ from typer.testing import CliRunner
 import edgeproof as ep
 from edgeproof.agents import workspace
 from edgeproof.agents.store import wall_clock
+from edgeproof.cli.data.record import record
 from edgeproof.cli.output import with_exit_status
-from edgeproof.cli.record import record
 from edgeproof.market.clock import HOUR, MINUTE, floor_time
-from edgeproof.market.snapshot_store import SnapshotStore
+from edgeproof.market.snapshots.store import SnapshotStore
 from edgeproof.sources.tokens.settings import RecordSettings
 from tests.service_server import serve
 from tests.sources.tokens.services import Services
@@ -22,7 +22,7 @@ from tests.sources.tokens.services import Services
 PROGRAM = """
 import signal, typer
 from edgeproof.cli.output import with_exit_status
-from edgeproof.cli.record import record
+from edgeproof.cli.data.record import record
 signal.signal(signal.SIGINT, signal.default_int_handler)
 typer.run(with_exit_status(record))
 """

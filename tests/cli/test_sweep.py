@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from edgeproof.cli.sweep import parse_grid
+from edgeproof.cli.backtesting.sweep import parse_grid
 from tests.validation.sweeps.cases import momentum, random_walk
 
 LINE = "sweep momentum.py --data prices.parquet --workers 1 --grid lookback=2,4,8 --grid minutes=120,240"

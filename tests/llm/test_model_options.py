@@ -7,8 +7,8 @@ from typer.testing import CliRunner
 
 from edgeproof.cli import model_options as flags
 from edgeproof.cli import options
+from edgeproof.execution.settings import Settings
 from edgeproof.llm.settings import ModelSettings
-from edgeproof.trading.settings import Settings
 from tests.llm.asking import ask
 
 

@@ -6,10 +6,10 @@ import polars as pl
 import pytest
 
 from edgeproof.errors import InputError
-from edgeproof.market.candle_files import read_candles, read_markets
-from edgeproof.market.candles import VALUES, columns_of
+from edgeproof.market.candles.files import read_candles, read_markets
+from edgeproof.market.candles.series import VALUES, columns_of
 from edgeproof.market.clock import MINUTE, parse_time
-from edgeproof.market.tables import SIMULATED_KEY
+from edgeproof.market.tables.table import SIMULATED_KEY
 
 START = parse_time("2024-03-15T10:00", "")
 HEADER = "time,open,high,low,close,volume"

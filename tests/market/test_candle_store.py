@@ -11,11 +11,11 @@ import polars as pl
 import pytest
 
 from edgeproof.errors import InputError
-from edgeproof.market.atomic import file_lock, write_parquet
-from edgeproof.market.candle_files import read_markets
-from edgeproof.market.candle_store import CandleStore
-from edgeproof.market.candles import CandleColumns
+from edgeproof.market.candles.files import read_markets
+from edgeproof.market.candles.series import CandleColumns
+from edgeproof.market.candles.store import CandleStore
 from edgeproof.market.clock import HOUR, MINUTE, MONTH, parse_time
+from edgeproof.storage.atomic import file_lock, write_parquet
 
 START = parse_time("2024-03-15", "")
 store = CandleStore("store")
@@ -105,7 +105,7 @@ def test_a_full_disk_is_named_and_harms_nothing(monkeypatch):
 def test_a_writer_killed_midway_leaves_the_store_whole_and_unlocked():
     store.add(candles([0, 1]))
     code = (
-        "import os, sys; from edgeproof.market.candle_store import CandleStore; store = CandleStore('store'); "
+        "import os, sys; from edgeproof.market.candles.store import CandleStore; store = CandleStore('store'); "
         "os.fsync = lambda _: (print(flush=True), sys.stdin.read()); "
         "store.add(store.get('BTC', 60000), replace=True)"
     )

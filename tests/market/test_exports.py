@@ -10,8 +10,8 @@ import pytest
 
 import edgeproof as ep
 from edgeproof.errors import InputError
-from edgeproof.market.candle_files import read_candles, read_markets
-from edgeproof.market.candles import VALUES, columns_of
+from edgeproof.market.candles.files import read_candles, read_markets
+from edgeproof.market.candles.series import VALUES, columns_of
 from edgeproof.market.clock import HOUR, iso, parse_time
 
 START = parse_time("2024-03-15T10:00", "")

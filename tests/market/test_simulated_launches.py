@@ -10,7 +10,7 @@ from polars import col
 
 import edgeproof as ep
 from edgeproof.errors import InputError
-from edgeproof.market.simulated_launches import simulate_launches
+from edgeproof.market.simulation.launches import simulate_launches
 
 STARTER = tomllib.loads(files("edgeproof.cli").joinpath("starters/rules.toml").read_text())
 EXAMPLES = sorted((Path(__file__).parents[2] / "examples" / "tokens").glob("*.toml"))

@@ -8,7 +8,7 @@ import pytest
 
 import edgeproof as ep
 from edgeproof.market.clock import Period
-from edgeproof.market.snapshot_files import read_snapshots, row_fetcher
+from edgeproof.market.snapshots.files import read_snapshots, row_fetcher
 from tests.strategies.tokens.helpers import RULES, at, frame, random_rows, row, series
 
 WRITERS = {"parquet": pl.DataFrame.write_parquet, "csv": pl.DataFrame.write_csv, "jsonl": pl.DataFrame.write_ndjson}

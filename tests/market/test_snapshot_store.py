@@ -8,10 +8,10 @@ import polars as pl
 import pytest
 
 from edgeproof.errors import InputError
-from edgeproof.market.atomic import write_parquet
 from edgeproof.market.clock import HOUR, MINUTE, Period, parse_time
-from edgeproof.market.snapshot_files import read_snapshots
-from edgeproof.market.snapshot_store import SnapshotStore
+from edgeproof.market.snapshots.files import read_snapshots
+from edgeproof.market.snapshots.store import SnapshotStore
+from edgeproof.storage.atomic import write_parquet
 
 START, STEP = parse_time("2026-09-14", "start"), 5 * MINUTE
 
@@ -99,7 +99,7 @@ def test_a_full_disk_is_named_and_loses_nothing(store, monkeypatch):
 
 WRITER = f"""
 import sys, pathlib, polars as pl
-from edgeproof.market.snapshot_store import SnapshotStore
+from edgeproof.market.snapshots.store import SnapshotStore
 store = SnapshotStore(pathlib.Path(sys.argv[1]))
 rows = pl.DataFrame({{"token": [f"base:{{n}}" for n in range(500)], "price_usd": 1.0}})
 while True:

@@ -7,11 +7,11 @@ import polars as pl
 import pytest
 
 from edgeproof.errors import InputError
-from edgeproof.market import text_files
 from edgeproof.market.clock import HOUR, Period, iso, parse_time
-from edgeproof.market.file_options import FileOptions
-from edgeproof.market.snapshot_files import read_snapshots
-from edgeproof.market.tables import DataFile, open_table, open_tables
+from edgeproof.market.snapshots.files import read_snapshots
+from edgeproof.market.tables import text_files
+from edgeproof.market.tables.file_options import FileOptions
+from edgeproof.market.tables.table import DataFile, open_table, open_tables
 from edgeproof.market.trade_files import read_trades
 from edgeproof.validation.curves import read_curve
 

@@ -10,12 +10,12 @@ import polars as pl
 from markdown_it import MarkdownIt
 from rich.console import Console
 
+from edgeproof.execution.account import LONG, Fill, Trade
+from edgeproof.execution.logbook import Logbook
 from edgeproof.market.clock import MINUTE, parse_time, time_column, to_datetime
 from edgeproof.reports.pages import html_report, markdown_report
 from edgeproof.reports.terminal import summary
-from edgeproof.trading.account import LONG, Fill, Trade
-from edgeproof.trading.logbook import Logbook
-from edgeproof.trading.run import Recipe, Run, trades_frame
+from edgeproof.results.run import Recipe, Run, trades_frame
 
 START = parse_time("2025-01-01", "start")
 

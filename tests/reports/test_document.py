@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 from edgeproof.reports.document import run_document, to_json
-from edgeproof.trading.run import Benchmark, Recipe, Table
+from edgeproof.results.run import Benchmark, Recipe, Table
 from tests.reports.runs import make_run, series, trades
 
 

@@ -10,7 +10,7 @@ import pytest
 from edgeproof.reports.document import run_document, to_json
 from edgeproof.reports.pages import markdown_report
 from edgeproof.reports.wording import plain
-from edgeproof.trading.run import Benchmark, Recipe, Table
+from edgeproof.results.run import Benchmark, Recipe, Table
 from tests.reports.runs import html_page, make_run, markdown_page, series, terminal_output, trades
 
 TEXTS = [

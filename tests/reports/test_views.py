@@ -5,7 +5,7 @@ import pytest
 from edgeproof.market.clock import DAY
 from edgeproof.reports.charts import MOST_POINTS
 from edgeproof.reports.run_charts import MOST_TRADES_MARKED, equity_charts, price_charts
-from edgeproof.trading.run import Benchmark, Recipe, Table
+from edgeproof.results.run import Benchmark, Recipe, Table
 from tests.reports.runs import PAGES, VIEWS, html_page, make_run, series, terminal_output, trades
 
 every_view = pytest.mark.parametrize("read", VIEWS.values(), ids=VIEWS)

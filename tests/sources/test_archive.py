@@ -3,7 +3,7 @@ import hashlib
 import pytest
 
 from edgeproof.errors import InputError, ServiceError
-from edgeproof.market.candle_store import CandleStore
+from edgeproof.market.candles.store import CandleStore
 from edgeproof.market.clock import DAY, HOUR, parse_time
 from edgeproof.sources.candles import fetch_candles
 from tests.sources.market_services import NOW, candle, running, zipped

@@ -10,8 +10,8 @@ import polars as pl
 import pytest
 
 from edgeproof.errors import InputError, NotEnoughDataError, ServiceError, StrategyError
-from edgeproof.market.candle_store import CandleStore
-from edgeproof.market.candles import Candles
+from edgeproof.market.candles.series import Candles
+from edgeproof.market.candles.store import CandleStore
 from edgeproof.market.clock import DAY, HOUR, MINUTE, SECOND, to_datetime
 from edgeproof.sources.candles import fetch_candles, last_price
 from edgeproof.sources.http import RegionalBlockError

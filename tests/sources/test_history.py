@@ -8,11 +8,11 @@ import pytest
 
 import edgeproof as ep
 from edgeproof.errors import InputError
-from edgeproof.market.atomic import file_lock
 from edgeproof.market.clock import DAY, HOUR, MINUTE, SECOND
-from edgeproof.market.history import read_history
+from edgeproof.market.history.files import read_history
 from edgeproof.sources.history import refresh_history
 from edgeproof.sources.settings import DownloadSettings
+from edgeproof.storage.atomic import file_lock
 from tests.sources.market_services import NOW, OPEN, candle, pool, running
 
 

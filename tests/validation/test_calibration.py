@@ -3,7 +3,7 @@
 import pytest
 
 import edgeproof as ep
-from edgeproof.validation.calibration import calibrate
+from edgeproof.validation.gate.calibration import calibrate
 from tests.strategies.engines.helpers import history
 from tests.validation.gate_cases import DIP, RULES, launches, written
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from edgeproof.validation.checks import CHECKS, Figures, run_checks
+from edgeproof.validation.gate.checks import CHECKS, Figures, run_checks
 
 
 def compounded(windows, drawdown, trades):

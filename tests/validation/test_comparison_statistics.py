@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from benchmarks.comparison import SHAPES, autoregressive, better_pct, rare_losses, student
-from edgeproof.validation.significance import estimate, student_quantile, student_tail
+from edgeproof.validation.statistics.significance import estimate, student_quantile, student_tail
 
 
 @pytest.mark.parametrize(

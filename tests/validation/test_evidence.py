@@ -8,7 +8,7 @@ import pytest
 import edgeproof as ep
 from edgeproof.market.clock import DAY, times_of
 from edgeproof.strategies.loading import load_strategy
-from edgeproof.validation.evidence import evidence_of, return_at_doubled_costs
+from edgeproof.validation.gate.evidence import evidence_of, return_at_doubled_costs
 from tests.strategies.signals import helpers as signals
 from tests.validation.gate_cases import DIP, GOOD_FIX, RULES, gate, launches, with_params, written
 

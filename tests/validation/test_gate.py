@@ -6,7 +6,7 @@ import pytest
 
 import edgeproof as ep
 from edgeproof.reports.gate_document import gate_document
-from edgeproof.validation.checks import CHECKS
+from edgeproof.validation.gate.checks import CHECKS
 from tests.validation.gate_cases import (
     DIP,
     GOOD_FIX,

@@ -6,8 +6,9 @@ import polars as pl
 import pytest
 
 import edgeproof as ep
-from edgeproof.market import snapshot_files, tables
-from edgeproof.strategies.engines import stage
+from edgeproof.market.snapshots import files as snapshot_files
+from edgeproof.market.tables import table as tables
+from edgeproof.strategies.engines import data as stage
 from tests.strategies.engines import helpers as engines
 from tests.strategies.signals.helpers import from_closes
 from tests.strategies.tokens.helpers import at

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 
 import uvicorn
 
-from edgeproof.agents.chores import run_replay
-from edgeproof.agents.worker import open_worker
+from edgeproof.agents.live.background_jobs import run_replay
+from edgeproof.agents.live.worker import open_worker
 from edgeproof.agents.workspace import WorkerSettings
 
 MARKUP = "</script></main><img src=x onerror=\"document.title='ran'\">"

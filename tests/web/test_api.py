@@ -7,11 +7,11 @@ from pathlib import Path
 import pytest
 
 import edgeproof as ep
-from edgeproof.agents.books import open_book
 from edgeproof.agents.documents import agent_document
+from edgeproof.agents.live.accounts import open_book
 from edgeproof.agents.store import FilterTerms, LiveTerms
-from edgeproof.market.candle_store import CandleStore
-from edgeproof.market.candles import columns_of
+from edgeproof.market.candles.series import columns_of
+from edgeproof.market.candles.store import CandleStore
 from edgeproof.market.clock import DAY
 from edgeproof.strategies.loading import load_strategy
 from edgeproof.web import backtests

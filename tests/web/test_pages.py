@@ -10,8 +10,8 @@ from fastapi.testclient import TestClient
 from typer.testing import CliRunner
 
 import edgeproof as ep
-from edgeproof.agents.books import find_book, open_book
-from edgeproof.agents.shadows import add_shadow
+from edgeproof.agents.live.accounts import find_book, open_book
+from edgeproof.agents.shadows.following import add_shadow
 from edgeproof.agents.store import FilterTerms, Store
 from edgeproof.agents.workspace import Workspace
 from edgeproof.cli import app

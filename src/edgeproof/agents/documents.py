@@ -5,10 +5,10 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from edgeproof.agents import proposals
-from edgeproof.agents.books import find_book, paper_run
-from edgeproof.agents.review import ReviewResult
-from edgeproof.agents.scoring import shadow_scores
+from edgeproof.agents.live.accounts import find_book, paper_run
+from edgeproof.agents.review import proposals
+from edgeproof.agents.review.loss_review import ReviewResult
+from edgeproof.agents.shadows.scoring import shadow_scores
 from edgeproof.agents.store import Store
 from edgeproof.market.clock import iso
 from edgeproof.reports.document import run_document

@@ -13,10 +13,10 @@ import polars as pl
 from edgeproof.agents.store import Agent, Store, to_text
 from edgeproof.errors import InputError
 from edgeproof.market.clock import DAY, floor_time, parse_time, times_of
-from edgeproof.market.tables import Source
+from edgeproof.market.tables.table import Source
 from edgeproof.market.trade_files import read_trades
+from edgeproof.results.run import Run
 from edgeproof.strategies.backtest import backtest
-from edgeproof.trading.run import Run
 
 _COLUMNS = ("symbol", "side", "entry_time", "exit_time", "entry_price", "exit_price", "pnl", "return_pct", "reason")
 

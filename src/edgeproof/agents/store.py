@@ -16,13 +16,13 @@ from pydantic import BaseModel, Field
 
 from edgeproof.agents.database import Database
 from edgeproof.errors import InputError, unknown_name, validated
+from edgeproof.execution.settings import Settings
 from edgeproof.reports.document import json_safe
 from edgeproof.reports.files import write_together
 from edgeproof.strategies.base import Definition, Strategy
 from edgeproof.strategies.loading import from_rules
-from edgeproof.trading.settings import Settings
-from edgeproof.validation.bench import Policy
-from edgeproof.validation.gate import changes_between, check_locks
+from edgeproof.validation.gate.judging import changes_between, check_locks
+from edgeproof.validation.gate.runner import Policy
 
 Clock = Callable[[], int]
 SYSTEM = "edgeproof"

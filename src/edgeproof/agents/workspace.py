@@ -9,15 +9,15 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field
 
 from edgeproof.agents.web_settings import WebSettings
+from edgeproof.ai_filters.export import ExportSettings
 from edgeproof.errors import InputError, unknown_name, validated
+from edgeproof.execution.settings import Settings
 from edgeproof.llm.settings import ModelSettings
 from edgeproof.sources.chain.settings import ChainSettings
 from edgeproof.sources.settings import DownloadSettings
 from edgeproof.sources.tokens.settings import RecordSettings
 from edgeproof.strategies.loading import read_toml
-from edgeproof.trading.settings import Settings
-from edgeproof.validation.bench import GateSettings
-from edgeproof.validation.filters.export import ExportSettings
+from edgeproof.validation.gate.runner import GateSettings
 
 FORMAT_VERSION = 1
 

@@ -7,19 +7,21 @@ from typing import Annotated
 
 import typer
 
-from edgeproof.cli import agent, data, gate, proposals, shadow, worker
-from edgeproof.cli.ai import ai_export, ai_train
-from edgeproof.cli.backtest import backtest
-from edgeproof.cli.compare import compare
+from edgeproof.cli.agents import agent, proposals, shadow, worker
+from edgeproof.cli.agents.review import review
+from edgeproof.cli.backtesting import gate
+from edgeproof.cli.backtesting.ai import ai_export, ai_train
+from edgeproof.cli.backtesting.backtest import backtest
+from edgeproof.cli.backtesting.compare import compare
+from edgeproof.cli.backtesting.explain import explain
+from edgeproof.cli.backtesting.prompt import prompt
+from edgeproof.cli.backtesting.sweep import sweep
+from edgeproof.cli.data import files as data
+from edgeproof.cli.data.record import record
 from edgeproof.cli.demo import demo
-from edgeproof.cli.explain import explain
 from edgeproof.cli.init import init
 from edgeproof.cli.output import with_exit_status
-from edgeproof.cli.prompt import prompt
-from edgeproof.cli.record import record
-from edgeproof.cli.review import review
 from edgeproof.cli.serve import serve
-from edgeproof.cli.sweep import sweep
 from edgeproof.validation.sweeps.cores import collect_garbage_seldom
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)

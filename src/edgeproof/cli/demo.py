@@ -7,29 +7,29 @@ from typing import Any
 
 import typer
 
-from edgeproof.agents.chores import run_replay
 from edgeproof.agents.documents import review_document
-from edgeproof.agents.messages import LOG
-from edgeproof.agents.review import review
+from edgeproof.agents.live.background_jobs import run_replay
+from edgeproof.agents.live.messages import LOG
+from edgeproof.agents.live.worker import open_worker
+from edgeproof.agents.review.loss_review import review
 from edgeproof.agents.store import Store
-from edgeproof.agents.worker import open_worker
 from edgeproof.agents.workspace import WorkerSettings, Workspace
+from edgeproof.ai_filters.export import EntryLog, write_chunk
+from edgeproof.ai_filters.train import ai_train
 from edgeproof.cli import options
+from edgeproof.cli.agents.proposals import command_line, next_commands, show_commands
 from edgeproof.cli.init import STARTERS
 from edgeproof.cli.output import show, show_json
-from edgeproof.cli.proposals import command_line, next_commands, show_commands
 from edgeproof.errors import InputError
-from edgeproof.market.simulated_candles import simulate_candles
-from edgeproof.market.simulated_history import as_files, simulate_history, simulated_parquet
-from edgeproof.market.simulated_launches import simulate_launches
+from edgeproof.market.simulation.candles import simulate_candles
+from edgeproof.market.simulation.history import as_files, simulate_history, simulated_parquet
+from edgeproof.market.simulation.launches import simulate_launches
 from edgeproof.reports.document import run_document
 from edgeproof.reports.files import save_run, write_together
 from edgeproof.reports.filter_files import save_trial, trial_document
 from edgeproof.reports.gate_files import save_review
 from edgeproof.strategies.backtest import backtest
 from edgeproof.strategies.loading import load_strategy
-from edgeproof.validation.filters.export import EntryLog, write_chunk
-from edgeproof.validation.filters.train import ai_train
 
 AGENT = "demo-launches"
 

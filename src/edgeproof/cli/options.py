@@ -14,7 +14,7 @@ from pydantic import BaseModel
 
 from edgeproof.agents.workspace import Workspace
 from edgeproof.errors import InputError
-from edgeproof.trading.settings import Settings
+from edgeproof.execution.settings import Settings
 
 DEFAULT_HOME = Path(".edgeproof")
 

@@ -16,7 +16,7 @@ import polars as pl
 
 from edgeproof.market.clock import iso
 from edgeproof.reports.thinning import extreme_rows
-from edgeproof.trading.run import Run
+from edgeproof.results.run import Run
 
 FORMAT_VERSION = 1
 CURVE_POINTS = 200

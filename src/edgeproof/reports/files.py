@@ -16,7 +16,7 @@ import polars as pl
 from edgeproof.errors import InputError
 from edgeproof.reports.document import run_document, to_json
 from edgeproof.reports.pages import html_report, markdown_report
-from edgeproof.trading.run import Run
+from edgeproof.results.run import Run
 
 
 def save_run(run: Run, folder: str | os.PathLike[str]) -> Path:

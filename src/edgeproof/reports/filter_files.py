@@ -11,13 +11,13 @@ from typing import Any
 
 import polars as pl
 
+from edgeproof.ai_filters.train import FilterTrial
+from edgeproof.ai_filters.variant import Variant
 from edgeproof.market.clock import iso
 from edgeproof.reports.document import json_safe, to_json
 from edgeproof.reports.files import write_together
 from edgeproof.reports.filter_view import profit_chart, trial_view
 from edgeproof.reports.templating import render
-from edgeproof.validation.filters.train import FilterTrial
-from edgeproof.validation.filters.variant import Variant
 
 FORMAT_VERSION = 1
 MOST_HTML_ROWS = 1000

@@ -5,9 +5,9 @@ from __future__ import annotations
 from rich.console import Group, RenderableType
 from rich.text import Text
 
+from edgeproof.ai_filters.train import FilterTrial
 from edgeproof.reports.filter_view import trial_view
 from edgeproof.reports.terminal import figures_block, grid_block, section_block
-from edgeproof.validation.filters.train import FilterTrial
 
 
 def trial_summary(trial: FilterTrial, *, brief: bool = False) -> RenderableType:

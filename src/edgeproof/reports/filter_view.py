@@ -8,13 +8,13 @@ from itertools import cycle
 
 import polars as pl
 
+from edgeproof.ai_filters.scores import QualityScore, Score
+from edgeproof.ai_filters.train import FilterTrial
+from edgeproof.ai_filters.variant import Variant
 from edgeproof.reports.blocks import Cell, Column, Figure, Grid, Section, figure, grid
 from edgeproof.reports.charts import Chart, Colour, line, time_chart
 from edgeproof.reports.view import SIMULATED
 from edgeproof.reports.wording import UNDEFINED, counted, plain, shown
-from edgeproof.validation.filters.scores import QualityScore, Score
-from edgeproof.validation.filters.train import FilterTrial
-from edgeproof.validation.filters.variant import Variant
 
 _COLOURS: tuple[Colour, ...] = ("accent", "teal", "amber", "violet", "rose")
 

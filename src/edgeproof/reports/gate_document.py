@@ -6,8 +6,8 @@ from dataclasses import asdict, fields
 from typing import Any
 
 from edgeproof.reports.document import equity_curve, json_safe
-from edgeproof.validation.checks import Figures
-from edgeproof.validation.gate import FixResult, GateResult
+from edgeproof.validation.gate.checks import Figures
+from edgeproof.validation.gate.judging import FixResult, GateResult
 
 FORMAT_VERSION = 1
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from edgeproof.reports.run_charts import equity_charts, own_charts, price_charts
 from edgeproof.reports.templating import render
 from edgeproof.reports.view import run_view
-from edgeproof.trading.run import Run
+from edgeproof.results.run import Run
 
 MOST_MARKDOWN_ROWS = 100
 MOST_HTML_ROWS = 1000

@@ -14,7 +14,7 @@ from edgeproof.market.clock import TIME_TYPE
 from edgeproof.reports.charts import Chart, Colour, Series, Shape, Unit, band, line, markers, time_chart
 from edgeproof.reports.thinning import extreme_rows
 from edgeproof.reports.wording import label, shown
-from edgeproof.trading.run import Run
+from edgeproof.results.run import Run
 
 MOST_PRICE_CHARTS = 6
 MOST_TRADES_MARKED = 500

@@ -5,15 +5,15 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
+from edgeproof.ai_filters.train import FilterTrial
 from edgeproof.errors import InputError
 from edgeproof.reports.files import save_run
 from edgeproof.reports.filter_files import save_trial
 from edgeproof.reports.gate_document import gate_document
 from edgeproof.reports.gate_files import save_gate
 from edgeproof.reports.sweep_files import save_sweep
-from edgeproof.trading.run import Run
-from edgeproof.validation.filters.train import FilterTrial
-from edgeproof.validation.gate import GateResult
+from edgeproof.results.run import Run
+from edgeproof.validation.gate.judging import GateResult
 from edgeproof.validation.sweeps.results import Sweep
 
 

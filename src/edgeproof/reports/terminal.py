@@ -13,7 +13,7 @@ from rich.text import Text
 from edgeproof.reports.blocks import Figure, Grid, Section, grid
 from edgeproof.reports.view import SIMULATED, run_view
 from edgeproof.reports.wording import label
-from edgeproof.trading.run import Run
+from edgeproof.results.run import Run
 
 _STYLES = {"": "", "gain": "green", "loss": "red"}
 

@@ -13,8 +13,8 @@ from edgeproof.market.clock import times_of, to_datetime
 from edgeproof.reports.blocks import Bar, Figure, Grid, Section, bars, figure, grid, section
 from edgeproof.reports.document import json_safe
 from edgeproof.reports.wording import counted, label, plain, shown
-from edgeproof.trading.performance import FEWEST_DAYS_FOR_RATIOS
-from edgeproof.trading.run import Run
+from edgeproof.results.performance import FEWEST_DAYS_FOR_RATIOS
+from edgeproof.results.run import Run
 
 SIMULATED = "Simulated data. These prices are made up, so the figures say nothing about a real market."
 UNFINISHED = "Unfinished run. The figures cover only the part that was replayed."

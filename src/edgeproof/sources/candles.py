@@ -13,10 +13,10 @@ import numpy as np
 import polars as pl
 
 from edgeproof.errors import EdgeproofError, InputError, NotEnoughDataError, strategy_error
-from edgeproof.market.candle_store import CandleStore
-from edgeproof.market.candles import VALUES
+from edgeproof.market.candles.series import VALUES
+from edgeproof.market.candles.store import CandleStore
 from edgeproof.market.clock import DAY, Floats, Moment, interval_name, iso, parse_interval, parse_time, to_datetime
-from edgeproof.market.tables import open_table
+from edgeproof.market.tables.table import open_table
 from edgeproof.sources.binance_archive import ARCHIVE, archive_feed
 from edgeproof.sources.exchanges import exchange_client
 from edgeproof.sources.feeds import Feed, Fetched, Page, Progress, after, as_rows, download

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from edgeproof.errors import EdgeproofError, InputError, ServiceError
-from edgeproof.market.candles import VALUES, CandleColumns
+from edgeproof.market.candles.series import VALUES, CandleColumns
 from edgeproof.market.clock import SECOND, Floats, Times, floor_time, iso
 
 # An exchange may go on adding trades to a candle for a moment after its close.

@@ -17,7 +17,7 @@ from pydantic import BaseModel
 from edgeproof.llm.bill import bill, bill_warnings
 from edgeproof.llm.calls import Call, Message, ModelFailure
 from edgeproof.market.clock import iso, times_of, to_datetime
-from edgeproof.trading.run import Run
+from edgeproof.results.run import Run
 
 if TYPE_CHECKING:
     from edgeproof.llm.model import Model

@@ -7,13 +7,13 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from typing import Any, Self
 
+from edgeproof.execution.entry_filter import EntryGate
+from edgeproof.execution.loop import Listener, Loop
 from edgeproof.llm.model import Model
 from edgeproof.market.clock import Moment
+from edgeproof.results.run import Run
 from edgeproof.strategies.base import Setup
 from edgeproof.strategies.loading import StrategyLike, load_strategy
-from edgeproof.trading.gate import EntryGate
-from edgeproof.trading.loop import Listener, Loop
-from edgeproof.trading.run import Run
 
 
 class Backtest:

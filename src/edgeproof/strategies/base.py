@@ -11,13 +11,13 @@ from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema
 
 from edgeproof.errors import validated
+from edgeproof.execution.entry_filter import EntryGate
+from edgeproof.execution.forward import Resumable
+from edgeproof.execution.logbook import Logbook
+from edgeproof.execution.settings import Settings
 from edgeproof.market.clock import Moment, Period, iso
+from edgeproof.results.run import Run
 from edgeproof.strategies.advisor import Advisor
-from edgeproof.trading.forward import Resumable
-from edgeproof.trading.gate import EntryGate
-from edgeproof.trading.logbook import Logbook
-from edgeproof.trading.run import Run
-from edgeproof.trading.settings import Settings
 
 # These say what trading costs. A fix or a sweep that changed them would only change the answer.
 COST_RULES = ("stale_haircut_pct", "apy_haircut_pct")

@@ -1,1 +1,1 @@
-"""Judging changes: comparison, the gate, and replay of AI filters."""
+"""Judging changes: comparison, the gate and sweeps."""

@@ -14,10 +14,10 @@ import polars as pl
 
 from edgeproof.errors import InputError, NotEnoughDataError
 from edgeproof.market.clock import DAY, Floats, iso, to_datetime
-from edgeproof.trading.run import FEW_TRADES
+from edgeproof.results.run import FEW_TRADES
 from edgeproof.validation.curves import Curve, CurveSource, read_curve
-from edgeproof.validation.pairing import Pair, differing_trades, pair
-from edgeproof.validation.significance import BLOCKS, LEAST_STEPS, LEVEL, NOISE, block_sums, estimate
+from edgeproof.validation.statistics.pairing import Pair, differing_trades, pair
+from edgeproof.validation.statistics.significance import BLOCKS, LEAST_STEPS, LEVEL, NOISE, block_sums, estimate
 
 Verdict = Literal["better", "worse", "undecided"]
 

@@ -6,8 +6,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from edgeproof.agents import proposals
 from edgeproof.agents.documents import agent_summary
+from edgeproof.agents.review import proposals
 from edgeproof.reports.wording import plain
 from edgeproof.web.site import Site, refused_as
 

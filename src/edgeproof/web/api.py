@@ -9,8 +9,8 @@ from fastapi import APIRouter
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel
 
-from edgeproof.agents import proposals
 from edgeproof.agents.documents import agent_document, agent_summary
+from edgeproof.agents.review import proposals
 from edgeproof.reports.document import json_safe
 from edgeproof.web import actions, runs
 from edgeproof.web.actions import Decision, Signature, Switch

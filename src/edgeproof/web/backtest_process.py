@@ -12,15 +12,15 @@ from contextlib import redirect_stdout
 from dataclasses import replace
 from pathlib import Path
 
-from edgeproof.agents.books import find_book
-from edgeproof.agents.feeds import Feeds, family_of
+from edgeproof.agents.live.accounts import find_book
+from edgeproof.agents.live.feeds import Feeds, family_of
 from edgeproof.agents.store import Store
 from edgeproof.agents.workspace import Workspace
 from edgeproof.errors import EdgeproofError
+from edgeproof.execution.settings import Settings
 from edgeproof.reports.files import save_run
+from edgeproof.results.run import Run
 from edgeproof.strategies.backtest import backtest
-from edgeproof.trading.run import Run
-from edgeproof.trading.settings import Settings
 from edgeproof.web.backtests import REFUSED, BacktestRequest, strategy_for
 
 _UNCHECKED = "The agent's pre-trade check was left out, so this run takes entries that the agent might veto."

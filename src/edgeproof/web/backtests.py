@@ -12,7 +12,7 @@ from typing import Any
 from fastapi import HTTPException
 from pydantic import BaseModel, ConfigDict, Field
 
-from edgeproof.agents.feeds import family_of
+from edgeproof.agents.live.feeds import family_of
 from edgeproof.agents.store import Store
 from edgeproof.agents.web_settings import WebSettings
 from edgeproof.agents.workspace import Workspace

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from edgeproof.agents.books import Book, find_book
 from edgeproof.agents.documents import agent_summary
-from edgeproof.agents.paper import patience
+from edgeproof.agents.live.accounts import Book, find_book
+from edgeproof.agents.live.paper import patience
 from edgeproof.agents.store import Store
 from edgeproof.market.clock import HOUR, iso
 from edgeproof.reports.blocks import Figure, figure

@@ -9,9 +9,9 @@ from typing import Annotated
 from fastapi import APIRouter, Form, Request, Response
 from fastapi.responses import FileResponse, RedirectResponse
 
-from edgeproof.agents import proposals
-from edgeproof.agents.books import find_book, paper_run
 from edgeproof.agents.documents import agent_document
+from edgeproof.agents.live.accounts import find_book, paper_run
+from edgeproof.agents.review import proposals
 from edgeproof.reports.agent_view import agent_view, trades_grid
 from edgeproof.reports.gate_view import gate_chart
 from edgeproof.reports.proposal_view import proposal_view

@@ -13,7 +13,7 @@ from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import HTMLResponse
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
-from edgeproof.agents.proposals import expire
+from edgeproof.agents.review.proposals import expire
 from edgeproof.reports.blocks import figure
 from edgeproof.reports.gate_view import evidence_sentence, strength
 from edgeproof.reports.parts import changes_text, when

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from edgeproof.market.clock import MINUTE, parse_time
-from edgeproof.market.snapshot_store import SnapshotStore
+from edgeproof.market.snapshots.store import SnapshotStore
 from edgeproof.sources.tokens.recorder import Recorder
 from edgeproof.sources.tokens.settings import RecordSettings
 

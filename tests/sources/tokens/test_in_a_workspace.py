@@ -2,8 +2,8 @@ import polars as pl
 import pytest
 
 import edgeproof as ep
-from edgeproof.agents import proposals
-from edgeproof.agents.recording import recorder_for
+from edgeproof.agents.live.recording import recorder_for
+from edgeproof.agents.review import proposals
 from edgeproof.agents.store import Store
 from edgeproof.agents.workspace import Workspace
 from edgeproof.errors import InputError

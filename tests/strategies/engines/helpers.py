@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 
 import edgeproof as ep
-from edgeproof.market.candles import CandleColumns
+from edgeproof.market.candles.series import CandleColumns
 from edgeproof.market.clock import HOUR
-from edgeproof.market.history import History
+from edgeproof.market.history.files import History
 
 START = datetime(2025, 1, 1, tzinfo=UTC)
 T0 = int(START.timestamp()) * 1000

@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 import edgeproof as ep
-from edgeproof.market.candles import CandleColumns
+from edgeproof.market.candles.series import CandleColumns
 from edgeproof.market.clock import DAY, HOUR
 from tests.strategies.engines.helpers import T0, at, history, points
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from edgeproof.validation.sweeps.overfitting import chance_above, luck_sharpe, overfitting_probability, returns_of
+from edgeproof.validation.statistics.overfitting import chance_above, luck_sharpe, overfitting_probability, returns_of
 
 
 def sharpe(values):

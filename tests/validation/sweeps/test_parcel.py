@@ -7,7 +7,7 @@ import edgeproof as ep
 from edgeproof.market.clock import Period
 from edgeproof.strategies.base import Setup
 from edgeproof.strategies.loading import load_strategy
-from edgeproof.validation.sweeps.parcel import parcel_of
+from edgeproof.validation.sweeps.payload import parcel_of
 from edgeproof.validation.sweeps.trials import Clock, Runner, Terms
 from tests.validation.sweeps.cases import momentum, random_walk
 

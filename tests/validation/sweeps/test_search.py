@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import edgeproof as ep
+from edgeproof.ai_filters.export import merge_chunks
 from edgeproof.strategies.loading import load_strategy
-from edgeproof.validation.filters.export import merge_chunks
 from edgeproof.validation.sweeps import recorded_trials, sweep
 from tests.validation.sweeps.cases import GRID, momentum, random_walk
 

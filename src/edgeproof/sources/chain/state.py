@@ -7,9 +7,9 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from edgeproof.market.atomic import write_bytes
 from edgeproof.sources.chain.ledger import Ledger
 from edgeproof.sources.chain.settings import ChainSettings
+from edgeproof.storage.atomic import write_bytes
 
 VERSION = 1
 

@@ -9,11 +9,11 @@ import numpy as np
 import polars as pl
 
 from edgeproof.errors import InputError
-from edgeproof.market.atomic import write_parquet
-from edgeproof.market.candles import CandleColumns, Candles
+from edgeproof.market.candles.series import CandleColumns, Candles
 from edgeproof.market.clock import HOUR, Times, times_of
-from edgeproof.market.history import coin_name
-from edgeproof.market.tables import open_table
+from edgeproof.market.history.files import coin_name
+from edgeproof.market.tables.table import open_table
+from edgeproof.storage.atomic import write_parquet
 
 FORMAT_VERSION = 1
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from edgeproof.errors import EdgeproofError, ServiceError
-from edgeproof.market.candles import CandleColumns
+from edgeproof.market.candles.series import CandleColumns
 from edgeproof.market.clock import DAY, HOUR
 from edgeproof.sources.feeds import Feed, Progress, download
 from edgeproof.sources.history import folder

@@ -11,8 +11,8 @@ import polars as pl
 
 from edgeproof.errors import ServiceError
 from edgeproof.market.clock import DAY, TIME_TYPE, floor_time, parse_time
-from edgeproof.market.history import History, coin_name
-from edgeproof.market.hourly import DOLLAR, HourlyHistory
+from edgeproof.market.history.files import History, coin_name
+from edgeproof.market.history.hourly import DOLLAR, HourlyHistory
 from edgeproof.sources.feeds import reading_reply
 from edgeproof.sources.history import folder
 from edgeproof.sources.history.job import Job

@@ -14,7 +14,6 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from edgeproof.errors import EdgeproofError, InputError, unknown_name
-from edgeproof.market.atomic import file_lock, write_bytes
 from edgeproof.market.clock import DAY, HOUR, floor_time
 from edgeproof.sources.feeds import SETTLING, Progress
 from edgeproof.sources.history.folder import FORMAT_VERSION, require_version
@@ -24,6 +23,7 @@ from edgeproof.sources.history.perps import refresh_perps
 from edgeproof.sources.history.pools import refresh_pools
 from edgeproof.sources.history.spot import refresh_spot
 from edgeproof.sources.settings import DownloadSettings
+from edgeproof.storage.atomic import file_lock, write_bytes
 
 # Each part's download, and the settings whose change makes it stale. The slow one comes last.
 _PARTS: dict[str, tuple[Callable[[Job], None], set[str]]] = {

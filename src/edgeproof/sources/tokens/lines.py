@@ -12,8 +12,8 @@ import polars as pl
 
 from edgeproof.errors import ServiceError
 from edgeproof.market.clock import SECOND, iso, parse_time
-from edgeproof.market.snapshots import USUAL_SPACING
-from edgeproof.market.tables import column_name
+from edgeproof.market.snapshots.series import USUAL_SPACING
+from edgeproof.market.tables.table import column_name
 from edgeproof.sources.tokens.fields import Row, address, frame_of, text
 from edgeproof.sources.tokens.schedule import GRACE, next_boundary
 

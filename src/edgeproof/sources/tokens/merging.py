@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from edgeproof.market.snapshot_store import plain_columns
+from edgeproof.market.snapshots.store import plain_columns
 from edgeproof.sources.tokens.fields import LONGEST_TEXT, activity
 
 KINDS: dict[str, pl.DataType] = {

@@ -9,8 +9,8 @@ import polars as pl
 
 from edgeproof.errors import EdgeproofError, InputError
 from edgeproof.market.clock import DAY, HOUR, NEVER, SECOND, iso
-from edgeproof.market.snapshot_store import SnapshotStore
-from edgeproof.market.snapshots import USUAL_SPACING
+from edgeproof.market.snapshots.series import USUAL_SPACING
+from edgeproof.market.snapshots.store import SnapshotStore
 from edgeproof.sources.tokens.lines import LinesSource
 from edgeproof.sources.tokens.merging import KINDS, conformed, merged
 from edgeproof.sources.tokens.panel import Answers, Indexer, Panel

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from edgeproof.market.clock import SECOND
-from edgeproof.market.snapshots import USUAL_SPACING
+from edgeproof.market.snapshots.series import USUAL_SPACING
 
 # Whatever is started on a boundary, by cron or by a user's indexer, gets here a little after it.
 GRACE = 10 * SECOND

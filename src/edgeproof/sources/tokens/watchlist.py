@@ -7,9 +7,9 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from edgeproof.errors import InputError
-from edgeproof.market.atomic import write_bytes
 from edgeproof.market.clock import HOUR, MINUTE
 from edgeproof.sources.tokens.fields import Row
+from edgeproof.storage.atomic import write_bytes
 
 FORMAT_VERSION = 1
 

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from edgeproof.errors import InputError
+from edgeproof.execution.account import Account, Fill, Trade
+from edgeproof.execution.logbook import Logbook
 from edgeproof.market.clock import HOUR
-from edgeproof.market.hourly import DOLLAR, HourView
+from edgeproof.market.history.hourly import DOLLAR, HourView
 from edgeproof.strategies.engines.costs import Costs
 from edgeproof.strategies.engines.holding import Bar, Holding, bar_of
-from edgeproof.strategies.engines.wants import Want
-from edgeproof.trading.account import Account, Fill, Trade
-from edgeproof.trading.logbook import Logbook
+from edgeproof.strategies.engines.targets import Want
 
 SMALLEST_TRADE_USD = 1.0
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from edgeproof.market.hourly import DOLLAR
-from edgeproof.trading.exchange import Exchange
-from edgeproof.trading.settings import Settings
+from edgeproof.execution.exchange import Exchange
+from edgeproof.execution.settings import Settings
+from edgeproof.market.history.hourly import DOLLAR
 
 # Dollars for one deposit or withdrawal.
 USUAL_GAS_USD = {

@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from math import prod
 
+from edgeproof.execution.account import LONG, Trade
 from edgeproof.market.clock import HOUR
-from edgeproof.market.hourly import DOLLAR, YEAR_HOURS, HourView
-from edgeproof.strategies.engines.wants import Want
-from edgeproof.trading.account import LONG, Trade
+from edgeproof.market.history.hourly import DOLLAR, YEAR_HOURS, HourView
+from edgeproof.strategies.engines.targets import Want
 
 PARTS = ("price", "yield", "funding", "fees", "gas", "bridging")
 

@@ -8,8 +8,8 @@ from typing import Any, Literal
 
 from edgeproof.errors import InputError
 from edgeproof.market.clock import DAY, HOUR, Floats, to_datetime
-from edgeproof.market.history import Part
-from edgeproof.market.hourly import DOLLAR, YEAR_HOURS, HourView, PoolQuote
+from edgeproof.market.history.files import Part
+from edgeproof.market.history.hourly import DOLLAR, YEAR_HOURS, HourView, PoolQuote
 from edgeproof.strategies.base import WarmingUp
 
 # A market that has been silent for longer than this has ended, as far as anyone can know.

@@ -9,16 +9,16 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from edgeproof.execution.account import SHORT
 from edgeproof.market.clock import HOUR, Floats, Times, time_column, to_datetime
-from edgeproof.market.hourly import YEAR_HOURS
+from edgeproof.market.history.hourly import YEAR_HOURS
+from edgeproof.results.run import Plot, Recipe, Run, common_warnings, trades_frame
+from edgeproof.strategies.engines.benchmarks import benchmark
 from edgeproof.strategies.engines.book import Book
-from edgeproof.strategies.engines.cautions import engine_warnings
+from edgeproof.strategies.engines.data import Stage
 from edgeproof.strategies.engines.holding import PARTS
-from edgeproof.strategies.engines.stage import Stage
 from edgeproof.strategies.engines.trader import EngineTrader
-from edgeproof.strategies.engines.yardsticks import benchmark
-from edgeproof.trading.account import SHORT
-from edgeproof.trading.run import Plot, Recipe, Run, common_warnings, trades_frame
+from edgeproof.strategies.engines.warnings import engine_warnings
 
 FUNNEL = ("asked", "warming_up", "unchanged", "rebalanced", "opened", "resized", "closed")
 _MOST_HOLDINGS_DRAWN = 6

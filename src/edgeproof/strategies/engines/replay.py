@@ -9,20 +9,20 @@ from typing import Any
 import numpy as np
 
 from edgeproof.errors import InputError
+from edgeproof.execution.account import Account, Fill, Trade
+from edgeproof.execution.forward import Inputs, dump, load
 from edgeproof.market.clock import HOUR, NEVER, Times
-from edgeproof.market.hourly import HourView
+from edgeproof.market.history.hourly import HourView
+from edgeproof.results.run import Recipe, Run
 from edgeproof.strategies.base import Setup
 from edgeproof.strategies.engines.book import Book, Order
 from edgeproof.strategies.engines.costs import Costs
+from edgeproof.strategies.engines.data import set_stage
 from edgeproof.strategies.engines.engine import Engine
 from edgeproof.strategies.engines.holding import Holding
 from edgeproof.strategies.engines.record import Hour, record_run
-from edgeproof.strategies.engines.stage import set_stage
 from edgeproof.strategies.engines.trader import EngineTrader
 from edgeproof.strategies.user_code import storable
-from edgeproof.trading.account import Account, Fill, Trade
-from edgeproof.trading.forward import Inputs, dump, load
-from edgeproof.trading.run import Recipe, Run
 
 _SETTINGS = (
     *("fee_bps", "slippage_bps", "bridge_bps", "maintenance_margin_pct"),

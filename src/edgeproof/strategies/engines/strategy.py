@@ -10,18 +10,18 @@ from typing import Any, Self
 
 from edgeproof.errors import InputError, unknown_name, validated
 from edgeproof.market.clock import HOUR, parse_interval
-from edgeproof.market.history import PARTS, History, Part
+from edgeproof.market.history.files import PARTS, History, Part
 from edgeproof.strategies.base import GateTerms, Setup, Strategy
-from edgeproof.strategies.engines.basket import Basket
-from edgeproof.strategies.engines.carry import Carry
-from edgeproof.strategies.engines.dca import Dca
+from edgeproof.strategies.engines.built_in.basket import Basket
+from edgeproof.strategies.engines.built_in.carry import Carry
+from edgeproof.strategies.engines.built_in.dca import Dca
+from edgeproof.strategies.engines.built_in.pools import Lp, Yield
+from edgeproof.strategies.engines.built_in.trend import Trend
+from edgeproof.strategies.engines.data import freeze_history
 from edgeproof.strategies.engines.engine import EngineRules, Wants, Yardstick
 from edgeproof.strategies.engines.markets import Markets
-from edgeproof.strategies.engines.pools import Lp, Yield
 from edgeproof.strategies.engines.portfolio import Portfolio
 from edgeproof.strategies.engines.replay import EngineReplay
-from edgeproof.strategies.engines.stage import freeze_history
-from edgeproof.strategies.engines.trend import Trend
 from edgeproof.strategies.functions import Function, FunctionStrategy, bound
 from edgeproof.strategies.rules import RulesStrategy
 from edgeproof.strategies.user_code import parameter_model, parameters_of, source_hash

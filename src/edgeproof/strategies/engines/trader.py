@@ -8,17 +8,17 @@ from math import nan
 from typing import Any
 
 from edgeproof.errors import EdgeproofError, InputError, strategy_error
+from edgeproof.execution import events
+from edgeproof.execution.account import SIDE_NAMES
+from edgeproof.execution.entry_filter import Entry, EntryGate
 from edgeproof.market.clock import HOUR, floor_time, iso
-from edgeproof.market.hourly import HourView
+from edgeproof.market.history.hourly import HourView
 from edgeproof.strategies.base import WarmingUp
 from edgeproof.strategies.engines.book import Book
 from edgeproof.strategies.engines.engine import Engine
 from edgeproof.strategies.engines.markets import Markets
 from edgeproof.strategies.engines.portfolio import Portfolio
-from edgeproof.strategies.engines.wants import Want
-from edgeproof.trading import events
-from edgeproof.trading.account import SIDE_NAMES
-from edgeproof.trading.gate import Entry, EntryGate
+from edgeproof.strategies.engines.targets import Want
 
 _TERMS = ("venue", "weight_pct", "add_usd", "leverage", "stop_loss_pct")
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import replace
 from datetime import datetime
 
-from edgeproof.market.candles import PRICES, CandleColumns, Candles
+from edgeproof.execution.signal import Adjustment, Position, Signal
+from edgeproof.market.candles.series import PRICES, CandleColumns, Candles
 from edgeproof.market.clock import parse_interval, to_datetime
 from edgeproof.strategies.signals.market import Market
-from edgeproof.strategies.signals.signal import Adjustment, Position, Signal
 
 HIDDEN_SYMBOL = "ASSET"
 _BASE = 100.0

@@ -13,6 +13,7 @@ import numpy as np
 from pydantic import AfterValidator, BaseModel, Field
 
 from edgeproof.errors import InputError, validated
+from edgeproof.execution.signal import Signal
 from edgeproof.llm.calls import Message
 from edgeproof.market.clock import MINUTE, interval_name, parse_interval
 from edgeproof.strategies.base import Definition, Setup, Strategy
@@ -26,7 +27,6 @@ from edgeproof.strategies.signals.replay import (
     signal_recipe,
 )
 from edgeproof.strategies.signals.risk import min_reward_risk, min_take_profit
-from edgeproof.strategies.signals.signal import Signal
 from edgeproof.strategies.signals.trader import Playbook
 from edgeproof.strategies.user_code import read_text
 

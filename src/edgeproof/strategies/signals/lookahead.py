@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgeproof.errors import EdgeproofError, LookAheadError
-from edgeproof.market.candles import VALUES, CandleColumns
+from edgeproof.market.candles.series import VALUES, CandleColumns
 from edgeproof.market.clock import iso
 
 Sides = NDArray[np.int8]

@@ -8,8 +8,8 @@ from typing import Any
 
 from edgeproof.errors import InputError
 from edgeproof.llm.calls import Message
-from edgeproof.market.candle_view import CandleView
-from edgeproof.market.candles import Candles
+from edgeproof.market.candles.series import Candles
+from edgeproof.market.candles.view import CandleView
 from edgeproof.market.clock import to_datetime
 from edgeproof.strategies.advisor import Advisor, Answer
 from edgeproof.strategies.base import WarmingUp

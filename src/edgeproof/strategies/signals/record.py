@@ -9,17 +9,17 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from edgeproof.market.candle_view import Tape
-from edgeproof.market.candles import CandleColumns
+from edgeproof.execution.account import LONG
+from edgeproof.execution.exchange import Exchange
+from edgeproof.execution.exits import Exits, tenths_reached
+from edgeproof.execution.logbook import Logbook
+from edgeproof.market.candles.series import CandleColumns
+from edgeproof.market.candles.view import Tape
 from edgeproof.market.clock import Floats, Times, time_column, times_of, to_datetime
-from edgeproof.strategies.signals.cautions import signal_warnings
-from edgeproof.strategies.signals.exits import Exits, tenths_reached
+from edgeproof.results.performance import share_invested_pct
+from edgeproof.results.run import Benchmark, Recipe, Run, Table, common_warnings, trades_frame
 from edgeproof.strategies.signals.trader import SignalTrader
-from edgeproof.trading.account import LONG
-from edgeproof.trading.exchange import Exchange
-from edgeproof.trading.logbook import Logbook
-from edgeproof.trading.performance import share_invested_pct
-from edgeproof.trading.run import Benchmark, Recipe, Run, Table, common_warnings, trades_frame
+from edgeproof.strategies.signals.warnings import signal_warnings
 
 FUNNEL = ("asked", "warming_up", "waited", "invalid", "rejected", "cancelled", "failed", "traded")
 _BENCHMARK_POINTS = 2000

@@ -9,22 +9,22 @@ from typing import Any
 import numpy as np
 
 from edgeproof.errors import InputError
-from edgeproof.market.candle_files import read_markets
-from edgeproof.market.candle_view import CandleView, Tape
-from edgeproof.market.candles import Candles
+from edgeproof.execution.account import Account, Fill
+from edgeproof.execution.broker import Broker
+from edgeproof.execution.exchange import Exchange
+from edgeproof.execution.exits import Exits
+from edgeproof.execution.forward import Inputs, dump, load
+from edgeproof.execution.orders import Order
+from edgeproof.market.candles.files import read_markets
+from edgeproof.market.candles.series import Candles
+from edgeproof.market.candles.view import CandleView, Tape
 from edgeproof.market.clock import NEVER, Times, empty_period
+from edgeproof.results.run import Recipe, Run
 from edgeproof.strategies.base import GateTerms, Setup
-from edgeproof.strategies.signals.broker import Broker
-from edgeproof.strategies.signals.exits import Exits
-from edgeproof.strategies.signals.lane import Lane
-from edgeproof.strategies.signals.orders import Order
+from edgeproof.strategies.signals.cursor import Lane
 from edgeproof.strategies.signals.record import Holdings, Stage, record_run
 from edgeproof.strategies.signals.trader import Playbook, SignalTrader
 from edgeproof.strategies.user_code import storable
-from edgeproof.trading.account import Account, Fill
-from edgeproof.trading.exchange import Exchange
-from edgeproof.trading.forward import Inputs, dump, load
-from edgeproof.trading.run import Recipe, Run
 
 _SETTINGS = ("fee_bps", "slippage_bps", "order_timeout_minutes", "price_step", "quantity_step", "on_error")
 

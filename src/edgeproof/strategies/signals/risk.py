@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from edgeproof.errors import InputError
+from edgeproof.execution.signal import Position, Signal
 from edgeproof.strategies.base import WarmingUp
 from edgeproof.strategies.signals.market import Market
-from edgeproof.strategies.signals.signal import Position, Signal
 
 # A signal exactly on a threshold passes, though floats put it a hair to either side.
 _SLACK = 1e-9

@@ -13,7 +13,8 @@ import numpy as np
 from pydantic import Field
 
 from edgeproof.errors import InputError, strategy_error
-from edgeproof.market.candles import CandleColumns, Candles
+from edgeproof.execution.signal import ScaleOut, Signal
+from edgeproof.market.candles.series import CandleColumns, Candles
 from edgeproof.market.clock import Times, interval_name, iso, parse_interval
 from edgeproof.strategies.base import Setup, Strategy
 from edgeproof.strategies.functions import Function, FunctionStrategy, bound
@@ -28,7 +29,6 @@ from edgeproof.strategies.signals.replay import (
     signal_recipe,
 )
 from edgeproof.strategies.signals.risk import Check, RiskRule, as_rule
-from edgeproof.strategies.signals.signal import ScaleOut, Signal
 from edgeproof.strategies.signals.trader import Playbook
 from edgeproof.strategies.user_code import parameter_model, parameters_of, plain_default, source_hash
 

@@ -10,20 +10,20 @@ from types import CoroutineType
 from typing import Any
 
 from edgeproof.errors import EdgeproofError, strategy_error
+from edgeproof.execution import events
+from edgeproof.execution.account import LONG
+from edgeproof.execution.broker import Broker
+from edgeproof.execution.entry_filter import Entry
+from edgeproof.execution.orders import InvalidSignalError, Order, make_order, price_of, with_prices
+from edgeproof.execution.signal import Adjustment, Position, Signal
 from edgeproof.llm.calls import ModelFailure
-from edgeproof.market.candle_view import CandleView
+from edgeproof.market.candles.view import CandleView
 from edgeproof.market.clock import DAY, MINUTE, NEVER, floor_time, iso, to_datetime
 from edgeproof.strategies.base import Setup, WarmingUp
 from edgeproof.strategies.signals.blind import BlindMarket
-from edgeproof.strategies.signals.broker import Broker
 from edgeproof.strategies.signals.market import Market, MustBeBlind
-from edgeproof.strategies.signals.orders import InvalidSignalError, Order, make_order, price_of, with_prices
 from edgeproof.strategies.signals.risk import AccountView, RiskRule, failures
-from edgeproof.strategies.signals.signal import Adjustment, Position, Signal
 from edgeproof.strategies.user_code import Awaiter
-from edgeproof.trading import events
-from edgeproof.trading.account import LONG
-from edgeproof.trading.gate import Entry
 
 MODEL_FAILED = "The model's answer"
 

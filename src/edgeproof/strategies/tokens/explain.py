@@ -10,15 +10,15 @@ from typing import Any
 import numpy as np
 
 from edgeproof.errors import InputError, unknown_name
+from edgeproof.execution.loop import Loop
 from edgeproof.market.clock import Moment, iso, parse_time, to_datetime
-from edgeproof.market.snapshots import Snapshots
+from edgeproof.market.snapshots.series import Snapshots
 from edgeproof.strategies.base import Setup
 from edgeproof.strategies.loading import StrategyLike, load_strategy
 from edgeproof.strategies.tokens.record import ticker_of
 from edgeproof.strategies.tokens.replay import TokenReplay
 from edgeproof.strategies.tokens.strategy import TokenFilter
 from edgeproof.strategies.tokens.trader import SMALLEST_PURCHASE_USD, pool_at
-from edgeproof.trading.loop import Loop
 
 
 @dataclass(frozen=True)

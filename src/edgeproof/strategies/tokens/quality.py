@@ -9,10 +9,10 @@ import numpy as np
 import polars as pl
 
 from edgeproof.market.clock import HOUR, MINUTE, Floats
-from edgeproof.market.snapshots import Indexes, Mask, Snapshots
+from edgeproof.market.snapshots.series import Indexes, Mask, Snapshots
+from edgeproof.results.run import Table
 from edgeproof.strategies.tokens.rules import TokenRules
 from edgeproof.strategies.tokens.trader import pool_at
-from edgeproof.trading.run import Table
 
 # Samples overlap and share tokens, so they are resampled in blocks of two hours or more.
 _SHORTEST_BLOCK, _FEWEST_BLOCKS, _MOST_BLOCKS = 4, 6, 12

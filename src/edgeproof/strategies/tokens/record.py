@@ -10,16 +10,16 @@ from math import isnan
 import numpy as np
 import polars as pl
 
+from edgeproof.execution.pool import UNKNOWN_FEE_BPS, UNKNOWN_IMPACT
 from edgeproof.market.clock import Floats, iso, time_column, times_of, to_datetime
-from edgeproof.market.snapshot_files import COST_FIELDS
-from edgeproof.market.snapshots import Mask, Snapshots
+from edgeproof.market.snapshots.files import COST_FIELDS
+from edgeproof.market.snapshots.series import Mask, Snapshots
+from edgeproof.results.performance import share_invested_pct
+from edgeproof.results.run import Plot, Recipe, Run, Table, common_warnings, stale_fills_warning, trades_frame
 from edgeproof.strategies.base import Setup
 from edgeproof.strategies.tokens import vault
 from edgeproof.strategies.tokens.quality import signal_quality
 from edgeproof.strategies.tokens.trader import TokenTrader
-from edgeproof.trading.performance import share_invested_pct
-from edgeproof.trading.pool import UNKNOWN_FEE_BPS, UNKNOWN_IMPACT
-from edgeproof.trading.run import Plot, Recipe, Run, Table, common_warnings, stale_fills_warning, trades_frame
 
 _SHORTLIST_OUTCOMES = ("untradable", "removed_by_cost", "cooling_down", "eligible")
 _ASSUMED = {

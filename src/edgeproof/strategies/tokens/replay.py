@@ -7,15 +7,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from edgeproof.execution.account import Account, Fill
+from edgeproof.execution.forward import Inputs, dump, load
 from edgeproof.market.clock import NEVER, WEEK, Times
-from edgeproof.market.snapshots import Snapshots
+from edgeproof.market.snapshots.series import Snapshots
+from edgeproof.results.run import Run
 from edgeproof.strategies.base import Setup
 from edgeproof.strategies.tokens.record import record_run
 from edgeproof.strategies.tokens.rules import TokenRules
 from edgeproof.strategies.tokens.trader import Choice, Holding, Plan, TokenTrader
-from edgeproof.trading.account import Account, Fill
-from edgeproof.trading.forward import Inputs, dump, load
-from edgeproof.trading.run import Run
 
 
 @dataclass

@@ -9,8 +9,8 @@ import numpy as np
 from pydantic import Field, StrictBool, field_validator, model_validator
 
 from edgeproof.errors import ContradictionError
-from edgeproof.market.snapshots import FieldKind, Indexes, Mask, Tokens
-from edgeproof.market.tables import column_name
+from edgeproof.market.snapshots.series import FieldKind, Indexes, Mask, Tokens
+from edgeproof.market.tables.table import column_name
 from edgeproof.strategies.rules import Rules
 
 Value = StrictBool | float | str

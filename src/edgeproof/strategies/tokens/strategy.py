@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, Self
 
 from edgeproof.errors import InputError, validated
-from edgeproof.market.snapshot_files import number_columns, read_snapshots, row_fetcher
-from edgeproof.market.snapshots import USUAL_SPACING, FieldKind, Snapshots
+from edgeproof.market.snapshots.files import number_columns, read_snapshots, row_fetcher
+from edgeproof.market.snapshots.series import USUAL_SPACING, FieldKind, Snapshots
 from edgeproof.strategies.base import GateTerms, Setup, Strategy
 from edgeproof.strategies.rules import RulesStrategy
 from edgeproof.strategies.tokens.replay import TokenReplay

@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
+from edgeproof.execution import events
+from edgeproof.execution.account import LONG, Account, Fill, Trade
+from edgeproof.execution.entry_filter import Entry
+from edgeproof.execution.forward import Inputs
+from edgeproof.execution.pool import Pool
 from edgeproof.market.clock import HOUR, MINUTE, NEVER
-from edgeproof.market.snapshot_files import COST_FIELDS
-from edgeproof.market.snapshots import Snapshots, Tokens
+from edgeproof.market.snapshots.files import COST_FIELDS
+from edgeproof.market.snapshots.series import Snapshots, Tokens
 from edgeproof.strategies.base import Setup
 from edgeproof.strategies.tokens.rules import TokenRules
-from edgeproof.trading import events
-from edgeproof.trading.account import LONG, Account, Fill, Trade
-from edgeproof.trading.forward import Inputs
-from edgeproof.trading.gate import Entry
-from edgeproof.trading.pool import Pool
 
 SMALLEST_PURCHASE_USD = 1.0
 # A value exactly on a threshold counts as on it, though floats put it a hair to either side.

@@ -15,7 +15,7 @@ from typing import Any
 import distributed
 
 from edgeproof.errors import EdgeproofError, InputError, ServiceError
-from edgeproof.validation.sweeps.parcel import Parcel
+from edgeproof.validation.sweeps.payload import Parcel
 from edgeproof.validation.sweeps.trials import Batch, Outcomes, Runner
 
 CONNECT_SECONDS = 10.0

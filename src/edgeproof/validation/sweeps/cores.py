@@ -18,7 +18,7 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import IO
 
-from edgeproof.validation.sweeps.parcel import Parcel
+from edgeproof.validation.sweeps.payload import Parcel
 from edgeproof.validation.sweeps.trials import Batch, Outcomes, Runner
 
 _COMMAND = "from edgeproof.validation.sweeps.cores import serve; serve()"

@@ -12,8 +12,8 @@ import polars as pl
 
 from edgeproof.errors import NotEnoughDataError
 from edgeproof.market.clock import Floats, time_column
-from edgeproof.trading.run import FEW_TRADES
-from edgeproof.validation.sweeps import overfitting
+from edgeproof.results.run import FEW_TRADES
+from edgeproof.validation.statistics import overfitting
 from edgeproof.validation.sweeps.grid import Axes, Combination, is_ordered
 from edgeproof.validation.sweeps.results import CONFIDENCE_PCT, Ranking, Row, Verdict, WalkForward
 from edgeproof.validation.sweeps.trials import Clock, Trial

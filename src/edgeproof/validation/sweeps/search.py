@@ -12,19 +12,19 @@ from typing import Any
 
 from edgeproof.errors import InputError, StrategyError
 from edgeproof.llm.model import Model
-from edgeproof.market.candles import columns_of
+from edgeproof.market.candles.series import columns_of
 from edgeproof.market.clock import DAY, HOUR, Moment
-from edgeproof.market.history import History
-from edgeproof.market.snapshots import Snapshots
+from edgeproof.market.history.files import History
+from edgeproof.market.snapshots.series import Snapshots
+from edgeproof.results.performance import FEWEST_DAYS_FOR_RATIOS
 from edgeproof.strategies.base import Definition, Setup, Strategy
 from edgeproof.strategies.functions import FunctionStrategy
 from edgeproof.strategies.loading import StrategyLike, load_strategy
 from edgeproof.strategies.signals.strategy import ArrayStrategy, remembering
 from edgeproof.strategies.tokens.strategy import TokenFilter
-from edgeproof.trading.performance import FEWEST_DAYS_FOR_RATIOS
 from edgeproof.validation.sweeps.cores import core_count, on_cores
 from edgeproof.validation.sweeps.grid import Combination, Failure, Params, axes_of, combine, digest, size_of
-from edgeproof.validation.sweeps.parcel import parcel_of
+from edgeproof.validation.sweeps.payload import parcel_of
 from edgeproof.validation.sweeps.ranking import Tried, rank
 from edgeproof.validation.sweeps.results import Ranking, Sweep, WalkForward
 from edgeproof.validation.sweeps.store import open_store, recorded_trials

@@ -10,16 +10,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from edgeproof.ai_filters.export import EntryLog, write_chunk
 from edgeproof.errors import EdgeproofError, InputError, NotEnoughDataError, ServiceError
+from edgeproof.execution.loop import Loop
 from edgeproof.llm.model import Model
 from edgeproof.market.clock import DAY, HOUR, Floats, Period, Times, floor_time, iso, times_of
+from edgeproof.results.performance import last_known
+from edgeproof.results.run import Run
 from edgeproof.strategies.base import Setup, Strategy
-from edgeproof.trading.loop import Loop
-from edgeproof.trading.performance import last_known
-from edgeproof.trading.run import Run
-from edgeproof.validation.filters.export import EntryLog, write_chunk
+from edgeproof.validation.statistics.overfitting import BLOCKS, returns_of, sharpe_of
 from edgeproof.validation.sweeps.grid import Params
-from edgeproof.validation.sweeps.overfitting import BLOCKS, returns_of, sharpe_of
 
 SHORT_RUN_DAYS = 90
 FEWEST_PERIODS = 2 * BLOCKS

@@ -11,12 +11,12 @@ import numpy as np
 import polars as pl
 
 from edgeproof.errors import EmptyPeriodError, NotEnoughDataError
+from edgeproof.execution.loop import Loop
 from edgeproof.market.clock import Period, iso, time_column, to_datetime
-from edgeproof.trading.loop import Loop
-from edgeproof.trading.performance import worst_drawdown
-from edgeproof.trading.run import FEW_TRADES, Run
+from edgeproof.results.performance import worst_drawdown
+from edgeproof.results.run import FEW_TRADES, Run
+from edgeproof.validation.statistics.overfitting import chance_above, returns_of, sharpe_of
 from edgeproof.validation.sweeps.grid import Combination
-from edgeproof.validation.sweeps.overfitting import chance_above, returns_of, sharpe_of
 from edgeproof.validation.sweeps.ranking import Finding, Tried
 from edgeproof.validation.sweeps.results import CONFIDENCE_PCT, Verdict, WalkForward, Window
 from edgeproof.validation.sweeps.trials import Clock, Terms, equity_at

@@ -1,0 +1,1 @@
+"""Running agents forward on paper."""

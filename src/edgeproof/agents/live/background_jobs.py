@@ -1,0 +1,195 @@
+"""The worker's slow work. Each chore has a thread and a database connection of its own, so none can hold up trading."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+
+from edgeproof.agents.live.accounts import find_book
+from edgeproof.agents.live.feeds import NO_SOURCE, family_of
+from edgeproof.agents.live.messages import deliver, write_log
+from edgeproof.agents.live.recording import recorder_for
+from edgeproof.agents.live.worker import Worker, described
+from edgeproof.agents.review.loss_review import NotDueError, require_due, review
+from edgeproof.agents.review.losses import new_losses
+from edgeproof.agents.shadows.following import catch_up, shadow_rows
+from edgeproof.agents.shadows.forward_trials import on_trial, run_trial
+from edgeproof.agents.store import Agent, Store
+from edgeproof.agents.workspace import WorkerSettings
+from edgeproof.errors import EmptyPeriodError, ServiceError
+from edgeproof.market.candles.store import CandleStore
+from edgeproof.market.clock import DAY, HOUR, MINUTE, SECOND, floor_time, parse_interval
+from edgeproof.sources.candles import fetch_candles
+from edgeproof.sources.history.refresh import refresh_history
+from edgeproof.sources.settings import DownloadSettings
+from edgeproof.validation.gate.runner import GateSettings
+
+_TICK_SECONDS = 1.0
+
+
+@dataclass(frozen=True)
+class Chore:
+    name: str
+    agent: str | None
+    work: Callable[[Store], object]
+    every: int = 5 * SECOND
+    retry_after: int = MINUTE
+
+
+@dataclass
+class Chores:
+    worker: Worker
+    settings: WorkerSettings
+    _threads: dict[str, threading.Thread] = field(default_factory=dict)
+    _due_at: dict[str, int] = field(default_factory=dict)
+    problems: dict[str, str] = field(default_factory=dict)  # the latest of each chore that has failed
+
+    def __post_init__(self) -> None:
+        self.worker.refreshed_hour = 0
+
+    def start_due(self) -> None:
+        """One that is still running, or hangs, is simply not started again."""
+        for chore in self._chores():
+            thread = self._threads.get(chore.name)
+            if not (thread and thread.is_alive()) and self.worker.store.now() >= self._due_at.get(chore.name, 0):
+                self._threads[chore.name] = thread = threading.Thread(target=self._do, args=(chore,), daemon=True)
+                thread.start()
+
+    def wait(self, patience_seconds: float) -> list[str]:
+        """Waits while any of them still writes something. Gives the names of those that seem to hang."""
+        db, seen, since = self.worker.store.db, None, time.monotonic()
+        while running := [name for name, thread in self._threads.items() if thread.is_alive()]:
+            if (version := db.all("PRAGMA data_version")[0][0]) != seen:
+                seen, since = version, time.monotonic()
+            if time.monotonic() - since > patience_seconds:
+                break
+            self._threads[running[0]].join(0.05)
+        return running
+
+    def _do(self, chore: Chore) -> None:
+        worker, pause = self.worker, chore.every
+        with Store(worker.workspace.folder, worker.store.now) as store:
+            try:
+                chore.work(store)
+            except (Exception, SystemExit) as error:
+                pause = chore.retry_after
+                self.problems[chore.name] = described(error)
+                worker.report(chore.agent, f"{chore.name}: {described(error)}", store)
+            self._due_at[chore.name] = store.now() + pause
+
+    def _chores(self) -> Iterator[Chore]:
+        worker, store = self.worker, self.worker.store
+        for shadow in shadow_rows(store):
+            yield Chore(
+                f"shadow {shadow['name']} of {shadow['agent']}", shadow["agent"], partial(self._shadow, shadow["id"])
+            )
+        for number in on_trial(store):
+            trial = partial(
+                run_trial, number=number, feeds=worker.feeds, models=worker.models, days=self.settings.trial_days
+            )
+            yield Chore(f"trial of proposal {number}", None, trial)
+        if worker.webhook:
+            yield Chore("webhook", None, partial(deliver, url=worker.webhook), 0, 5 * SECOND)
+        # A review of replayed data would see what comes after the losses, and a replay has no feed to keep fresh.
+        if not worker.live:
+            return
+        agents = [store.agent(name) for name in store.names()]
+        for agent in agents if self.settings.auto_review else ():
+            yield Chore(f"review of {agent.name}", agent.name, partial(self._review, agent), MINUTE, HOUR)
+        fed = [agent for agent in agents if agent.live.source != NO_SOURCE]
+        for agent in fed:
+            if family_of(agent.kind) == "candles":
+                for symbol in agent.live.symbols:
+                    work = partial(self._candles, agent, symbol)
+                    # Agents share a chore by its name, and one whose source is refused must not starve the others.
+                    name = f"{agent.live.interval} candles of {symbol} from {agent.live.source or 'the usual source'}"
+                    yield Chore(name, agent.name, work, SECOND, 20 * SECOND)
+        if any(family_of(agent.kind) == "history" for agent in fed):
+            yield Chore("history", None, self._history, 10 * SECOND, 5 * MINUTE)
+        if sources := {agent.live.source for agent in fed if agent.kind == "token_filter" and agent.live.source}:
+            yield Chore("recorder", None, partial(self._record, sorted(sources)))
+
+    def _shadow(self, number: int, store: Store) -> None:
+        problem = None
+        try:
+            for shadow in store.db.all("SELECT * FROM shadows WHERE id = ?", number):
+                catch_up(store, shadow, self.worker.feeds, self.worker.models)
+        except (Exception, SystemExit) as error:
+            problem = described(error)
+            raise
+        finally:
+            store.db.run("UPDATE shadows SET error = ? WHERE id = ? AND error IS NOT ?", problem, number, problem)
+
+    def _review(self, agent: Agent, store: Store) -> None:
+        worker = self.worker
+        with suppress(NotDueError, EmptyPeriodError):
+            require_due(store, agent.name)
+            by_day = store.strategy(agent.name, agent.definition).gate_terms.loses_by_day
+            if agent.history_from in ("worker", "file") and new_losses(store, agent.name, by_day=by_day).losses:
+                # A fix is judged on the costs that the agent pays.
+                book = find_book(store, agent.name)
+                costs = book.settings if book else worker.settings_for(agent)
+                options = {**costs, **worker.workspace.settings(GateSettings)}
+                options.pop("cash", None)
+                review(store, agent.name, worker.feeds.data(agent), model=worker.models.reviewer(agent), **options)
+
+    def _candles(self, agent: Agent, symbol: str, store: Store) -> None:
+        workspace, now, interval = self.worker.workspace, store.now(), agent.live.interval
+        candles, key = CandleStore(workspace.candles), f"next {interval} {symbol}"
+        latest = floor_time(now, length := parse_interval(interval))
+        if now < self._due_at.get(key, 0):
+            return
+        settings = DownloadSettings(**workspace.settings(DownloadSettings))
+        source = self.worker.feeds.candle_source(agent)
+        is_new = not candles.path(symbol, length).exists()
+        start = now - round(self.settings.warm_up_days * DAY) if is_new else None
+        fetched = fetch_candles(source, symbol, interval, candles, start=start, settings=settings, now=now)
+        # An exchange may need a moment to publish a candle, and a quiet market may have none.
+        if (fetched.last or 0) + length >= latest:
+            self._due_at[key] = latest + length
+        elif now - latest > 30 * SECOND:
+            self._due_at[key] = min(now + 30 * SECOND, latest + length)
+
+    def _history(self, store: Store) -> None:
+        workspace, now = self.worker.workspace, store.now()
+        if self._due_at.get("have history") == floor_time(now, HOUR) or now % HOUR < 10 * SECOND:
+            return
+        aliases = self.worker.settings.get("coin_aliases")
+        with self.worker.refreshing:
+            self.worker.refreshed_hour = floor_time(now, HOUR)
+            settings = DownloadSettings(**workspace.settings(DownloadSettings))
+            done = refresh_history(
+                workspace.history, settings=settings, now=now, max_age=now % HOUR, coin_aliases=aliases
+            )
+        if done.failures:
+            raise ServiceError(" ".join(done.failures))
+        self._due_at["have history"] = floor_time(now, HOUR)
+
+    def _record(self, sources: list[str], store: Store) -> None:
+        with recorder_for(self.worker.workspace, sources, store.now) as recorder:
+            for poll in recorder.run():
+                for source, problem in poll.failures.items():
+                    self.worker.report(None, f"recorder, {source}: {problem}", store)
+
+
+def run_live(worker: Worker, settings: WorkerSettings, stop: threading.Event) -> None:
+    chores = Chores(worker, settings)
+    while not stop.is_set():
+        worker.tick()
+        chores.start_due()
+        stop.wait(_TICK_SECONDS)
+
+
+def run_replay(worker: Worker, settings: WorkerSettings) -> list[str]:
+    """The agents first, then what follows them. Gives a warning for each chore that failed or hung."""
+    chores = Chores(worker, settings)
+    worker.tick()
+    chores.start_due()
+    hung = chores.wait(settings.shadow_patience_seconds)
+    write_log(worker.store)
+    failed = [f"The {name} failed: {problem}" for name, problem in sorted(chores.problems.items())]
+    return [*failed, *(f"Gave up waiting for the {name}." for name in hung)]

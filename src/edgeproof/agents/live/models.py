@@ -1,0 +1,54 @@
+"""The models and the filters that agents use while they run."""
+
+from __future__ import annotations
+
+import threading
+
+from edgeproof.agents.store import Agent, Clock, FilterTerms
+from edgeproof.agents.workspace import Workspace
+from edgeproof.ai_filters.check import AiFilter
+from edgeproof.llm.model import Model
+from edgeproof.llm.settings import ModelSettings
+from edgeproof.market.clock import DAY
+
+
+class Models:
+    """Each use gets a model of its own, made anew every UTC day, so the budget is a daily one for each."""
+
+    def __init__(self, workspace: Workspace, clock: Clock, *, offline: bool = False) -> None:
+        self._workspace, self._clock, self._offline = workspace, clock, offline
+        self._models: dict[tuple[str, ...], tuple[int, Model]] = {}
+        self._lock = threading.Lock()
+
+    def model(self, agent: Agent, use: str, name: str | None) -> Model | None:
+        if not name:
+            return None
+        base_url = agent.live.base_url if name == agent.live.model else None
+        key, today = (agent.name, use, name, base_url or ""), self._clock() // DAY
+        with self._lock:
+            if key in self._models and self._models[key][0] != today:
+                self._models.pop(key)[1].close()
+            if key not in self._models:
+                settings = self._workspace.model_settings(name) | ({"base_url": base_url} if base_url else {})
+                settings |= {"offline": True, "fresh": False} if self._offline else {}
+                self._models[key] = today, Model(name, recordings=self._workspace.recordings, **settings)
+            return self._models[key][1]
+
+    def reviewer(self, agent: Agent) -> Model | None:
+        return self.model(agent, "review", agent.live.model or self._workspace.settings(ModelSettings).get("model"))
+
+    def filter(self, agent: Agent, use: str, terms: FilterTerms | None, *, live: bool) -> AiFilter | None:
+        if terms is None:
+            return None
+        return AiFilter(
+            self.model(agent, use, terms.model),
+            prompt=terms.prompt,
+            adapter=terms.adapter,
+            gate=terms.gate,
+            min_quality=terms.min_quality,
+            live=live,
+        )
+
+    def close(self) -> None:
+        for _, model in self._models.values():
+            model.close()

@@ -1,0 +1,133 @@
+"""Does a backtest of an agent's recorded inputs and rule versions give what the worker did?"""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Mapping, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
+from itertools import groupby, zip_longest
+from pathlib import Path
+from typing import Any
+
+from edgeproof.agents.live.accounts import closed_trades, find_book
+from edgeproof.agents.live.feeds import Feeds
+from edgeproof.agents.live.models import Models
+from edgeproof.agents.live.stepper import Saved, Stepper
+from edgeproof.agents.store import Agent, Store
+from edgeproof.agents.workspace import Workspace
+from edgeproof.errors import EmptyPeriodError, NotEnoughDataError
+from edgeproof.execution.account import Trade
+from edgeproof.execution.entry_filter import Entry
+from edgeproof.execution.forward import load
+from edgeproof.llm.model import Model
+from edgeproof.market.clock import iso
+
+_MOST_LISTED = 50
+
+
+@dataclass
+class Parity:
+    agent: str
+    start: str
+    steps: int = 0
+    trades: int = 0
+    steps_without_data: int = 0  # earlier ones, whose data is no longer kept
+    difference_count: int = 0
+    differences: list[str] = field(default_factory=list)
+
+    def differs(self, time: int, what: str) -> None:
+        self.difference_count += 1
+        if len(self.differences) < _MOST_LISTED:
+            self.differences.append(f"{iso(time)}: {what}")
+
+
+@dataclass
+class _RecordedVetoes:
+    vetoes: Mapping[str, str]
+
+    def veto(self, entry: Entry) -> str | None:
+        return self.vetoes.get(entry.id)
+
+    def warnings(self) -> list[str]:
+        return []
+
+
+def parity(workspace: Workspace, store: Store, name: str, paths: Sequence[Path] = ()) -> Parity:
+    """It calls no model. Where old data has been pruned, it starts from the first day that still has all of its own."""
+    agent = store.agent(name)
+    with closing(Models(workspace, store.now, offline=True)) as models:
+        return _compare(workspace, store, agent, paths, models.model(agent, "parity", agent.live.model))
+
+
+def _compare(workspace: Workspace, store: Store, agent: Agent, paths: Sequence[Path], model: Model | None) -> Parity:
+    with store.reading():
+        book = find_book(store, agent.name)
+        if not book or book.saved.time is None:
+            raise NotEnoughDataError(f"{agent.name} has taken no step yet. Run `edgeproof worker` first.")
+        journal = store.db.all("SELECT * FROM steps WHERE book = ? ORDER BY time", book.id)
+        pieces = [Path(path) for path in book.replayed or ()]
+        data = Feeds(workspace, paths or [path for path in pieces if path.exists()] or pieces).data(agent)
+        strategies = {
+            version: store.strategy(agent.name, store.version(agent.name, version))
+            for version in {row["version"] for row in journal}
+        }
+        skipped, saved = 0, Saved(book.settings["cash"])
+        with closing(
+            Stepper(strategies[journal[0]["version"]], data, book.settings, saved, book.start, model).replay
+        ) as probe:
+            if probe.first > journal[0]["time"]:
+                skipped = next(
+                    (at for at, row in enumerate(journal) if row["checkpoint"] and row["time"] >= probe.first), -1
+                )
+                if skipped < 0:
+                    raise NotEnoughDataError(f"The data for {agent.name}'s steps is gone. Name a copy with --data.")
+                saved = load(Saved, journal[skipped]["checkpoint"])
+        theirs = closed_trades(store, book, saved.time or 0)
+
+    result = Parity(agent.name, iso(journal[skipped]["time"]), len(journal) - skipped, len(theirs), skipped)
+    gate = _RecordedVetoes(
+        {key: why for row in journal if row["vetoes"] for key, why in json.loads(row["vetoes"]).items()}
+    )
+    ours: list[Trade] = []
+    for version, group in groupby(journal[skipped:], lambda row: row["version"]):
+        rows = {row["time"]: row for row in group}
+        with suppress(EmptyPeriodError):
+            strategy = strategies[version]
+            stepper = Stepper(
+                strategy, data, book.settings, saved, book.start, model, gate if strategy.has_entries else None
+            )
+            with closing(stepper.replay):
+                ours += _retrace(stepper, rows, result)
+                saved = stepper.save()
+        for time in rows:
+            result.differs(time, "the worker took a step that is not in the data")
+    for mine, recorded in zip_longest(ours, theirs):
+        if mine != recorded:
+            result.differs(
+                (mine or recorded).entry_time, f"the worker has {_told(recorded)}, and the backtest {_told(mine)}"
+            )
+    return result
+
+
+def _retrace(stepper: Stepper, rows: dict[int, Any], result: Parity) -> list[Trade]:
+    """Takes out of `rows` each step that it meets."""
+    closed = []
+    for time in stepper.times(max(rows)):
+        if (row := rows.pop(time, None)) is None:
+            result.differs(time, "the data has a step that the worker did not take")
+            row = {"may_enter": True, "ready": None, "equity": None}
+        step = stepper.step(time, bool(row["may_enter"]), row["ready"])
+        closed += step.closed
+        if None not in (step.equity, row["equity"]) and not math.isclose(step.equity or 0, row["equity"], rel_tol=1e-9):
+            result.differs(time, f"equity is {row['equity']:.6f} for the worker, and {step.equity:.6f} in the backtest")
+    return closed
+
+
+def _told(trade: Trade | None) -> str:
+    if trade is None:
+        return "no trade"
+    return (
+        f"{trade.symbol} from {iso(trade.entry_time)} at {trade.entry_price:.8g}, {trade.reason}, PnL {trade.pnl():.6f}"
+    )

@@ -1,0 +1,105 @@
+"""Takes a backtest's own trader forward, one step at a time, from a saved state."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from edgeproof.execution.account import Fill, Trade
+from edgeproof.execution.entry_filter import EntryGate
+from edgeproof.execution.events import Event
+from edgeproof.execution.forward import Inputs
+from edgeproof.llm.model import Model
+from edgeproof.market.clock import Period
+from edgeproof.strategies.base import Setup, Strategy
+
+
+@dataclass
+class Saved:
+    """All that a paper account carries from one step to the next."""
+
+    cash: float
+    time: int | None = None
+    positions: dict[str, Trade] = field(default_factory=dict)
+    closing: dict[str, Fill] = field(default_factory=dict)
+    wiped_out: bool = False
+    funnel: dict[str, int] = field(default_factory=dict)
+    trader: str | None = None
+    stale_fills: int = 0  # tokens that had vanished, and were sold at their last price
+
+
+@dataclass(frozen=True)
+class Step:
+    time: int
+    may_enter: bool
+    ready: int | None  # when a live step's decisions were complete
+    equity: float | None  # None where a backtest has no row
+    invested: bool
+    closed: list[Trade]
+    decisions: list[tuple[int, str, str, str, str]]
+    instructions: list[tuple[int, str, str, dict[str, Any]]]
+    events: list[Event]
+
+
+class Stepper:
+    """Raises `EmptyPeriodError` if the data has nothing new."""
+
+    def __init__(
+        self,
+        strategy: Strategy,
+        data: Any,
+        settings: Mapping[str, Any],
+        saved: Saved,
+        start: int | None,
+        model: Model | None = None,
+        gate: EntryGate | None = None,
+    ) -> None:
+        # Running forward, a strategy's own error is counted and announced, and never ends the agent.
+        setup = Setup.of(data, listening=True, model=model, entry_gate=gate, **{**settings, "on_error": "continue"})
+        setup = replace(setup, period=Period(start if saved.time is None else saved.time), held=tuple(saved.positions))
+        setup.logbook.funnel.update(saved.funnel)
+        setup.logbook.instructions = []
+        self.replay = replay = strategy.replay(setup)
+        account = replay.account
+        account.cash, account.wiped_out = saved.cash, saved.wiped_out
+        account.positions = {symbol: replace(trade) for symbol, trade in saved.positions.items()}
+        account.trades = list(account.positions.values())
+        if saved.trader:
+            replay.restore(saved.trader)
+        self._time, self._closing, self._stale_fills = saved.time, saved.closing, saved.stale_fills
+        self._trades_tokens = strategy.kind == "token_filter"
+
+    def times(self, until: int) -> Iterator[int]:
+        """The steps still to take, as far as the data goes."""
+        replay, time = self.replay, self.replay.first
+        while time <= min(until, replay.last) and not replay.account.wiped_out:
+            if self._time is None or time > self._time:
+                yield time
+            time = replay.next_step(time)
+
+    def step(self, time: int, may_enter: bool, finished: Callable[[], int] | int | None) -> Step:
+        """A live step is given `finished`: when its decisions were complete, or a clock to ask then."""
+        replay = self.replay
+        account, logbook = replay.account, replay.logbook
+        has_row = replay.step_forward(time, Inputs(may_enter, live=finished is not None))
+        ready = max(finished(), time + 1) if callable(finished) else finished
+        if ready is not None:
+            replay.hold_until(ready)
+        self._time, self._closing = time, dict(replay.closing())
+        equity = account.cash + sum(fill.cash for fill in self._closing.values())
+        closed = [trade for trade in account.trades if trade.exit_time is not None]
+        account.trades = list(account.positions.values())
+        if self._trades_tokens:
+            self._stale_fills += sum(
+                each.reason != "written_off" and replay.price(each.symbol) is None for each in closed
+            )
+        noted = logbook.decisions, logbook.instructions or [], logbook.unsent
+        logbook.decisions, logbook.instructions, logbook.unsent = [], [], []
+        return Step(time, may_enter, ready, equity if has_row else None, bool(account.positions), closed, *noted)
+
+    def save(self) -> Saved:
+        account, funnel = self.replay.account, dict(self.replay.logbook.funnel)
+        positions = {symbol: replace(trade) for symbol, trade in account.positions.items()}
+        own = self.replay.save(), self._stale_fills
+        return Saved(account.cash, self._time, positions, self._closing, account.wiped_out, funnel, *own)

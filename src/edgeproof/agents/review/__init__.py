@@ -1,0 +1,1 @@
+"""From an agent's losses to a proposal."""

@@ -1,0 +1,41 @@
+"""What a reviewer is given, and what it gives back."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from edgeproof.agents.review.losses import Batch, Outcome
+from edgeproof.validation.gate.judging import GateResult
+from edgeproof.validation.gate.runner import Bench
+
+MOST_FIXES = 3
+
+
+@dataclass(frozen=True)
+class Case:
+    batch: Batch
+    bench: Bench
+    locked: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Suggestion:
+    summary: str
+    changes: Mapping[str, Any]
+    inspired_by: Sequence[Outcome] = ()
+
+
+@dataclass(frozen=True)
+class Advice:
+    diagnosis: str
+    suggestions: Sequence[Suggestion]
+    scored: int = 0  # how many candidates it tried on the data to find these, which all count as trials
+
+
+class Reviewer(Protocol):
+    name: str
+
+    def advise(self, case: Case, first_round: GateResult | None) -> Advice:
+        """In the second round, it is shown why the first round's fixes failed."""

@@ -1,0 +1,145 @@
+"""Shadows: entry gates and other rules that follow an agent through its journal, and can change nothing in it."""
+
+from __future__ import annotations
+
+import json
+import re
+from contextlib import closing, suppress
+from typing import Any
+
+from edgeproof.agents.live.accounts import Book, find_book, open_book, write_steps
+from edgeproof.agents.live.feeds import Feeds, checked_terms
+from edgeproof.agents.live.models import Models
+from edgeproof.agents.live.paper import patience
+from edgeproof.agents.live.stepper import Step, Stepper
+from edgeproof.agents.store import Agent, FilterTerms, LiveTerms, Store, definition_of, to_text
+from edgeproof.ai_filters.judge import Ruling
+from edgeproof.ai_filters.wallets import wallet_evidence
+from edgeproof.errors import EmptyPeriodError, InputError, unknown_name
+from edgeproof.reports.wording import plain
+from edgeproof.results.run import Run
+from edgeproof.strategies.base import Strategy
+
+WALLET_EVIDENCE = "wallet-evidence"
+_STEPS_PER_TRANSACTION = 500
+
+
+def add_shadow(store: Store, agent_name: str, name: str, subject: FilterTerms | Strategy, *, by: str) -> None:
+    """It follows the agent from its next step on."""
+    if not re.fullmatch(r"[A-Za-z0-9][\w.-]{0,63}", name, re.ASCII):
+        raise InputError(f"{name!r} cannot name a shadow. Use up to 64 letters, digits, dots, dashes or underscores.")
+    agent = store.agent(agent_name)
+    if isinstance(subject, Strategy):
+        if subject.kind != agent.kind:
+            raise InputError(f"{agent.name} is of the kind {agent.kind}, and these rules are {subject.kind}.")
+        what = dict(zip(("rules", "files"), map(to_text, subject.definition()), strict=True))
+    else:
+        if not store.strategy(agent.name, agent.definition).has_entries:
+            raise InputError(f"{agent.name} is an engine, and has no entries for a gate to judge. Shadow other rules.")
+        if subject.gate == WALLET_EVIDENCE and agent.kind != "token_filter":
+            raise InputError("The wallet-evidence gate reads a token's buyers, so it needs a token filter.")
+        if subject.gate != WALLET_EVIDENCE:
+            checked_terms(agent.kind, LiveTerms(check=subject))
+        what = {"filter": subject.model_dump_json()}
+    with store.db.transaction():
+        if store.db.one("SELECT 1 FROM shadows WHERE agent = ? AND name = ?", agent.name, name):
+            raise InputError(f"{agent.name} already has a shadow called {name}. Remove it, or choose another name.")
+        own = find_book(store, agent.name)
+        store.db.insert("shadows", agent=agent.name, name=name, after=own and own.saved.time, **what)
+        store.audit(agent.name, by, "shadow added", name)
+
+
+def remove_shadow(store: Store, agent_name: str, name: str, *, by: str) -> None:
+    with store.db.transaction():
+        row = shadow_row(store, agent_name, name)
+        store.db.run("DELETE FROM shadows WHERE id = ?", row["id"])
+        store.db.run("DELETE FROM books WHERE agent = ? AND name = ?", row["agent"], name)
+        store.audit(row["agent"], by, "shadow removed", name)
+
+
+def shadow_rows(store: Store, agent_name: str | None = None) -> list[Any]:
+    name = agent_name and store.agent(agent_name).name
+    return store.db.all("SELECT * FROM shadows WHERE ? IS NULL OR agent = ? ORDER BY agent, name", name, name)
+
+
+def shadow_row(store: Store, agent_name: str, name: str) -> Any:
+    rows = {row["name"]: row for row in shadow_rows(store, agent_name)}
+    if name not in rows:
+        raise InputError(f"{agent_name}: {unknown_name('shadow', name, rows)}")
+    return rows[name]
+
+
+def catch_up(store: Store, shadow: Any, feeds: Feeds, models: Models) -> None:
+    agent = store.agent(shadow["agent"])
+    if shadow["filter"]:
+        _vote(store, agent, shadow, models, live=not feeds.replayed)
+    elif own := find_book(store, agent.name):
+        start = own.start if shadow["after"] is None else shadow["after"] + 1
+        with store.db.transaction():
+            # An account opened for a shadow that was just removed would pass to the next one of its name.
+            if not store.db.one("SELECT 1 FROM shadows WHERE id = ?", shadow["id"]):
+                return
+            book = open_book(store, agent, own.settings, start, shadow["name"], definition_of(shadow))
+        follow(store, agent, book, feeds, models)
+
+
+def _vote(store: Store, agent: Agent, shadow: Any, models: Models, *, live: bool) -> None:
+    """Each entry is judged once, from a copy of what the agent saw."""
+    sql = (
+        "SELECT id, time, payload FROM entries WHERE agent = ? AND time > ? "
+        "AND id NOT IN (SELECT entry FROM votes WHERE shadow = ?) ORDER BY time"
+    )
+    if not (entries := store.db.all(sql, agent.name, shadow["after"] or 0, shadow["id"])):
+        return
+    terms = FilterTerms.model_validate_json(shadow["filter"])
+    if terms.gate == WALLET_EVIDENCE:
+        terms = terms.model_copy(update={"gate": wallet_evidence})
+    check = models.filter(agent, f"shadow {shadow['name']}", terms, live=live)
+    assert check is not None
+    own = find_book(store, agent.name)
+    late_after = patience((own and own.spacing) or 0)
+    for identity, time, payload in entries:
+        if check.is_live_only and not (live and store.now() - time <= late_after):
+            ruling = Ruling(None, None, "It is live-only, and by now could know what came of this entry.", "late")
+        else:
+            ruling = check.ruling(json.loads(payload))
+        allows = ruling.approves(json.loads(payload)["signal"]["direction"], terms.min_quality)
+        vote, reason = "failed" if ruling.outcome != "ok" else "allow" if allows else "veto", ruling.reason
+        store.db.insert("votes", shadow=shadow["id"], entry=identity, vote=vote, reason=plain(reason[:500]))
+
+
+def failures(run: Run) -> int:
+    """Rules that raise stay in cash, which beats an agent that loses."""
+    return int((run.decisions["action"] == "failed").sum())
+
+
+def follow(store: Store, agent: Agent, book: Book, feeds: Feeds, models: Models) -> None:
+    """Takes the steps that the agent has taken, with the inputs that it had."""
+    own = find_book(store, agent.name)
+    if not (own and own.saved.time and book.definition and feeds.paths(agent)):
+        return
+    until = min(own.saved.time, book.end or own.saved.time)
+    if (book.saved.time or 0) >= until:
+        return
+    strategy, model = store.strategy(agent.name, book.definition), models.model(agent, book.name, agent.live.model)
+    with suppress(EmptyPeriodError):
+        stepper = Stepper(strategy, feeds.data(agent), book.settings, book.saved, book.start, model)
+        steps: list[Step] = []
+
+        def commit() -> None:
+            with store.db.transaction():
+                write_steps(store, book, steps, stepper.save(), 0, {})
+                store.db.run(
+                    "UPDATE books SET spacing = ?, simulated = ? WHERE id = ?", own.spacing, own.simulated, book.id
+                )
+            steps.clear()
+
+        with closing(stepper.replay):
+            for time in stepper.times(until):
+                sql = "SELECT may_enter, ready FROM steps WHERE book = ? AND time = ?"
+                may_enter, ready = store.db.one(sql, own.id, time) or (False, None)
+                steps.append(stepper.step(time, bool(may_enter), ready))
+                if len(steps) >= _STEPS_PER_TRANSACTION:
+                    commit()
+            if steps:
+                commit()

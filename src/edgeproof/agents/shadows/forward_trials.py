@@ -1,0 +1,88 @@
+"""Forward trials: a proposal against the rules it would replace, on data that did not exist when it was made."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict, replace
+from typing import Any
+
+from edgeproof.agents.live.accounts import find_book, open_book, paper_run
+from edgeproof.agents.live.feeds import Feeds
+from edgeproof.agents.live.models import Models
+from edgeproof.agents.shadows.following import failures, follow
+from edgeproof.agents.store import SYSTEM, Store, definition_of, to_text
+from edgeproof.errors import InputError, NotEnoughDataError
+from edgeproof.market.clock import DAY, iso, parse_time
+from edgeproof.reports.wording import counted
+from edgeproof.validation.comparison import compare
+
+
+def on_trial(store: Store) -> list[int]:
+    return [row[0] for row in store.db.all("SELECT id FROM proposals WHERE status = 'trial'")]
+
+
+def run_trial(store: Store, number: int, feeds: Feeds, models: Models, days: float | None) -> None:
+    """Both sides start in cash. The length is fixed at the start, so that nobody can stop while ahead."""
+    row = store.db.all("SELECT * FROM proposals WHERE id = ?", number)[0]
+    agent, gate = store.agent(row["agent"]), json.loads(row["gate"])
+    if row["status"] != "trial" or not (own := find_book(store, agent.name)) or own.saved.time is None:
+        return
+    if not feeds.paths(agent):
+        return
+    trial = json.loads(row["trial"] or "{}")
+    if "start" not in trial:
+        first, *_, last = (parse_time(edge, "window") for edge in gate["window_edges"])
+        asked_at = store.db.all("SELECT max(time) FROM audit WHERE proposal = ?", number)[0][0]
+        first_step = store.db.all("SELECT min(time) FROM steps WHERE book = ?", own.id)[0][0]
+        # Only steps that the agent takes after the fix's data ended, and after the trial was asked for.
+        known = max(last, trial.get("known_until", 0), first_step - 1, 0 if feeds.replayed else asked_at)
+        trial = {"start": iso(known), "end": iso(known + (round(days * DAY) if days else last - first))}
+        store.db.run("UPDATE proposals SET trial = ? WHERE id = ?", to_text(trial), number)
+
+    start, end = parse_time(trial["start"], "start") + 1, parse_time(trial["end"], "end")
+    sides = {
+        f"trial {number} current": store.version(agent.name, row["base_version"]),
+        f"trial {number} fix": definition_of(row),
+    }
+    for name, definition in sides.items():
+        follow(store, agent, open_book(store, agent, own.settings, start, name, definition, end), feeds, models)
+    if own.saved.time >= end:
+        result = _result(store, agent.name, list(sides))
+    elif own.saved.wiped_out:
+        result = _undecided("The agent was wiped out before the trial ended, and takes no more steps.")
+    else:
+        return
+    _judge(store, row, {**trial, **result, "replayed": bool(own.replayed)}, strict=gate["policy"] == "strict")
+
+
+def _result(store: Store, agent: str, names: list[str]) -> dict[str, Any]:
+    current, fix = (paper_run(store, agent, name) for name in names)
+    try:
+        if not (current and fix):
+            raise NotEnoughDataError("There was no data during the trial.")
+        (result,) = compare(current, [fix])
+    except (NotEnoughDataError, InputError) as error:
+        return _undecided(str(error))
+    if result.verdict == "better" and failures(fix) > failures(current):
+        reason = f"It is ahead, but it failed at {counted(failures(fix), 'step')}, which may be why."
+        result = replace(result, verdict="undecided", reason=reason)
+    return {**{key: value for key, value in asdict(result).items() if key not in ("start", "end")}, "in_sample": False}
+
+
+def _undecided(reason: str) -> dict[str, Any]:
+    return {"verdict": "undecided", "reason": reason, "in_sample": False}
+
+
+def _judge(store: Store, row: Any, trial: dict[str, Any], *, strict: bool) -> None:
+    number, note = row["id"], f"{trial['verdict']}: {trial['reason']}"
+    note += " The data was replayed, not live." * trial["replayed"]
+    with store.db.transaction():
+        if not store.db.run(
+            "UPDATE proposals SET trial = ? WHERE id = ? AND status = 'trial'", to_text(trial), number
+        ).rowcount:
+            return
+        if trial["verdict"] == "better" or (trial["verdict"] == "undecided" and not strict):
+            store.db.run("UPDATE proposals SET status = 'pending', offered_at = ? WHERE id = ?", store.now(), number)
+            store.audit(row["agent"], SYSTEM, "offered after its trial", note, number)
+        else:
+            store.close_proposal(number, row["agent"], "failed", SYSTEM, f"its forward trial was {note}")

@@ -1,0 +1,96 @@
+"""The built-in gate: a checklist that needs no model. It is a baseline to beat, and was fitted to no data."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from edgeproof.ai_filters.payload import Payload
+from edgeproof.market.clock import parse_interval
+
+Check = tuple[bool, str]  # whether it passed, and what was found
+
+_FRAME = re.compile(r"[1-9][0-9]{0,5}[smhdw]")
+
+
+def rule_gate(payload: Payload) -> dict[str, Any]:
+    """Quality is 5, less one for each failed check. It is at most 3 plus the number passed."""
+    signal = _part(payload, "signal")
+    direction, prices = str(signal.get("direction")).upper(), _part(signal, "prices")
+    side = {"LONG": 1, "SHORT": -1}.get(direction, 0)
+    price = _number(prices, "entryPrice") or _number(prices, "currentPrice")
+    target, stop = _number(prices, "takeProfitPrice"), _number(prices, "stopLossPrice")
+    if not side or not price or target is None or stop is None:
+        return {"direction": "NONE", "quality": 1, "reason": "The direction, price, target or stop is unknown."}
+    reward_pct, risk_pct = 100 * side * (target / price - 1), 100 * side * (1 - stop / price)
+    if min(reward_pct, risk_pct) <= 0:
+        return {"direction": "NONE", "quality": 1, "reason": "The target or the stop is on the wrong side."}
+
+    indicators, ratio = _part(payload, "indicators"), round(reward_pct / risk_pct, 2)
+    checks = [
+        (ratio >= 1.5, f"reward {ratio:g}x the risk"),
+        *_candle_checks(indicators, side, reward_pct, risk_pct),
+        *_indicator_checks(indicators, side, price, risk_pct),
+        *_token_checks(_part(payload, "additionalIndicators"), reward_pct),
+    ]
+    passed, failed = ([found for ok, found in checks if ok is wanted] for wanted in (True, False))
+    reason = " ".join(
+        f"{title}: {', '.join(found)}." for title, found in (("Against", failed), ("For", passed)) if found
+    )
+    return {"direction": direction, "quality": max(1, min(5 - len(failed), 3 + len(passed))), "reason": reason}
+
+
+def _candle_checks(indicators: dict[str, Any], side: int, reward_pct: float, risk_pct: float) -> Iterator[Check]:
+    """For the shortest and the longest time frame in edgeproof's rows."""
+    names = [name for name, frame in indicators.items() if _FRAME.fullmatch(name) and isinstance(frame, dict)]
+    if not names:
+        return
+    near_name, far_name = min(names, key=parse_interval), max(names, key=parse_interval)
+    near, far = indicators[near_name], indicators[far_name]
+    if (range_pct := _number(near, "mean_range_pct")) is not None:
+        yield _beyond_noise(risk_pct, range_pct)
+    if (trend := _number(far, "change_pct")) is not None:
+        yield side * trend > 0, f"{far_name} trend {trend:+.1f}%"
+    if (recent := _number(near, "change_pct")) is not None:
+        yield side * recent < reward_pct, f"already moved {recent:+.1f}% on {near_name}"
+    if (volume := _number(near, "volume_ratio")) is not None:
+        yield volume >= 1, f"volume {volume:.1f}x usual"
+
+
+def _indicator_checks(indicators: dict[str, Any], side: int, price: float, risk_pct: float) -> Iterator[Check]:
+    """For the series in TradeJS's rows."""
+    if (fast := _number(indicators, "maFast")) and (slow := _number(indicators, "maSlow")):
+        yield side * (fast - slow) > 0, f"fast average {'above' if fast > slow else 'not above'} the slow"
+    if atr := _number(indicators, "atr"):
+        yield _beyond_noise(risk_pct, 100 * atr / price)
+    if (momentum := _number(indicators, "macdHistogram")) is not None:
+        yield side * momentum > 0, f"MACD histogram {momentum:+.3g}"
+
+
+def _token_checks(row: dict[str, Any], reward_pct: float) -> Iterator[Check]:
+    if (depth := _number(row, "depth_usd")) is None:
+        return
+    yield depth >= 10_000, f"depth ${depth:,.0f}"
+    costs_pct = 2 * ((_number(row, "fee_bps") or 0) + (_number(row, "tax_bps") or 0)) / 100
+    yield costs_pct <= reward_pct / 10, f"fees and tax {costs_pct:.1f}%"
+    if (change := _number(row, "change_1h_pct")) is not None:
+        yield 0 < change < 100, f"{change:+.0f}% in an hour"
+    if (top := _number(row, "top_buyer_pct")) is not None:
+        yield top <= 30, f"top buyer {top:.0f}%"
+
+
+def _beyond_noise(risk_pct: float, range_pct: float) -> Check:
+    return risk_pct >= 1.5 * range_pct, f"stop {risk_pct:.2f}% against candles of {range_pct:.2f}%"
+
+
+def _part(values: dict[str, Any], key: str) -> dict[str, Any]:
+    return part if isinstance(part := values.get(key), dict) else {}
+
+
+def _number(values: object, key: str) -> float | None:
+    """A number, or the latest of a series."""
+    value = values.get(key) if isinstance(values, dict) else None
+    if isinstance(value, list) and value:
+        value = value[-1]
+    return float(value) if isinstance(value, int | float) and abs(value) < 1e200 else None

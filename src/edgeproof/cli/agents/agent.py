@@ -1,0 +1,219 @@
+"""`edgeproof agent`"""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from edgeproof.agents import documents, history
+from edgeproof.agents.store import Agent, LiveTerms, Store
+from edgeproof.cli import model_options, options
+from edgeproof.cli.agents import agent_live
+from edgeproof.cli.agents.agent_live import Name
+from edgeproof.cli.agents.proposals import By, Reason, command_line, show_commands
+from edgeproof.cli.backtesting import gate
+from edgeproof.cli.data.files import FILE_FLAGS, file_of
+from edgeproof.cli.output import show, show_json, with_exit_status, working
+from edgeproof.errors import EdgeproofError, InputError, validated
+from edgeproof.execution.settings import Settings
+from edgeproof.reports.agent_view import agents_grid, history_sentence
+from edgeproof.reports.parts import changes_text
+from edgeproof.reports.rules_files import Format, rules_text, save_rules
+from edgeproof.reports.wording import counted, plain
+from edgeproof.strategies.loading import load_strategy
+from edgeproof.validation.gate.runner import GateSettings
+
+app = typer.Typer(no_args_is_help=True, help="Keep a strategy's rules, versions and trades, for reviews.")
+
+
+_Data = Annotated[
+    list[Path] | None, typer.Option("--data", metavar="PATH", help="Take its trades from a backtest on this.")
+]
+_Trades = Annotated[Path | None, typer.Option(metavar="CSV", help="Take them from a file of your bot's real trades.")]
+_ONE_SOURCE = "An agent's trades come from --data PATH or from --trades CSV. Give one of them."
+
+
+@app.command()
+@with_exit_status
+@options.with_flags(options.TRADING_FLAGS, model_options.MODEL_FLAGS, agent_live.LIVE_FLAGS, FILE_FLAGS)
+def add(
+    context: typer.Context,
+    name: Name,
+    rules: gate.Rules,
+    cash: options.Cash = None,
+    data: _Data = None,
+    trades: _Trades = None,
+    by: By = "",
+    as_json: options.Json = False,
+    home: options.Home = options.DEFAULT_HOME,
+    policy: gate.PolicyFlag = None,
+    locked: gate.Locks = None,
+) -> None:
+    """Add an agent. Its rules, with their code or prompt, are copied into the workspace."""
+    if data and trades:
+        raise InputError(_ONE_SOURCE)
+    cash = validated(Settings, options.settings_of(context), where=name, what="setting").cash
+    costs = {key: value for key, value in options.flags_of(context, Settings).items() if key != "cash"}
+    policy = GateSettings(**options.settings_of(context, GateSettings)).policy
+    with working("Adding"), Store(home) as store:
+        strategy = load_strategy(rules)
+        live = agent_live.live_terms(context, strategy.kind, LiveTerms(settings=costs))
+        symbol = live.symbols[0] if len(live.symbols) == 1 else None
+        agent = store.add(name, strategy, by=by, cash=cash, policy=policy, locked=locked or (), live=live)
+        try:
+            if data or trades:
+                _import(context, store, agent, data, trades, symbol)
+        except EdgeproofError:
+            again = command_line(home, "agent", "import", name)
+            typer.echo(f"Added {name}, but without its trades. Mend this, then use `{again}`.", err=True)
+            raise
+        summary = documents.agent_summary(store, name)
+    if as_json:
+        show_json(summary)
+    else:
+        typer.echo(f"Added. {history_sentence(summary)} Next:")
+        paths = [word for path in data or [Path("PATH")] for word in ("--data", path)]
+        show_commands([command_line(home, "review", name, *paths, *(["--symbol", symbol] if symbol else []))])
+
+
+@app.command("import")
+@with_exit_status
+@options.with_flags(options.TRADING_FLAGS, model_options.MODEL_FLAGS, FILE_FLAGS)
+def import_trades(
+    context: typer.Context,
+    name: Name,
+    data: _Data = None,
+    trades: _Trades = None,
+    symbol: options.Symbol = None,
+    as_json: options.Json = False,
+    home: options.Home = options.DEFAULT_HOME,
+) -> None:
+    """Add to an agent's trades. Those that it already has are passed over."""
+    if bool(data) == bool(trades):
+        raise InputError(_ONE_SOURCE)
+    with working("Importing"), Store(home) as store:
+        added = _import(context, store, store.agent(name), data, trades, symbol)
+        summary = documents.agent_summary(store, name)
+    if as_json:
+        show_json({**summary, "imported": added})
+    else:
+        typer.echo(f"Imported {counted(added, 'new trade')}. {history_sentence(summary)}")
+
+
+def _import(
+    context: typer.Context, store: Store, agent: Agent, data: list[Path] | None, trades: Path | None, symbol: str | None
+) -> int:
+    if trades:
+        return history.import_file(store, agent, file_of(context, trades))
+    model, settings = model_options.model_of(context), options.settings_of(context)
+    return history.import_backtest(
+        store, agent, [file_of(context, path) for path in data or ()], symbol=symbol, model=model, **settings
+    )
+
+
+@app.command("list")
+@with_exit_status
+def list_agents(as_json: options.Json = False, home: options.Home = options.DEFAULT_HOME) -> None:
+    """List the workspace's agents."""
+    with Store(home) as store:
+        agents = [documents.agent_summary(store, name) for name in store.names()]
+    if as_json:
+        show_json({"agents": agents})
+    elif agents:
+        from edgeproof.reports.terminal import grid_block
+
+        show(grid_block(agents_grid(agents)))
+    else:
+        typer.echo(f"There are no agents. Add one: {command_line(home, 'agent', 'add', 'NAME', 'RULES')}")
+
+
+@app.command("show")
+@with_exit_status
+def show_agent(name: Name, as_json: options.Json = False, home: options.Home = options.DEFAULT_HOME) -> None:
+    """Show an agent's rules, and how it improves."""
+    with Store(home) as store:
+        document = documents.agent_document(store, name)
+    if as_json:
+        show_json(document)
+    else:
+        from edgeproof.reports.gate_terminal import agent_summary
+
+        show(agent_summary(document))
+        for warning in document.get("warnings", ()):
+            typer.echo(f"Warning: {plain(warning)}", err=True)
+
+
+@app.command()
+@with_exit_status
+def update(
+    name: Name,
+    rules: gate.Rules,
+    reason: Reason = "",
+    by: By = "",
+    as_json: options.Json = False,
+    home: options.Home = options.DEFAULT_HOME,
+) -> None:
+    """Change an agent's rules yourself, without the gate. A waiting proposal becomes void."""
+    with Store(home) as store:
+        with working("Updating"):
+            agent = store.change_rules(name, load_strategy(rules).definition(), by=by, reason=reason or "updated")
+        _show_version(store, agent, as_json)
+
+
+@app.command()
+@with_exit_status
+def rollback(
+    name: Name,
+    to: Annotated[int | None, typer.Option(metavar="N", help="The version.", show_default="the previous one")] = None,
+    reason: Reason = "",
+    by: By = "",
+    as_json: options.Json = False,
+    home: options.Home = options.DEFAULT_HOME,
+) -> None:
+    """Bring back earlier rules, as a new version. A waiting proposal becomes void."""
+    with Store(home) as store:
+        with working("Rolling back"):
+            agent = store.rollback(name, to, by=by, reason=reason)
+        _show_version(store, agent, as_json)
+
+
+def _show_version(store: Store, agent: Agent, as_json: bool) -> None:
+    changes = documents.how_it_improves(store, agent.name)[-1]["changes"]
+    if as_json:
+        show_json({**documents.agent_summary(store, agent.name), "changes": changes})
+    else:
+        typer.echo(f"{agent.name} is now at version {agent.version}. {changes_text(changes)}")
+
+
+@app.command()
+@with_exit_status
+def export(
+    name: Name,
+    form: Annotated[Format, typer.Option("--format", help="--json also chooses json, without --out.")] = "toml",
+    version: Annotated[int | None, typer.Option(metavar="N", help="This version.", show_default="the latest")] = None,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Write them here, with their code or prompt.")] = None,
+    as_json: options.Json = False,
+    home: options.Home = options.DEFAULT_HOME,
+) -> None:
+    """Print an agent's rules, for your bot or for the next fix."""
+    with Store(home) as store:
+        agent = store.agent(name)
+        definition = agent.definition if version is None else store.version(agent.name, version)
+        kept = [store.version(agent.name, number) for number in range(1, agent.version + 1)]
+    if not out:
+        typer.echo(rules_text(definition, "json" if as_json else form), nl=False)
+        if definition.files:
+            typer.echo(plain(f"These rules need {', '.join(definition.files)}, which --out DIR also writes."), err=True)
+        return
+    rules, *files = map(str, save_rules(agent.name, definition, form, out, kept))
+    if as_json:
+        show_json({"rules": rules, "files": files})
+    else:
+        typer.echo(plain(f"Wrote {', '.join([rules, *files])}"))
+
+
+app.command("set")(with_exit_status(agent_live.set_terms))
+app.command()(with_exit_status(agent_live.pause))
+app.command()(with_exit_status(agent_live.resume))

@@ -1,0 +1,96 @@
+"""The `edgeproof agent` flags and commands that concern the worker."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from edgeproof.agents.documents import agent_summary
+from edgeproof.agents.live.feeds import checked_terms
+from edgeproof.agents.store import LiveTerms, Store
+from edgeproof.cli import model_options, options
+from edgeproof.cli.agents.proposals import By
+from edgeproof.cli.agents.shadow import filter_terms
+from edgeproof.cli.backtesting import ai
+from edgeproof.cli.output import show_json
+from edgeproof.errors import InputError
+
+Name = Annotated[str, typer.Argument(metavar="NAME", help="The agent's name.")]
+
+
+def _flag(name: str, text: str, default: str | bool = False) -> Any:
+    return typer.Option(name, help=text, show_default=default, rich_help_panel="Running forward")
+
+
+LIVE_FLAGS: dict[str, Any] = {
+    "source": Annotated[
+        str | None, _flag("--source", "An exchange or file.py:name for candles; chain or gecko for tokens; or none.")
+    ],
+    "symbols": Annotated[list[str] | None, _flag("--symbol", "What a signal strategy trades. May be repeated.")],
+    "interval": Annotated[str | None, _flag("--interval", "The candles that it trades on.", "1m")],
+    "ai_filter": ai.AiFilterFlag,
+    "local_only": ai.LocalOnly,
+    "min_quality": Annotated[int | None, _flag("--min-quality", "The filter approves from this, of 5.", "4")],
+    "prompt": ai.Prompt,
+    "adapter": ai.Adapter,
+    "gate": ai.Gate,
+}
+
+
+def live_terms(context: typer.Context, kind: str, before: LiveTerms) -> LiveTerms:
+    """`before`, with what the command's flags change."""
+    flags = context.params
+    changes = {name: flags[name] for name in ("source", "symbols", "interval", "model", "base_url") if flags[name]}
+    if ".py:" in changes.get("source", "").lower():
+        changes["source"] = str(Path(changes["source"]).resolve())
+    terms = LiveTerms.model_validate({**dict(before), **changes})
+    if flags["ai_filter"]:
+        if not ((local := flags["local_only"] or flags["gate"]) or terms.model):
+            raise InputError("--ai-filter needs --model PROVIDER/NAME, or --local-only to score by rules.")
+        parts = flags["prompt"], flags["adapter"], flags["gate"], flags["min_quality"] or 4
+        terms = terms.model_copy(update={"check": filter_terms(None if local else terms.model, *parts)})
+    elif any(flags[name] for name in ("local_only", "min_quality", "prompt", "adapter", "gate")):
+        raise InputError(
+            "--prompt, --adapter, --gate, --min-quality and --local-only describe a filter. Add --ai-filter."
+        )
+    return checked_terms(kind, terms)
+
+
+@options.with_flags(LIVE_FLAGS, {"model": model_options.Model, "base_url": model_options.BaseUrl})
+def set_terms(
+    context: typer.Context,
+    name: Name,
+    no_filter: Annotated[bool, typer.Option("--no-ai-filter", help="Drop its pre-trade check.")] = False,
+    by: By = "",
+    as_json: options.Json = False,
+    home: options.Home = options.DEFAULT_HOME,
+) -> None:
+    """Change an agent's source, symbols, model or pre-trade check."""
+    with Store(home) as store:
+        agent = store.agent(name)
+        before = agent.live.model_copy(update={"check": None}) if no_filter else agent.live
+        store.set_live(name, live_terms(context, agent.kind, before), by=by)
+        _done(store, name, "Changed.", as_json)
+
+
+def pause(name: Name, by: By = "", as_json: options.Json = False, home: options.Home = options.DEFAULT_HOME) -> None:
+    """Stop an agent's entries. Its exits keep working."""
+    with Store(home) as store:
+        store.pause(name, True, by=by)
+        _done(store, name, "Paused. It opens nothing new, and its exits keep working.", as_json)
+
+
+def resume(name: Name, by: By = "", as_json: options.Json = False, home: options.Home = options.DEFAULT_HOME) -> None:
+    """Let a paused agent enter again."""
+    with Store(home) as store:
+        store.pause(name, False, by=by)
+        _done(store, name, "Resumed.", as_json)
+
+
+def _done(store: Store, name: str, sentence: str, as_json: bool) -> None:
+    if as_json:
+        show_json(agent_summary(store, name))
+    else:
+        typer.echo(sentence)

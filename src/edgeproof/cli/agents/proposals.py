@@ -1,0 +1,149 @@
+"""`edgeproof proposals`"""
+
+from __future__ import annotations
+
+import getpass
+import os
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from edgeproof.agents.review import proposals
+from edgeproof.agents.store import Store
+from edgeproof.cli import options
+from edgeproof.cli.output import show, show_json, with_exit_status
+from edgeproof.reports.gate_files import save_proposal
+from edgeproof.reports.gate_view import evidence_sentence
+from edgeproof.reports.parts import Document, changes_text
+from edgeproof.reports.proposal_view import proposals_grid, standing
+from edgeproof.reports.wording import plain
+
+app = typer.Typer(no_args_is_help=True, help="See, approve or reject the fixes that reviews propose.")
+
+
+def _person(name: str) -> str:
+    try:
+        return plain(name) or getpass.getuser()
+    except (KeyError, OSError):  # as in a container whose user has no name
+        return "unknown"
+
+
+By = Annotated[
+    str, typer.Option(metavar="NAME", callback=_person, help="Who, for the audit trail.", show_default="your login")
+]
+Reason = Annotated[str, typer.Option(metavar="TEXT", callback=plain, help="Why, for the audit trail.")]
+_Number = Annotated[int, typer.Argument(metavar="ID", help="As `proposals list` shows it.")]
+
+
+def command_line(home: Path, *words: object) -> str:
+    """A command that can be pasted as it is, whichever workspace it is about."""
+    usual = Path(os.environ.get("EDGEPROOF_HOME") or options.DEFAULT_HOME)
+    return shlex.join(["edgeproof", *map(str, words), *([] if home == usual else ["--home", str(home)])])
+
+
+def next_commands(proposal: Document | None, home: Path, *verbs: str) -> list[str]:
+    """Those of `verbs` that can be used on it now."""
+    if not proposal or proposal["status"] not in proposals.WAITING:
+        return []
+    allowed = (verb for verb in verbs if verb != "approve" or proposal["status"] == "pending")
+    return [command_line(home, "proposals", verb, proposal["id"]) for verb in allowed]
+
+
+def show_commands(commands: list[str]) -> None:
+    # Not through Rich, which would fold a long one.
+    if commands:
+        typer.echo("".join(f"\n   {command}" for command in commands))
+
+
+@app.command("list")
+@with_exit_status
+def list_proposals(
+    everything: Annotated[bool, typer.Option("--all", help="Also those that are decided, expired or void.")] = False,
+    as_json: options.Json = False,
+    home: options.Home = options.DEFAULT_HOME,
+) -> None:
+    """List the proposals that wait."""
+    with Store(home) as store:
+        found = proposals.listed(store, waiting_only=not everything)
+    if as_json:
+        show_json({"proposals": found})
+    elif found:
+        from edgeproof.reports.terminal import grid_block
+
+        show(grid_block(proposals_grid(found)))
+    else:
+        typer.echo("There are no proposals." if everything else "No proposal is waiting. --all shows earlier ones.")
+
+
+@app.command("show")
+@with_exit_status
+def show_proposal(
+    number: _Number, out: options.Out = None, as_json: options.Json = False, home: options.Home = options.DEFAULT_HOME
+) -> None:
+    """Show a proposal: the evidence, the analysis, the change, both backtests and the checks."""
+    with Store(home) as store:
+        proposal = proposals.proposal(store, number)
+    if as_json:
+        show_json(proposal)
+    else:
+        from edgeproof.reports.gate_terminal import proposal_summary
+
+        show(proposal_summary(proposal))
+        show_commands(next_commands(proposal, home, "approve", "reject"))
+    if out:
+        typer.echo(f"\nReport: {save_proposal(proposal, out)}", err=as_json)
+
+
+@app.command()
+@with_exit_status
+def approve(
+    number: _Number,
+    reason: Reason = "",
+    by: By = "",
+    as_json: options.Json = False,
+    home: options.Home = options.DEFAULT_HOME,
+) -> None:
+    """Make a proposal's fix the agent's rules."""
+    with Store(home) as store:
+        acted = proposals.approve(store, number, by=by, reason=reason)
+        proposal = proposals.proposal(store, number)
+    _show_decision(proposal, acted, as_json)
+    if acted and not as_json:
+        typer.echo(evidence_sentence(proposal["evidence"]))
+        typer.echo(f"{proposal['agent']} has new rules. {changes_text(proposal['changes'])}\nTo undo it:")
+        show_commands([command_line(home, "agent", "rollback", proposal["agent"])])
+
+
+@app.command()
+@with_exit_status
+def reject(
+    number: _Number,
+    reason: Reason = "",
+    by: By = "",
+    as_json: options.Json = False,
+    home: options.Home = options.DEFAULT_HOME,
+) -> None:
+    """Turn a proposal down. The rules stay as they are."""
+    with Store(home) as store:
+        acted = proposals.reject(store, number, by=by, reason=reason)
+        _show_decision(proposals.proposal(store, number), acted, as_json)
+
+
+@app.command()
+@with_exit_status
+def trial(
+    number: _Number, by: By = "", as_json: options.Json = False, home: options.Home = options.DEFAULT_HOME
+) -> None:
+    """Have the worker try a proposal on new data first. It is offered again when the trial ends."""
+    with Store(home) as store:
+        proposals.request_trial(store, number, by=by)
+        _show_decision(proposals.proposal(store, number), True, as_json)
+
+
+def _show_decision(proposal: Document, acted: bool, as_json: bool) -> None:
+    if as_json:
+        show_json({**proposal, "acted": acted})
+    else:
+        typer.echo(f"Proposal {proposal['id']}{'' if acted else ' was decided already'}. {standing(proposal)}")

@@ -1,0 +1,49 @@
+"""`edgeproof review`"""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+import typer
+
+from edgeproof.agents.documents import review_document
+from edgeproof.agents.review.loss_review import review as run_review
+from edgeproof.agents.store import Store
+from edgeproof.cli import model_options, options
+from edgeproof.cli.agents.agent_live import Name
+from edgeproof.cli.agents.proposals import next_commands, show_commands
+from edgeproof.cli.backtesting import gate
+from edgeproof.cli.data.files import FILE_FLAGS, data_for
+from edgeproof.cli.output import show, show_json, working
+from edgeproof.reports.gate_files import save_review
+
+
+@options.with_flags(gate.WINDOW_FLAGS, options.TRADING_FLAGS, model_options.MODEL_FLAGS, FILE_FLAGS)
+def review(
+    context: typer.Context,
+    name: Name,
+    data: options.Data = None,
+    symbol: options.Symbol = None,
+    local_only: Annotated[
+        bool, typer.Option("--local-only", help="Use the built-in search, even if the workspace names a model.")
+    ] = False,
+    out: options.Out = None,
+    as_json: options.Json = False,
+    home: options.Home = options.DEFAULT_HOME,
+) -> None:
+    """Look for fixes to an agent's new losses, gate them, and propose the best. Exits with 1 if none passes."""
+    settings = gate.bench_options(context) | ({"model": None} if local_only else {})
+    with Store(home) as store, working("Reviewing"):
+        result = run_review(store, name, data_for(context, store.agent(name).kind), symbol=symbol, **settings)
+        document = review_document(store, result)
+    if as_json:
+        show_json(document)
+    else:
+        from edgeproof.reports.gate_terminal import review_summary
+
+        show(review_summary(document))
+        show_commands(next_commands(document["proposal"], home, "show", "approve"))
+    if out:
+        typer.echo(f"\nReport: {save_review(document, out)}", err=as_json)
+    if result.losses and not result.proposal:
+        raise typer.Exit(gate.NOT_PASSED)

@@ -1,0 +1,125 @@
+"""`edgeproof worker` and `edgeproof parity`"""
+
+from __future__ import annotations
+
+import signal
+import threading
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from edgeproof.agents.live.accounts import find_book, paper_run, troubles
+from edgeproof.agents.live.messages import LOG
+from edgeproof.agents.live.parity import parity as check_parity
+from edgeproof.agents.live.worker import Worker, described, open_worker
+from edgeproof.agents.store import Store
+from edgeproof.agents.workspace import WorkerSettings, Workspace
+from edgeproof.cli import options
+from edgeproof.cli.agents.agent_live import Name
+from edgeproof.cli.output import show_json, working
+from edgeproof.errors import InputError, ServiceError, validated
+from edgeproof.execution.settings import Settings
+from edgeproof.market.clock import iso, parse_time
+from edgeproof.reports.wording import counted, plain, plain_lines, shown
+
+_Replay = Annotated[
+    list[Path] | None,
+    typer.Option("--replay", metavar="PATH", help="Step through recorded data, then exit. May be repeated."),
+]
+
+
+@options.with_flags(options.TRADING_FLAGS)
+def worker(
+    context: typer.Context,
+    replay: _Replay = None,
+    start: Annotated[str | None, typer.Option(metavar="TIME", help="Where a replay starts a new agent.")] = None,
+    webhook_url: Annotated[
+        str | None, typer.Option("--webhook", metavar="URL", help="Post each decision here.")
+    ] = None,
+    as_json: options.Json = False,
+    home: options.Home = options.DEFAULT_HOME,
+) -> None:
+    """Run every agent forward on a paper account. It places no real orders."""
+    from edgeproof.agents.live.background_jobs import run_live, run_replay
+
+    if start and not replay:
+        raise InputError("--start is for a replay. A live agent starts now.")
+    settings = validated(WorkerSettings, options.settings_of(context, WorkerSettings), where="worker", what="setting")
+    # Old decisions reach a bot only when that is asked for on the command line.
+    webhook = webhook_url if replay else settings.webhook_url
+    first = parse_time(start, "start") if start else None
+    validated(Settings, costs := options.settings_of(context), where="worker", what="setting")
+    with open_worker(Workspace(home), costs, replayed=replay or (), webhook=webhook, start=first) as running:
+        warnings = running.ignored_settings()
+        if not replay:
+            stop = threading.Event()
+            signal.signal(signal.SIGTERM, lambda *_: stop.set())
+            agents = counted(len(running.store.names()), "agent")
+            typer.echo(f"Running {agents} on paper. Decisions go to {home / LOG}. Ctrl-C stops it.", err=True)
+            _warn(warnings)
+            running.on_problem = lambda text: typer.echo(plain_lines(text), err=True)
+            run_live(running, settings, stop)
+            return
+        if not running.store.names():
+            raise InputError(f"There are no agents in {home}. Add one: edgeproof agent add NAME RULES")
+        before = {name: book.saved.time for name in running.store.names() if (book := find_book(running.store, name))}
+        with working("Replaying"):
+            warnings += run_replay(running, settings)
+        _show_replay(running, before, warnings, as_json)
+    if failures := list(running.failures.values()):
+        raise typer.Exit(4 if all(isinstance(failure, ServiceError) for failure in failures) else 2)
+
+
+def _warn(warnings: list[str]) -> None:
+    for warning in warnings:
+        typer.echo(f"Warning: {plain_lines(warning)}", err=True)
+
+
+def _show_replay(running: Worker, before: dict[str, int | None], warnings: list[str], as_json: bool) -> None:
+    """`before` has the last step of each agent that had an account before this replay."""
+    agents: list[dict[str, Any]] = []
+    for name in running.store.names():
+        run, failure = paper_run(running.store, name), running.failures.get(name)
+        figures = {"time": iso(run.end), "return_pct": run.return_pct, "trades": len(run.trades)} if run else {}
+        agents.append({"name": name, **figures, "error": failure and described(failure)})
+        if failure:
+            warnings.append(f"{name} stopped: {described(failure)}")
+        elif not running.feeds.paths(running.store.agent(name)):
+            warnings.append(f"{name} was left alone: the replayed data is not of its kind.")
+        elif book := find_book(running.store, name):
+            if book.saved.time == before.get(name):
+                why = "was wiped out" if book.saved.wiped_out else "found nothing after its start or its last step"
+                warnings.append(f"{name} took no step: it {why}.")
+            warnings += [f"{name}: {trouble}" for trouble in troubles(running.store, book)]
+    if as_json:
+        show_json({"agents": agents, "warnings": warnings})
+        return
+    for agent in (agent for agent in agents if "time" in agent):
+        result = shown("return_pct", agent["return_pct"])
+        typer.echo(f"{agent['name']}: {result} and {counted(agent['trades'], 'trade')}, up to {agent['time']}")
+    _warn(warnings)
+
+
+def parity(
+    name: Name,
+    data: Annotated[list[Path] | None, typer.Option("--data", metavar="PATH", help="If its data has moved.")] = None,
+    as_json: options.Json = False,
+    home: options.Home = options.DEFAULT_HOME,
+) -> None:
+    """Backtest an agent's recorded inputs and rule versions, and list any difference from what it did."""
+    with working("Replaying"), Store(home) as store:
+        result = check_parity(Workspace(home), store, name, data or ())
+    if as_json:
+        show_json(asdict(result))
+    else:
+        found = counted(result.difference_count, "difference") if result.differences else "No difference"
+        extent = f"{counted(result.steps, 'step')} and {counted(result.trades, 'closed trade')}"
+        typer.echo(f"{found} in {extent} from {result.start}.")
+        for line in result.differences:
+            typer.echo(f"  {plain(line)}")
+        if result.steps_without_data:
+            typer.echo(f"The data for {counted(result.steps_without_data, 'earlier step')} is no longer kept.")
+    if result.differences:
+        raise typer.Exit(1)

@@ -1,0 +1,1 @@
+"""The commands that backtest and judge a strategy."""

@@ -1,0 +1,97 @@
+"""`edgeproof backtest`"""
+
+from __future__ import annotations
+
+import typer
+
+from edgeproof.ai_filters.check import AiFilter
+from edgeproof.ai_filters.export import EntryLog, write_chunk
+from edgeproof.cli import model_options, options
+from edgeproof.cli.backtesting import ai
+from edgeproof.cli.data.files import FILE_FLAGS, data_for
+from edgeproof.cli.output import show, show_json, working
+from edgeproof.errors import InputError
+from edgeproof.llm.model import Model
+from edgeproof.reports.document import run_document
+from edgeproof.reports.files import save_run
+from edgeproof.strategies.backtest import Backtest
+from edgeproof.strategies.loading import load_strategy
+
+_ESTIMATE_NOTE = "A real run may differ: this one takes every unrecorded answer as a wait, or as an approval."
+
+
+@options.with_flags(options.TRADING_FLAGS, model_options.MODEL_FLAGS, FILE_FLAGS)
+def backtest(
+    context: typer.Context,
+    strategy: options.StrategyFile,
+    data: options.Data = None,
+    symbol: options.Symbol = None,
+    start: options.Start = None,
+    end: options.End = None,
+    days: options.Days = None,
+    cash: options.Cash = None,
+    assignments: options.Assignments = None,
+    out: options.Out = None,
+    as_json: options.Json = False,
+    home: options.Home = options.DEFAULT_HOME,
+    estimate: model_options.Estimate = False,
+    export: ai.Ai = False,
+    ai_export_dir: ai.ExportDir = None,
+    ai_filter: ai.AiFilterFlag = False,
+    local_only: ai.LocalOnly = False,
+    min_quality: ai.MinQuality = 4,
+    prompt: ai.Prompt = None,
+    adapter: ai.Adapter = None,
+    gate: ai.Gate = None,
+) -> None:
+    """Replay a strategy on past data."""
+    settings, params = options.settings_of(context), options.parse_assignments(assignments)
+    model = model_options.model_of(context)
+    if (prompt or adapter or gate or local_only) and not ai_filter:
+        raise InputError("--prompt, --adapter, --gate and --local-only describe a filter. Add --ai-filter.")
+    if estimate and not model:
+        raise InputError("--estimate counts a model's calls. Give --model PROVIDER/NAME.")
+
+    with working("Backtesting") as on_progress:
+        rules = load_strategy(strategy)
+        if (export or ai_filter) and not rules.has_entries:
+            raise InputError("AI filters judge the entries of signal strategies and token filters. An engine has none.")
+        check = None
+        if ai_filter:
+            judge = _judge(model, local=local_only or bool(gate))
+            check = AiFilter(judge, prompt=prompt, adapter=adapter, gate=gate, min_quality=min_quality)
+        log = EntryLog(check) if export else None
+        job = Backtest(
+            rules,
+            data_for(context, rules.kind),
+            params=params,
+            symbol=symbol,
+            model=model,
+            entry_gate=log or check,
+            start=start,
+            end=end,
+            days=days,
+            **settings,
+        )
+        run = job.run(on_progress)
+    if model and model.settings.estimate:
+        model_options.show_estimate(model.calls, as_json, _ESTIMATE_NOTE)
+        return
+
+    # The result comes first, so that a folder that cannot be written loses nothing.
+    if as_json:
+        show_json(run_document(run))
+    else:
+        from edgeproof.reports.terminal import summary
+
+        show(summary(run))
+    if log:
+        typer.echo(f"\nChunk: {write_chunk(run, log, ai.export_dir(context))}", err=as_json)
+    if out:
+        typer.echo(f"\nReport: {save_run(run, out).resolve()}", err=as_json)
+
+
+def _judge(model: Model | None, *, local: bool) -> Model | None:
+    if not (model or local):
+        raise InputError("--ai-filter needs --model PROVIDER/NAME, or --local-only to score by rules.")
+    return None if local else model

@@ -1,0 +1,36 @@
+"""`edgeproof compare`"""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from edgeproof.cli import options
+from edgeproof.cli.data.files import FILE_FLAGS, file_of
+from edgeproof.cli.output import show, show_json
+from edgeproof.validation.comparison import compare as compare_curves
+
+
+@options.with_flags(FILE_FLAGS)
+def compare(
+    context: typer.Context,
+    baseline: Annotated[
+        Path, typer.Argument(metavar="BASELINE", help="A saved run's folder, or a CSV or Parquet file of time, equity.")
+    ],
+    candidates: Annotated[list[Path], typer.Argument(metavar="CANDIDATE...", help="One or more of the same.")],
+    prior_trials: Annotated[int, typer.Option(metavar="N", help="How many others you have tried on this data.")] = 0,
+    seed: Annotated[int, typer.Option(metavar="N", help="Seeds the resampling.")] = 0,
+    as_json: options.Json = False,
+) -> None:
+    """Say whether each candidate is really better than the baseline, or whether luck could explain it."""
+    from edgeproof.reports.comparison import comparison_document, comparison_summary
+
+    results = compare_curves(
+        file_of(context, baseline), [file_of(context, path) for path in candidates], prior_trials, seed
+    )
+    if as_json:
+        show_json(comparison_document(results))
+    else:
+        show(comparison_summary(results))

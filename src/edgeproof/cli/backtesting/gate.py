@@ -1,0 +1,119 @@
+"""`edgeproof gate` and `edgeproof gate-calibrate`, and the flags that `review` shares with them."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from typing import Annotated, Any
+
+import typer
+
+from edgeproof.cli import model_options, options
+from edgeproof.cli.data.files import FILE_FLAGS, data_for
+from edgeproof.cli.output import show, show_json, working
+from edgeproof.reports.gate_document import gate_document
+from edgeproof.reports.gate_files import save_gate
+from edgeproof.reports.gate_view import gate_warnings
+from edgeproof.strategies.loading import load_strategy
+from edgeproof.validation.gate.calibration import calibrate
+from edgeproof.validation.gate.judging import gate as run_gate
+from edgeproof.validation.gate.runner import GateSettings, Policy
+
+NOT_PASSED = 1
+
+
+def _flag(text: str, default: str | bool = False, **more: Any) -> Any:
+    return typer.Option(help=text, show_default=default, rich_help_panel="The gate", **more)
+
+
+WINDOW_FLAGS: dict[str, Any] = {
+    "window_days": Annotated[float | None, _flag("The length of each of the four windows.", "1 for tokens, else 30")],
+    "margin_pct": Annotated[float | None, _flag("The points that a fix must gain.", "0.5 for engines, else 1")],
+}
+PolicyFlag = Annotated[Policy | None, _flag("strict also needs a gain that luck cannot explain.", "standard")]
+Locks = Annotated[
+    list[str] | None,
+    typer.Option("--lock", metavar="FIELD", help="No fix may change it. May be repeated.", rich_help_panel="The gate"),
+]
+Rules = Annotated[str, typer.Argument(metavar="RULES", help="A TOML rules file, or a Python file.")]
+
+
+def bench_options(context: typer.Context) -> dict[str, Any]:
+    """The model and the settings of the gate's runs, which start with `gate_cash` whatever `cash` is."""
+    trading = {name: value for name, value in options.settings_of(context).items() if name != "cash"}
+    return {**trading, **options.settings_of(context, GateSettings), "model": model_options.model_of(context)}
+
+
+@options.with_flags(WINDOW_FLAGS, options.TRADING_FLAGS, model_options.MODEL_FLAGS, FILE_FLAGS)
+def gate(
+    context: typer.Context,
+    current: Annotated[str, typer.Argument(metavar="CURRENT", help="The rules in use: a TOML or Python file.")],
+    fixes: Annotated[list[str], typer.Argument(metavar="FIX...", help="One or more changed copies.")],
+    data: options.Data = None,
+    symbol: options.Symbol = None,
+    out: options.Out = None,
+    as_json: options.Json = False,
+    home: options.Home = options.DEFAULT_HOME,
+    policy: PolicyFlag = None,
+    locked: Locks = None,
+    prior_trials: Annotated[int, _flag("How many other fixes you have tried on this data.", metavar="N", min=0)] = 0,
+) -> None:
+    """Judge fixes against the current rules. Exits with 0 if any passes, 1 if none, and 3 for too little data."""
+    with working("Judging"):
+        settings, rules = bench_options(context), load_strategy(current)
+        result = run_gate(
+            rules,
+            fixes,
+            data_for(context, rules.kind),
+            locked=locked or (),
+            prior_trials=prior_trials,
+            sweeps=home / "sweeps",
+            symbol=symbol,
+            **settings,
+        )
+    document = gate_document(result)
+    # The result comes first, so that a folder that cannot be written loses nothing.
+    if as_json:
+        show_json(document)
+        for warning in gate_warnings(document):
+            typer.echo(f"Warning: {warning}", err=True)
+    else:
+        from edgeproof.reports.gate_terminal import gate_summary
+
+        show(gate_summary(document))
+    if out:
+        typer.echo(f"\nReport: {save_gate(document, out)}", err=as_json)
+    if result.best is None:
+        raise typer.Exit(NOT_PASSED)
+
+
+@options.with_flags(WINDOW_FLAGS, options.TRADING_FLAGS, model_options.MODEL_FLAGS, FILE_FLAGS)
+def gate_calibrate(
+    context: typer.Context,
+    rules: Rules,
+    data: options.Data = None,
+    symbol: options.Symbol = None,
+    trials: Annotated[int, typer.Option(metavar="N", help="How many reviews to imitate.")] = 20,
+    fixes: Annotated[int, typer.Option(metavar="N", help="Placebos in each.")] = 6,
+    seed: Annotated[int, typer.Option(metavar="N", help="Seeds the placebos.")] = 0,
+    as_json: options.Json = False,
+    home: options.Home = options.DEFAULT_HOME,
+) -> None:
+    """Say how often the gate passes a placebo fix, on your own rules and data."""
+    with working("Trying placebos") as on_progress:
+        settings, strategy = bench_options(context), load_strategy(rules)
+        result = calibrate(
+            strategy,
+            data_for(context, strategy.kind),
+            trials=trials,
+            fixes=fixes,
+            seed=seed,
+            symbol=symbol,
+            on_progress=on_progress,
+            **settings,
+        )
+    if as_json:
+        show_json(asdict(result))
+    else:
+        from edgeproof.reports.gate_terminal import calibration_summary
+
+        show(calibration_summary(asdict(result)))

@@ -1,0 +1,1 @@
+"""From a signal to a fill: orders, exits, costs, the account and the loop."""

@@ -1,0 +1,43 @@
+"""The last check on an entry. AI filters, pre-trade checks and shadows all take this form."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from edgeproof.market.candles.view import CandleView
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A position that a strategy is about to open, with what was known then."""
+
+    strategy: str
+    time: int
+    symbol: str
+    side: str
+    interval: int  # how often the strategy decides
+    price: float  # the market's
+    entry: float  # the order's
+    take_profit: float
+    stop_loss: float
+    # A signal's features, or a token's whole row. A function, since the row may have to be fetched.
+    facts: Callable[[], Mapping[str, Any]]
+    candles: CandleView | None = None
+
+    @property
+    def id(self) -> str:
+        """The same in every run that makes this entry."""
+        return hashlib.sha256(repr((self.strategy, self.time, self.symbol, self.side)).encode()).hexdigest()[:16]
+
+
+class EntryGate(Protocol):
+    """One that also has a dict called `terms` gets that into the recipe of the run."""
+
+    def veto(self, entry: Entry) -> str | None:
+        """The reason to block this entry, or None to let it through."""
+
+    def warnings(self) -> list[str]:
+        """What a reader of the run should know about this check."""

@@ -1,0 +1,61 @@
+"""What a replay must offer so that its trader can run forward, and survive a restart."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, Protocol, TypeVar, cast
+
+from pydantic import ConfigDict, TypeAdapter
+
+from edgeproof.execution.account import Fill
+from edgeproof.execution.loop import Replay
+
+State = TypeVar("State")
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """What a step depends on besides the market. The defaults make it a backtest's step."""
+
+    may_enter: bool = True  # false while paused, and when catching up
+    live: bool = False  # the prices in view are already gone by the time that it has decided
+
+
+class Resumable(Replay, Protocol):
+    simulated: bool
+
+    def step_forward(self, time: int, inputs: Inputs) -> bool:
+        """Steps, and says whether a backtest has a row of equity for this step."""
+
+    def hold_until(self, ready: int) -> None:
+        """What the last step decided may not fill at any price from before `ready`."""
+
+    def closing(self) -> Mapping[str, Fill]:
+        """What closing each open position would fetch now."""
+
+    def price(self, symbol: str) -> float | None: ...
+
+    def save(self) -> str:
+        """The trader's state, apart from its account. It also forgets the trades that have closed."""
+
+    def restore(self, state: str) -> None:
+        """Call it once the account has been restored."""
+
+
+def dump(state: Any) -> str:
+    """Floats come back exactly, infinite ones too."""
+    kind: Any = type(state)
+    return _adapter(kind).dump_json(state).decode()
+
+
+def load(kind: type[State], text: str) -> State:
+    state: State = _adapter(cast("Any", kind)).validate_json(text)
+    return state
+
+
+@cache
+def _adapter(kind: Any) -> TypeAdapter[Any]:
+    # Wrapped, since only a type that is not a dataclass may be given a config here.
+    return TypeAdapter(kind | None, config=ConfigDict(ser_json_inf_nan="constants"))

@@ -1,0 +1,51 @@
+"""Where a trader notes what it did and why."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import Any
+
+import polars as pl
+
+from edgeproof.execution import events
+from edgeproof.execution.account import SIDE_NAMES, Trade
+from edgeproof.market.clock import time_column, to_datetime
+
+
+@dataclass(slots=True)
+class Logbook:
+    listening: bool = False
+    funnel: dict[str, int] = field(default_factory=lambda: defaultdict(int))
+    decisions: list[tuple[int, str, str, str, str]] = field(default_factory=list)
+    # Held until the step ends, so that a listener never sees a half-made step.
+    unsent: list[events.Event] = field(default_factory=list)
+    # Orders in full, for a bot to carry out. Only the worker keeps them.
+    instructions: list[tuple[int, str, str, dict[str, Any]]] | None = None
+
+    def instruct(self, time: int, symbol: str, action: str, **terms: Any) -> None:
+        if self.instructions is not None:
+            self.instructions.append((time, symbol, action, terms))
+
+    def decide(self, time: int, symbol: str, action: str, reason: str = "", detail: str = "") -> None:
+        """Keeps a decision. `reason` is one of a few, to count by; `detail` is particular to this one."""
+        self.decisions.append((time, symbol, action, reason, detail))
+
+    def tell(self, event: type[events.Event], time: int, *fields: Any) -> None:
+        if self.listening:
+            self.unsent.append(event(to_datetime(time), *fields))
+
+    def opened(self, trade: Trade) -> None:
+        if self.listening:
+            side = SIDE_NAMES[trade.side]
+            self.tell(events.Opened, trade.entry_time, trade.symbol, side, trade.entry_price, trade.quantity)
+
+    def closed(self, trade: Trade, time: int) -> None:
+        if self.listening:
+            self.tell(events.Closed, time, trade.symbol, trade.exit_price, trade.pnl(), trade.reason)
+
+    def decisions_frame(self) -> pl.DataFrame:
+        times, *texts = list(zip(*self.decisions, strict=True)) or [()] * 5
+        names = ("symbol", "action", "reason", "detail")
+        columns = [pl.Series(name, values, pl.String) for name, values in zip(names, texts, strict=True)]
+        return pl.DataFrame([time_column("time", times), *columns])

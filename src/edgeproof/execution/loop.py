@@ -1,0 +1,116 @@
+"""The one loop: it moves a trader through time."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Protocol
+
+from edgeproof.execution.account import Account
+from edgeproof.execution.events import Done, Event, Progress
+from edgeproof.execution.logbook import Logbook
+from edgeproof.market.clock import Times, iso, to_datetime
+from edgeproof.results.run import Run
+
+Listener = Callable[[Event], object]
+
+
+class Replay(Protocol):
+    """A trader joined to its history. The replay sees all of it; the trader gets one view at a time."""
+
+    account: Account
+    logbook: Logbook
+    first: int
+    last: int
+
+    def step(self, time: int) -> None:
+        """Hands the trader what was known at `time`."""
+
+    def next_step(self, time: int) -> int:
+        """The next time at which a live trader would step."""
+
+    def next_event(self, time: int) -> int:
+        """The next of those at which anything can happen. Too early is harmless; too late is a bug."""
+
+    def record(self, time: int, *, complete: bool) -> Run:
+        """The run up to `time`, with equity filled in for the steps that were skipped."""
+
+    def steps_with_data(self) -> tuple[list[Times], int]:
+        """For each series that the strategy needs, the times at which it has data; and their usual spacing."""
+
+    def close(self) -> None:
+        """Lets go of whatever the strategy needed while it ran."""
+
+
+class Loop:
+    """Runs a replay once. Any thread, and any listener, may cancel it or look at the run so far."""
+
+    def __init__(
+        self,
+        replay: Replay,
+        on_event: Listener | None = None,
+        *,
+        skip: bool = True,
+        finish: Callable[[Run], Run] = lambda run: run,
+    ) -> None:
+        self._finish = finish
+        self._replay = replay
+        self._on_event = on_event
+        self._advance = replay.next_event if skip else replay.next_step
+        self._now = replay.first - 1
+        self._lock = threading.RLock()
+        self._cancelled = False
+        self._run: Run | None = None
+
+    def cancel(self) -> None:
+        self._cancelled = True
+
+    def so_far(self) -> Run:
+        with self._lock:
+            if self._run:
+                return self._run
+            run = self._finish(self._replay.record(self._now, complete=False))
+            warning = f"This run is unfinished: it ends at {iso(run.end)}."
+            return replace(run, warnings=(warning, *run.warnings))
+
+    def run(self, on_progress: Callable[[float], object] | None = None) -> Run:
+        try:
+            complete = self._step_through(on_progress)
+        finally:
+            self._replay.close()
+        with self._lock:
+            self._run = self._finish(self._replay.record(self._now, complete=True)) if complete else self.so_far()
+        if self._on_event:
+            self._on_event(Done(self._run.end, complete))
+        return self._run
+
+    def _step_through(self, on_progress: Callable[[float], object] | None) -> bool:
+        replay, lock, advance = self._replay, self._lock, self._advance
+        account, unsent, first, last = replay.account, replay.logbook.unsent, replay.first, replay.last
+        span = max(last - first, 1)
+        time = report_at = first
+        while not self._cancelled:
+            with lock:
+                replay.step(time)
+                self._now = time
+            if time >= report_at:
+                report_at = min(time + span // 100, last)
+                done_pct = 100 * (time - first) / span if time < last else 100.0
+                unsent.append(Progress(to_datetime(time), done_pct))
+                if on_progress:
+                    on_progress(done_pct)
+            if unsent:
+                self._send(unsent)
+            if time == last or account.wiped_out:
+                return True
+            time = advance(time)
+            if time > last:
+                time = last
+        return False
+
+    def _send(self, events: list[Event]) -> None:
+        if self._on_event:
+            for event in events:
+                self._on_event(event)
+        events.clear()

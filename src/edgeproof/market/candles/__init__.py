@@ -1,0 +1,1 @@
+"""Candles: reading, checking and storing them, and what was known of them at one moment."""

@@ -1,0 +1,129 @@
+"""The workspace's candles: one Parquet file for each symbol and interval."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from edgeproof.errors import InputError
+from edgeproof.market.candles.series import VALUES, CandleColumns, Candles
+from edgeproof.market.clock import HOUR, MONTH, interval_name, iso, month_numbers, month_starts
+from edgeproof.market.tables.table import Table, open_table
+from edgeproof.storage.atomic import file_lock, write_parquet
+
+FORMAT_VERSION = 1
+
+
+class CandleStore:
+    """Intervals are in milliseconds. Readers need no lock, since a file is only ever replaced whole."""
+
+    def __init__(self, folder: str | os.PathLike[str]) -> None:
+        self.folder = Path(folder)
+
+    def path(self, symbol: str, interval: int) -> Path:
+        # The name is for people. The digest keeps apart symbols that differ only in case or punctuation.
+        readable = "-".join(re.findall(r"[A-Za-z0-9]+", symbol))[:40] or "symbol"
+        digest = hashlib.sha256(symbol.encode()).hexdigest()[:8]
+        return self.folder / f"{readable}_{interval_name(interval)}_{digest}.parquet"
+
+    def series(self) -> list[tuple[str, int]]:
+        files = (path for path in self.folder.glob("*.parquet") if not path.name.startswith("."))
+        return sorted(filter(None, (stored_as(open_table(path)) for path in files)))
+
+    def get(self, symbol: str, interval: int) -> CandleColumns | None:
+        if not (path := self.path(symbol, interval)).exists():
+            return None
+        table = open_table(path)
+        if stored_as(table) != (symbol, interval):
+            raise InputError(f"{path}: this is not the store's own file for {symbol}. Move it out, then import it.")
+        rows = table.load(("time", *VALUES))
+        open_, high, low, close, volume = rows.floats(*VALUES)
+        time = rows.times("time")
+        return CandleColumns(symbol, interval, time, open_, high, low, close, volume, simulated=table.simulated)
+
+    def source(self, symbol: str, interval: int) -> str | None:
+        """Where the series is downloaded from. One that was only ever imported has no source."""
+        path = self.path(symbol, interval)
+        return open_table(path).metadata.get("source") if path.exists() else None
+
+    def require_source(self, symbol: str, interval: int, source: str) -> None:
+        if (known := self.source(symbol, interval)) not in (None, source):
+            raise InputError(
+                f"{symbol} {interval_name(interval)}: the stored candles are from {known}, so {source} cannot continue "
+                f"them. Name that source, use another workspace (--home), or delete {self.path(symbol, interval)}."
+            )
+
+    def add(self, columns: CandleColumns, *, replace: bool = False, source: str | None = None) -> int:
+        """Merges these in, and says how many were new. With `replace`, they win over stored ones that differ.
+
+        The first `source` that adds to a series is recorded, and any other is refused.
+        """
+        if not len(columns):
+            return 0
+        path = self.path(columns.symbol, columns.interval)
+        with file_lock(self.folder / ".lock"):
+            if source:
+                self.require_source(columns.symbol, columns.interval, source)
+            source = source or self.source(columns.symbol, columns.interval)
+            stored = self.get(columns.symbol, columns.interval)
+            merged = columns if stored is None else _merged(stored, columns, overwrite=replace)
+            added = len(merged) - len(stored or ())
+            if added or replace:
+                write_parquet(
+                    Candles(merged).to_frame(),
+                    path,
+                    candles_format=FORMAT_VERSION,
+                    symbol=merged.symbol,
+                    interval_ms=merged.interval,
+                    simulated=merged.simulated,
+                    **({"source": source} if source else {}),
+                )
+        return added
+
+
+def stored_as(table: Table) -> tuple[str, int] | None:
+    """The symbol and interval of a file that a store wrote, wherever it is now."""
+    if (version := table.metadata.get("candles_format")) is None:
+        return None
+    if version != str(FORMAT_VERSION):
+        raise InputError(f"{table.name}: its format, version {version}, is unknown to this release. Upgrade edgeproof.")
+    return table.metadata["symbol"], int(table.metadata["interval_ms"])
+
+
+def _on_one_grid(old: CandleColumns, new: CandleColumns) -> bool:
+    if new.interval != MONTH:
+        return not (new.time[0] - old.time[0]) % new.interval
+    times = np.union1d(old.time, new.time)
+    months = month_numbers(times)
+    return bool(np.diff(months).all() and np.ptp(times - month_starts(months)) <= HOUR)
+
+
+def _merged(old: CandleColumns, new: CandleColumns, *, overwrite: bool) -> CandleColumns:
+    name = f"{new.symbol} {interval_name(new.interval)}"
+    if old.simulated != new.simulated:
+        raise InputError(f"{name}: simulated and real candles cannot share a series. Use another symbol for these.")
+    if not _on_one_grid(old, new):
+        raise InputError(
+            f"{name}: the candle at {iso(new.time[0])} is off the grid of the stored ones, which start at "
+            f"{iso(old.time[0])}. Check the time zone, or use another symbol for these."
+        )
+    _, in_old, in_new = np.intersect1d(old.time, new.time, assume_unique=True, return_indices=True)
+    for value in () if overwrite else VALUES:
+        was, now = getattr(old, value)[in_old], getattr(new, value)[in_new]
+        for at in np.flatnonzero(was != now)[:1]:
+            raise InputError(
+                f"{name}: the candle at {iso(new.time[in_new[at]])} is already stored with {value} {was[at]}, "
+                f"not {now[at]}. Nothing was added. Check the symbol and the time zone, or overwrite with --replace."
+            )
+    # Of equal times, `unique` keeps the first, which is the new one.
+    time, kept = np.unique(np.concatenate([new.time, old.time]), return_index=True)
+    values: dict[str, Any] = {
+        value: np.concatenate([getattr(new, value), getattr(old, value)])[kept] for value in VALUES
+    }
+    return replace(new, time=time, **values)

@@ -1,0 +1,92 @@
+"""What was known of one symbol's candles at one moment."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from typing import Any
+
+from edgeproof.market.candles.series import CandleColumns, Candles
+from edgeproof.market.clock import NEVER, parse_interval
+
+# Opening time, open, high, low, close. A plain tuple, since one is made at every step.
+Candle = tuple[int, float, float, float, float]
+
+
+class Tape:
+    """A whole series, laid out for reading one value at a time, with the longer intervals built so far."""
+
+    def __init__(self, columns: CandleColumns, until: int) -> None:
+        """`until` is when the clock stops, which may be after this symbol's last candle."""
+        self._end = until
+        self.columns = columns
+        self.symbol = columns.symbol
+        self.interval = columns.interval
+        # A memoryview gives plain Python numbers, several times quicker than indexing an array.
+        self.close_time: memoryview[int] = columns.close_time.data
+        self.open: memoryview[Any] = columns.open.data
+        self.high: memoryview[Any] = columns.high.data
+        self.low: memoryview[Any] = columns.low.data
+        self.close: memoryview[Any] = columns.close.data
+        self.frames: dict[str, Tape | None] = {}  # None is this tape itself
+        # A longer interval stays the same for many steps: `passed` candles had closed from `since` to `until`.
+        self.passed = self.since = self.until = self.window_length = 0
+        self.window: Candles | None = None
+
+    def frame(self, interval: str) -> Tape:
+        if interval not in self.frames:
+            columns = self.columns.resample(parse_interval(interval), self._end)
+            self.frames[interval] = None if columns is self.columns else Tape(columns, self._end)
+        return self.frames[interval] or self
+
+    def seek(self, now: int) -> int:
+        """How many candles have closed by `now`. Usually it is one more than before."""
+        times, passed = self.close_time, self.passed + 1
+        if passed >= len(times) or not times[passed - 1] <= now < times[passed]:
+            passed = bisect_right(times, now)
+        self.passed, self.since = passed, times[passed - 1] if passed else -NEVER
+        self.until = times[passed] if passed < len(times) else NEVER
+        return passed
+
+
+class CandleView:
+    """The first `count` candles of a tape: those that had closed by `now`."""
+
+    __slots__ = ("_tape", "closed_at", "count", "now", "price", "symbol")
+
+    def __init__(self, tape: Tape, count: int, now: int) -> None:
+        self._tape = tape
+        self.count = count
+        self.now = now
+        self.symbol = tape.symbol
+        self.price: float = tape.close[count - 1]
+        self.closed_at = tape.close_time[count - 1]
+
+    def last_candle(self) -> Candle:
+        tape, row = self._tape, self.count - 1
+        return self.closed_at - tape.interval, tape.open[row], tape.high[row], tape.low[row], self.price
+
+    def price_at(self, time: int) -> float:
+        """The last close known at an earlier `time`."""
+        price: float = self._tape.close[bisect_right(self._tape.close_time, time, 1, self.count) - 1]
+        return price
+
+    def closed(self, interval: str) -> int:
+        """How many candles of `interval` have closed."""
+        frame = self._tape.frame(interval)
+        return self.count if frame is self._tape else bisect_right(frame.close_time, self.now)
+
+    def latest(self, interval: str, count: int) -> Candles | None:
+        """The last `count` closed candles, or None while there are fewer."""
+        tape, now = self._tape, self.now
+        frame = tape.frames.get(interval) or tape.frame(interval)
+        if frame is tape:
+            stop = self.count
+        elif not frame.since <= now < frame.until:
+            stop = frame.seek(now)
+        elif count == frame.window_length:
+            return frame.window
+        else:
+            stop = frame.passed
+        window = Candles(frame.columns, slice(stop - count, stop)) if stop >= count else None
+        frame.window, frame.window_length = window, count
+        return window

@@ -1,0 +1,1 @@
+"""The hourly history that portfolio engines run on."""

@@ -1,0 +1,200 @@
+"""The history that portfolio engines run on: hourly candles, funding, pools and gas."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from edgeproof.errors import InputError, unknown_name
+from edgeproof.market.candles.files import read_candles
+from edgeproof.market.candles.series import CandleColumns, columns_of
+from edgeproof.market.clock import DAY, HOUR, SECOND, Times, interval_name, iso
+from edgeproof.market.tables.rows import Rows
+from edgeproof.market.tables.table import DataFile, Table, open_table
+
+Part = Literal["spot", "perp", "lending", "lp"]
+PARTS: tuple[Part, ...] = ("spot", "perp", "lending", "lp")
+
+_SUFFIXES = (".parquet", ".csv")
+# Exchanges cap a payment at a few percent, so more than this is a percentage written as a fraction.
+_LARGEST_FUNDING_RATE = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class History:
+    """Checked and sorted. Times are milliseconds."""
+
+    spot: Mapping[str, CandleColumns] = field(default_factory=dict)
+    perp: Mapping[str, CandleColumns] = field(default_factory=dict)
+    funding: pl.DataFrame | None = None  # symbol, time, rate
+    pools: pl.DataFrame | None = None  # pool, time, chain, symbol, kind, apy_pct, tvl_usd
+    gas_usd: Mapping[str, float] = field(default_factory=dict)
+    simulated: bool = False
+    notes: tuple[str, ...] = ()  # about the tables; candles carry their own
+
+    def fingerprints(self) -> dict[str, str]:
+        contents = {
+            name: "".join(coin + columns.fingerprint for coin, columns in candles.items()).encode()
+            for name, candles in (("spot", self.spot), ("perp", self.perp))
+        }
+        for name, frame in (("funding", self.funding), ("pools", self.pools)):
+            contents[name] = b"".join(map(_content, () if frame is None else frame))
+        contents["gas"] = repr(sorted(self.gas_usd.items())).encode() if self.gas_usd else b""
+        return {name: hashlib.sha256(content).hexdigest() for name, content in contents.items() if content}
+
+
+def _content(column: pl.Series) -> bytes:
+    return str(column.rle().to_list()).encode() if column.dtype == pl.String else column.to_numpy().tobytes()
+
+
+def coin_name(text: str) -> str:
+    """BTC, whether it is written btc, BTCUSDT or BTC/USDT:USDT."""
+    return re.sub(r"(?<=\w)[-_/]?USD[TC](:\w+)?$", "", text.strip().upper())
+
+
+def read_history(
+    folder: str | os.PathLike[str], parts: Collection[Part] = PARTS, coins: Collection[str] = ()
+) -> History:
+    """Reads these parts of a history folder. With `coins`, other coins' candles are left unread.
+
+    A `DataFile`'s options apply to every file in it.
+    """
+    given = folder if isinstance(folder, DataFile) else DataFile(folder)
+    root = Path(folder).expanduser()
+    if not root.is_dir():
+        raise InputError(
+            f"{root}: an engine needs a history folder, with spot/, perp/, funding.parquet or pools.parquet."
+        )
+    files = {part: _candle_files(root / part) for part in ("spot", "perp") if part in parts}
+    wanted = {"funding": "perp" in parts, "pools": "lending" in parts or "lp" in parts, "gas": True}
+    paths = {name: _table_file(root, name) for name, needed in wanted.items() if needed}
+    missing = [f"{part}/<COIN>.parquet (hourly candles)" for part, found in files.items() if not found]
+    missing += [f"{name}.parquet" for name, path in paths.items() if not path and name != "gas"]
+    if missing:
+        raise InputError(f"{root}: this engine needs {' and '.join(missing)}. Add that to the folder, or name another.")
+
+    candles = {}
+    for part, found in files.items():
+        require_coins(f"{root / part}", coins, found)
+        candles[part] = {
+            coin: _hourly(replace(given, path=path), coin) for coin, path in found.items() if coin in coins or not coins
+        }
+    tables = {name: open_table(path, options=given.options) for name, path in paths.items() if path}
+    sources: list[Table | CandleColumns] = [
+        *tables.values(),
+        *(columns for each in candles.values() for columns in each.values()),
+    ]
+    pools, notes = _pools(tables["pools"]) if "pools" in tables else (None, ())
+    return History(
+        candles.get("spot", {}),
+        candles.get("perp", {}),
+        _funding(tables["funding"]) if "funding" in tables else None,
+        pools,
+        _gas(tables["gas"]) if "gas" in tables else {},
+        any(source.simulated for source in sources),
+        notes,
+    )
+
+
+def require_coins(place: str, coins: Collection[str], known: Collection[str]) -> None:
+    for coin in coins:
+        if coin not in known:
+            raise InputError(f"{place}: {unknown_name('coin', coin, known)} Or add {coin}.parquet there.")
+
+
+def _candle_files(folder: Path) -> dict[str, Path]:
+    found: dict[str, Path] = {}
+    for path in sorted(folder.iterdir()) if folder.is_dir() else ():
+        if path.suffix.lower() in _SUFFIXES and path.name[0] not in ".~":
+            other = found.setdefault(coin_name(path.stem), path)
+            if other != path:
+                raise InputError(f"{path}: {other.name} holds the same coin. Keep only one of them.")
+    return dict(sorted(found.items()))
+
+
+def _table_file(root: Path, name: str) -> Path | None:
+    return next((path for suffix in _SUFFIXES if (path := root / f"{name}{suffix}").exists()), None)
+
+
+def _hourly(path: DataFile, coin: str) -> CandleColumns:
+    columns = columns_of(read_candles(path, coin))
+    if columns.interval > HOUR or columns.time[0] % columns.interval or not len(hourly := columns.resample(HOUR)):
+        raise InputError(
+            f"{path}: these are {interval_name(columns.interval)} candles from {iso(columns.time[0])}. "
+            "Engines need hourly or finer ones, on UTC boundaries."
+        )
+    return hourly
+
+
+def _funding(table: Table) -> pl.DataFrame:
+    rows = table.load(("time", "symbol", "rate"))
+    (rate,) = rows.floats("rate")
+    if len(wild := np.flatnonzero(np.abs(rate) > _LARGEST_FUNDING_RATE)):
+        raise InputError(
+            f"{rows.place(int(wild[0]))}: rate {rate[wild[0]]:g} is too large. Write 0.01% a payment as 0.0001."
+        )
+    symbols = rows.texts("symbol")
+    coins = symbols.replace_strict({symbol: coin_name(symbol) for symbol in symbols.unique()}, return_dtype=pl.String)
+    # Two records of one payment may differ by milliseconds, and must not both be paid.
+    late = (times := rows.times("time")) % HOUR
+    times = times - late * (late <= SECOND)
+    return _distinct(rows, pl.DataFrame({"symbol": coins, "time": times, "rate": rate}))
+
+
+def _pools(table: Table) -> tuple[pl.DataFrame, tuple[str, ...]]:
+    rows = table.load(("time", "pool", "chain", "symbol", "kind", "apy_pct", "tvl_usd"))
+    apy, tvl = rows.measures("apy_pct", "tvl_usd")
+    kind = rows.texts("kind").str.to_lowercase()
+    if len(odd := (~kind.is_in(["lending", "lp"])).arg_true()):
+        raise InputError(f"{rows.place(odd[0])}: kind {kind[odd[0]]!r} is unknown. Write lending or lp.")
+    columns = {"pool": rows.texts("pool"), "time": _pool_times(rows), "chain": rows.texts("chain")}
+    frame = pl.DataFrame({**columns, "symbol": rows.texts("symbol"), "kind": kind, "apy_pct": apy, "tvl_usd": tvl})
+    # A point without both figures is no point: the one before it stands until it expires.
+    usable = pl.col("apy_pct").is_finite() & (pl.col("apy_pct") > -100) & pl.col("tvl_usd").is_between(0, 1e15)
+    points = _distinct(rows, frame)
+    kept = points.filter(usable)
+    note = f"Pool rows with an empty, NaN or impossible APY or size, which were left out: {len(points) - len(kept):,}."
+    return kept, (note,) if len(kept) < len(points) else ()
+
+
+def _pool_times(rows: Rows) -> Times:
+    """A point at midnight is a date, known only when that day ends. A local clock must not hide that it is one."""
+    times = rows.times("time")
+    if not rows.options.timezone:
+        return times
+    written = replace(rows, options=replace(rows.options, timezone=None)).times("time")
+    dates = (written % DAY == 0) & (written != times)
+    day_ends = rows.options.to_utc(pl.Series(written + DAY)).fill_null(pl.Series(times + DAY + HOUR))
+    return np.where(dates, day_ends.to_numpy(), times)
+
+
+def _distinct(rows: Rows, frame: pl.DataFrame) -> pl.DataFrame:
+    """Sorted by its first two columns, a name and a time. Exact repeats are dropped, and conflicts refused."""
+    name = frame.columns[0]
+    ordered = frame.with_row_index("at").sort(name, "time", maintain_order=True)
+    repeat = ordered.select((pl.col(name) == pl.col(name).shift()) & (pl.col("time").diff() == 0)).to_series()
+    if not repeat.any():
+        return ordered.drop("at")
+    differs = ordered.select(pl.any_horizontal(pl.exclude("at").ne_missing(pl.exclude("at").shift()))).to_series()
+    if len(conflicts := ordered.filter(repeat & differs)):
+        at, key, time = conflicts.row(0)[:3]
+        raise InputError(f"{rows.place(at)}: {key!r} already has a different row for {iso(time)}. Keep only one.")
+    return ordered.filter(~repeat.fill_null(False)).drop("at")
+
+
+def _gas(table: Table) -> dict[str, float]:
+    rows = table.load(("chain", "gas_usd"))
+    (prices,) = rows.floats("gas_usd")
+    gas: dict[str, float] = {}
+    for at, (chain, price) in enumerate(zip(rows.texts("chain").str.to_lowercase(), prices.tolist(), strict=True)):
+        if price < 0 or gas.setdefault(chain, price) != price:
+            raise InputError(f"{rows.place(at)}: give each chain one gas_usd, of zero or more.")
+    return gas

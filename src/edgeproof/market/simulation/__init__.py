@@ -1,0 +1,1 @@
+"""Simulated markets, for demos, tests and benchmarks."""

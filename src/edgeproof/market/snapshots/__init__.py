@@ -1,0 +1,1 @@
+"""Token snapshots: reading and storing them."""

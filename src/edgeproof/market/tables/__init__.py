@@ -1,0 +1,1 @@
+"""Opens the tables that users have, in files and frames."""

@@ -1,0 +1,1 @@
+"""`Run`, its one builder, and its figures."""

@@ -1,0 +1,1 @@
+"""Files and databases that survive a kill: atomic writes, locks and SQLite."""

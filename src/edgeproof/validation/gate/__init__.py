@@ -1,0 +1,1 @@
+"""The gate: does a fix beat the current rules?"""

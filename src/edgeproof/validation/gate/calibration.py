@@ -1,0 +1,82 @@
+"""How often the gate passes a fix that has no insight, on the user's own rules and data."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from edgeproof.errors import InputError
+from edgeproof.execution.entry_filter import Entry
+from edgeproof.results.run import FEW_TRADES
+from edgeproof.strategies.loading import StrategyLike, load_strategy
+from edgeproof.validation.gate.judging import checked, compared
+from edgeproof.validation.gate.runner import Bench
+
+_SPELLS = 200
+_MOST_RUNS = 20_000
+
+
+@dataclass(frozen=True)
+class Placebo:
+    """Drops every entry in a random share of short spells."""
+
+    seed: str
+    share: float
+    spell: int
+
+    def veto(self, entry: Entry) -> str | None:
+        return "placebo" if random.Random(f"{self.seed} {entry.time // self.spell}").random() < self.share else None
+
+    def warnings(self) -> list[str]:
+        return []
+
+
+@dataclass(frozen=True)
+class Calibration:
+    trials: int
+    fixes_per_trial: int
+    standard_pass_pct: float  # trials in which the policy passed any placebo
+    strict_pass_pct: float
+    placebo_pass_pct: float  # single placebos that passed the checks
+    current_return_pct: float
+    simulated: bool
+    verdict: str
+
+
+def calibrate(
+    rules: StrategyLike,
+    data: Any,
+    *,
+    trials: int = 20,
+    fixes: int = 6,
+    seed: int = 0,
+    on_progress: Callable[[float], object] | None = None,
+    **options: Any,
+) -> Calibration:
+    """Each trial gates `fixes` placebos, as one review would. The options are those of `gate`."""
+    if min(trials, fixes) < 1 or trials * fixes > _MOST_RUNS:
+        raise InputError(f"trials and fixes must be 1 or more, and make at most {_MOST_RUNS:,} runs together.")
+    bench = Bench(load_strategy(rules), data, **options)
+    chance, spell = random.Random(seed), (bench.end - bench.start) // _SPELLS
+    standard = strict = placebos = 0
+    for trial in range(trials):
+        gates = [Placebo(f"{seed} {trial} {number}", chance.uniform(0.1, 0.5), spell) for number in range(fixes)]
+        runs = [bench.run(bench.current, placebo) for placebo in gates]
+        passed = [all(check.passed for check in checked(bench, bench.figures(run)).values()) for run in runs]
+        better = [not isinstance(each, str) and each.verdict == "better" for each in compared(bench.baseline, runs, 0)]
+        standard, placebos = standard + any(passed), placebos + sum(passed)
+        strict += any(map(all, zip(passed, better, strict=True)))
+        if on_progress:
+            on_progress(100 * (trial + 1) / trials)
+    verdict = (
+        f"A placebo passed the standard policy in {standard} of {trials} trials, and the strict one in {strict}. "
+        "A real fix that passes says little unless that is rare."
+    )
+    if bench.baseline.return_pct < -bench.margin_pct and not standard:
+        verdict += " These rules lose, so placebos fail for being unprofitable, which says little about luck."
+    if (entries := len(bench.baseline.trades)) < FEW_TRADES:
+        verdict += f" Entries that a placebo could drop: {entries}. With so few, a low rate does not show a tight gate."
+    rates = 100 * standard / trials, 100 * strict / trials, 100 * placebos / (trials * fixes)
+    return Calibration(trials, fixes, *rates, bench.baseline.return_pct, bench.baseline.simulated, verdict)
