@@ -10,7 +10,7 @@ import polars as pl
 import edgeproof as ep
 from benchmarks.measure import cpu_seconds, report
 from edgeproof.agents.review.loss_review import review
-from edgeproof.agents.store import Store
+from edgeproof.agents.store import AgentStore
 from edgeproof.market.simulation.history import simulated_parquet
 from edgeproof.strategies.base import Strategy
 from edgeproof.strategies.loading import load_strategy
@@ -33,7 +33,7 @@ def cost(name: str, rules: Strategy, field: str, values: tuple[float, ...], data
 
 
 def proposed(data: pl.DataFrame, policy: str) -> FixResult | None:
-    with tempfile.TemporaryDirectory() as folder, Store(Path(folder)) as store:
+    with tempfile.TemporaryDirectory() as folder, AgentStore(Path(folder)) as store:
         store.add("bot", starter("rules.toml"), by="benchmark")
         result = review(store, "bot", data, policy=policy)
     return next((each.fixes[each.best] for each in result.rounds if each.best is not None), None)

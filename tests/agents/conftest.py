@@ -1,7 +1,7 @@
 import pytest
 
 import edgeproof as ep
-from edgeproof.agents.store import Store
+from edgeproof.agents.store import AgentStore
 from tests.agents.helpers import Clock
 
 
@@ -12,7 +12,7 @@ def clock():
 
 @pytest.fixture
 def store(tmp_path, clock):
-    with Store(tmp_path / "home", clock) as opened:
+    with AgentStore(tmp_path / "home", clock) as opened:
         yield opened
 
 

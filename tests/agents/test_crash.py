@@ -11,7 +11,7 @@ from contextlib import closing
 
 import pytest
 
-from edgeproof.agents.store import Store
+from edgeproof.agents.store import AgentStore
 from edgeproof.cli import app
 from tests.agents.test_worker_cases import HOME, assert_as_backtest, logged, replay, strategy_of, write_data
 
@@ -29,7 +29,7 @@ def command(arguments):
 
 
 def add_agents():
-    with Store(HOME) as store:
+    with AgentStore(HOME) as store:
         for kind in KINDS:
             store.add(kind, strategy_of(kind), by="ann")
 
@@ -40,7 +40,7 @@ def test_kills_at_random_moments_lose_and_double_nothing():
     add_agents()
     replay(*paths)
     expected, chance, moments, before = logged(), random.Random(0), [], 0
-    with Store(HOME) as store:
+    with AgentStore(HOME) as store:
         for (count,) in store.db.all("SELECT count(*) FROM steps GROUP BY book ORDER BY book"):
             moments += sorted(before + chance.randrange(1, count * 4 // 5) for _ in range(KILLS_EACH))
             before += count

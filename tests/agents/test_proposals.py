@@ -9,7 +9,7 @@ import pytest
 import edgeproof as ep
 from edgeproof.agents.documents import agent_document
 from edgeproof.agents.review import proposals
-from edgeproof.agents.store import Store
+from edgeproof.agents.store import AgentStore
 from edgeproof.market.clock import DAY, HOUR
 from edgeproof.strategies.loading import load_strategy
 from tests.agents.helpers import GOOD, add, add_loser, advice, reviewed
@@ -71,7 +71,7 @@ def test_a_change_of_rules_voids_it_even_if_that_is_rolled_back(store, waiting):
 
 def test_so_does_a_change_during_the_review(store, clock, model, model_server):
     def meanwhile(messages):
-        with Store(store.folder, clock) as other:
+        with AgentStore(store.folder, clock) as other:
             other.change_rules("bot", OTHER_RULES, by="bob", reason="")
         return advice(GOOD)
 
@@ -82,7 +82,7 @@ def test_so_does_a_change_during_the_review(store, clock, model, model_server):
 
 def test_approvals_at_once_act_once(store, clock, waiting):
     def approve(barrier):
-        with Store(store.folder, clock) as own:
+        with AgentStore(store.folder, clock) as own:
             barrier.wait(30)
             return proposals.approve(own, waiting, by="bob")
 
@@ -95,7 +95,7 @@ def test_a_new_workspace_can_be_opened_from_several_places_at_once(tmp_path):
 
         def names(barrier, folder=tmp_path / str(attempt)):
             barrier.wait(30)
-            with Store(folder) as own:
+            with AgentStore(folder) as own:
                 return own.names()
 
         assert at_once(*[names] * 4) == [[]] * 4

@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 import edgeproof as ep
 from edgeproof.agents.documents import agent_document, how_it_improves
 from edgeproof.agents.live.accounts import find_book, paper_run
-from edgeproof.agents.store import Store
+from edgeproof.agents.store import AgentStore
 from edgeproof.cli import app
 from edgeproof.market.candles.series import CandleColumns
 from edgeproof.market.candles.store import CandleStore
@@ -84,7 +84,7 @@ def test_a_live_strategys_error_reaches_the_terminal():
 
 def test_a_replay_says_that_a_shadow_failed():
     Path("other.toml").write_text('kind = "token_filter"\nrank_by = "absent"')
-    with Store(HOME) as store:
+    with AgentStore(HOME) as store:
         store.add("bot", strategy_of("tokens"), by="ann")
     run("shadow add bot other --rules other.toml")
     warnings = run(f"worker --replay {write_data('tokens', 0.1)}")["warnings"]

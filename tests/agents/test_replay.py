@@ -7,19 +7,19 @@ import pytest
 
 import edgeproof as ep
 from edgeproof.agents.live.parity import parity
-from edgeproof.agents.store import Store
+from edgeproof.agents.store import AgentStore
 from edgeproof.agents.workspace import Workspace
 from tests.agents.test_worker_cases import HOME, KINDS, assert_as_backtest, logged, replay, strategy_of, write_data
 
 
 def added(kind):
-    with Store(HOME) as store:
+    with AgentStore(HOME) as store:
         store.add("bot", strategy := strategy_of(kind), by="ann")
     return strategy
 
 
 def checked():
-    with Store(HOME) as store:
+    with AgentStore(HOME) as store:
         return parity(Workspace(HOME), store, "bot")
 
 

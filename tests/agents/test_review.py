@@ -5,7 +5,7 @@ import pytest
 import edgeproof as ep
 from edgeproof.agents.review import proposals
 from edgeproof.agents.review.loss_review import NotDueError, review
-from edgeproof.agents.store import Store
+from edgeproof.agents.store import AgentStore
 from edgeproof.market.clock import DAY, HOUR
 from tests.agents.helpers import DATA, GOOD, LATER_DATA, USELESS, add, add_loser, advice, reviewed, unreviewed
 from tests.model_server import INVALID_JSON, REFUSAL, TRUNCATION, http_error, in_turn
@@ -117,13 +117,13 @@ def test_trials_count_for_good_wherever_the_data_overlaps(store, clock, model, m
         store.rollback("bot", None, by="ann")
         clock.now += DAY
     assert counts == [2, 4, 4]  # the last windows start at hour 104, after the first review's data
-    with Store(store.folder) as reopened:
+    with AgentStore(store.folder) as reopened:
         assert reopened.trials("bot") == 6
 
 
 def test_of_two_reviews_that_overlap_only_one_is_kept(store, clock, model, model_server):
     def meanwhile(messages):
-        with Store(store.folder, clock) as other:
+        with AgentStore(store.folder, clock) as other:
             reviewed(other)
         return advice(GOOD)
 

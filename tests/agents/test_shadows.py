@@ -10,7 +10,7 @@ from polars.testing import assert_frame_equal
 
 import edgeproof as ep
 from edgeproof.agents.live.accounts import find_book, paper_run
-from edgeproof.agents.live.background_jobs import Chores, run_replay
+from edgeproof.agents.live.background_jobs import BackgroundJobs, run_replay
 from edgeproof.agents.live.feeds import Feeds
 from edgeproof.agents.live.models import Models
 from edgeproof.agents.live.worker import open_worker
@@ -121,7 +121,7 @@ def test_the_agent_trades_on_while_a_shadow_hangs(store, dip, tmp_path, monkeypa
     else:
         shadow(store, written(tmp_path, "slow.py", SIGNAL.format(body)))
     with worker_for(store, CANDLES.head(96)) as worker:
-        chores = Chores(worker, WorkerSettings())
+        chores = BackgroundJobs(worker, WorkerSettings())
         try:
             worker.tick()
             chores.start_due()

@@ -13,7 +13,7 @@ from edgeproof.agents.live.feeds import Feeds
 from edgeproof.agents.live.models import Models
 from edgeproof.agents.review import proposals
 from edgeproof.agents.shadows import forward_trials as trials
-from edgeproof.agents.store import Store
+from edgeproof.agents.store import AgentStore
 from edgeproof.agents.workspace import Workspace
 from edgeproof.market.clock import DAY, HOUR, iso, parse_time
 from edgeproof.strategies.base import Definition
@@ -31,7 +31,7 @@ TURNED = LATER.with_columns(price_usd=pl.when(_is_new).then(2 - pl.col("price_us
 
 @cache
 def _reviewed_once():
-    with TemporaryDirectory() as folder, Store(Path(folder)) as store:
+    with TemporaryDirectory() as folder, AgentStore(Path(folder)) as store:
         add_loser(store, policy="strict")
         return proposals.proposal(store, reviewed(store).proposal)
 

@@ -11,11 +11,11 @@ import polars as pl
 import edgeproof as ep
 from edgeproof import cli
 from edgeproof.agents.live.accounts import find_book, paper_run
-from edgeproof.agents.live.background_jobs import Chores
+from edgeproof.agents.live.background_jobs import BackgroundJobs
 from edgeproof.agents.live.messages import LOG
 from edgeproof.agents.live.parity import parity
 from edgeproof.agents.live.worker import open_worker
-from edgeproof.agents.store import LiveTerms, Store
+from edgeproof.agents.store import AgentStore, LiveTerms
 from edgeproof.agents.workspace import WorkerSettings, Workspace
 from edgeproof.market.candles.series import CandleColumns
 from edgeproof.market.candles.store import CandleStore
@@ -135,7 +135,7 @@ def logged(*actions):
 
 
 def assert_as_backtest(name, strategy, data):
-    with Store(HOME) as store:
+    with AgentStore(HOME) as store:
         paper, backtest = paper_run(store, name), ep.backtest(strategy, data)
     assert len(backtest.trades)
     assert (
@@ -151,7 +151,7 @@ class Desk:
 
     def __init__(self, stack, **options):
         self.clock, self.workspace, self.time = Clock(START), Workspace(HOME), START - STEP
-        self.store = stack.enter_context(Store(HOME, self.clock))
+        self.store = stack.enter_context(AgentStore(HOME, self.clock))
         self._running, self.options = stack.enter_context(ExitStack()), options
         self.restart()
 
@@ -159,7 +159,7 @@ class Desk:
         self._running.close()
         opened = open_worker(self.workspace, COSTS, clock=self.clock, **self.options)
         self.worker = self._running.enter_context(opened)
-        self.chores = Chores(self.worker, WorkerSettings(auto_review=False))
+        self.chores = BackgroundJobs(self.worker, WorkerSettings(auto_review=False))
 
     def add(self, strategy=TOKENS, name="bot", **terms):
         self.store.add(name, load_strategy(strategy), by="ann", live=LiveTerms(**{"source": "none", **terms}))

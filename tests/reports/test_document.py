@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 from edgeproof.reports.document import run_document, to_json
-from edgeproof.results.run import Benchmark, Recipe, Table
+from edgeproof.results.run import Benchmark, Recipe, RunTable
 from tests.reports.runs import make_run, series, trades
 
 
@@ -53,7 +53,7 @@ def test_whatever_a_kind_or_a_user_adds_becomes_json():
     document = parsed(
         make_run(
             figures={"edge_pct": np.nan, "quality": {"samples": np.int32(4)}},
-            tables={"parts": Table(pl.DataFrame({"size_usd": [np.inf, None, 1.0]}), "A note")},
+            tables={"parts": RunTable(pl.DataFrame({"size_usd": [np.inf, None, 1.0]}), "A note")},
             recipe=Recipe(params, {}, None, {}),
         )
     )

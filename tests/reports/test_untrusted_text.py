@@ -10,7 +10,7 @@ import pytest
 from edgeproof.reports.document import run_document, to_json
 from edgeproof.reports.pages import markdown_report
 from edgeproof.reports.wording import plain
-from edgeproof.results.run import Benchmark, Recipe, Table
+from edgeproof.results.run import Benchmark, Recipe, RunTable
 from tests.reports.runs import html_page, make_run, markdown_page, series, terminal_output, trades
 
 TEXTS = [
@@ -38,7 +38,7 @@ def run_with(text):
         funnel={text: 1},
         benchmark=Benchmark(text, series("equity", [1000])),
         figures={"best": text, text: {text: text, "verdict": text}},
-        tables={text: Table(pl.DataFrame({text: [text]}), text)},
+        tables={text: RunTable(pl.DataFrame({text: [text]}), text)},
         recipe=Recipe({text: text}, {}, None, {text: "da7a"}),
     )
 

@@ -5,7 +5,7 @@ import pytest
 from edgeproof.market.clock import DAY
 from edgeproof.reports.charts import MOST_POINTS
 from edgeproof.reports.run_charts import MOST_TRADES_MARKED, equity_charts, price_charts
-from edgeproof.results.run import Benchmark, Recipe, Table
+from edgeproof.results.run import Benchmark, Recipe, RunTable
 from tests.reports.runs import PAGES, VIEWS, html_page, make_run, series, terminal_output, trades
 
 every_view = pytest.mark.parametrize("read", VIEWS.values(), ids=VIEWS)
@@ -66,7 +66,7 @@ def test_a_new_kind_shows_its_own_figures(read):
 @every_page
 def test_a_new_kind_shows_its_own_tables_and_columns_but_not_empty_ones(read):
     frame = trades([1], price=1.2e-9).with_columns(ticker=pl.lit("PEPE"), memo=pl.lit(""), hint=None)
-    pools = Table(pl.DataFrame({"pool": ["ETH/USDC"], "apy_pct": [4.2]}), "Chosen with hindsight.")
+    pools = RunTable(pl.DataFrame({"pool": ["ETH/USDC"], "apy_pct": [4.2]}), "Chosen with hindsight.")
     text = read(make_run(trades=frame, tables={"pools": pools}))
     assert "Pools Chosen with hindsight. Pool APY ETH/USDC 4.20%" in text
     assert all(word in text for word in ("PEPE", "1.2e-9"))

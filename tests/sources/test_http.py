@@ -7,7 +7,7 @@ from email.utils import format_datetime
 import pytest
 
 from edgeproof.errors import InputError, ServiceError
-from edgeproof.sources.http import HttpError, RegionalBlockError, Service, back_off
+from edgeproof.sources.http import HttpClient, HttpError, RegionalBlockError, back_off
 from tests.service_server import FakeTime, serve
 
 
@@ -18,7 +18,7 @@ def in_turn(*replies):
 
 def service(url, fake=None, **options):
     fake = fake or FakeTime()
-    return Service("Example", url, sleep=fake.sleep, clock=fake.clock, **options)
+    return HttpClient("Example", url, sleep=fake.sleep, clock=fake.clock, **options)
 
 
 def test_calls_keep_the_path_and_query_of_the_base_address():

@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 from fastapi.testclient import TestClient
 
-from edgeproof.agents.store import Store
+from edgeproof.agents.store import AgentStore
 from edgeproof.agents.workspace import Workspace
 from edgeproof.web.app import create_app
 from tests.agents.helpers import DATA, Clock, add_loser, reviewed
@@ -16,7 +16,7 @@ def _prepared(tmp_path_factory):
     workspace = Workspace(tmp_path_factory.mktemp("web"))
     workspace.snapshots.mkdir(parents=True)
     DATA.with_columns(pl.col("token") + MARKUP).write_parquet(workspace.snapshots / "launches.parquet")
-    with Store(workspace.folder, Clock()) as store:
+    with AgentStore(workspace.folder, Clock()) as store:
         add_loser(store)
         assert reviewed(store).proposal == 1
         store.db.run("UPDATE proposals SET analysis = ?", f"A model wrote {MARKUP}")
@@ -36,7 +36,7 @@ def clock():
 
 @pytest.fixture
 def store(workspace, clock):
-    with Store(workspace.folder, clock) as opened:
+    with AgentStore(workspace.folder, clock) as opened:
         yield opened
 
 

@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 import edgeproof as ep
 from edgeproof.agents.live.accounts import find_book, open_book
 from edgeproof.agents.shadows.following import add_shadow
-from edgeproof.agents.store import FilterTerms, Store
+from edgeproof.agents.store import AgentStore, FilterTerms
 from edgeproof.agents.workspace import Workspace
 from edgeproof.cli import app
 from edgeproof.cli.options import DEFAULT_HOME
@@ -101,7 +101,7 @@ def test_the_demo_stands_in_until_there_is_an_agent():
     home = Path("mine")
     assert shown_folder(home) == home
     for folder in (home / "demo", home):
-        with Store(folder) as store:
+        with AgentStore(folder) as store:
             add(store)
         assert shown_folder(home) == folder
 

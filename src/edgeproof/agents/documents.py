@@ -9,7 +9,7 @@ from edgeproof.agents.live.accounts import find_book, paper_run
 from edgeproof.agents.review import proposals
 from edgeproof.agents.review.loss_review import ReviewResult
 from edgeproof.agents.shadows.scoring import shadow_scores
-from edgeproof.agents.store import Store
+from edgeproof.agents.store import AgentStore
 from edgeproof.market.clock import iso
 from edgeproof.reports.document import run_document
 from edgeproof.reports.gate_document import gate_document
@@ -33,7 +33,7 @@ WHERE agent = ? AND source != 'backtest' GROUP BY 1
 """
 
 
-def agent_summary(store: Store, name: str) -> dict[str, Any]:
+def agent_summary(store: AgentStore, name: str) -> dict[str, Any]:
     agent = store.agent(name)
     sql = "SELECT count(*), total(pnl) FROM trades WHERE agent = ?"
     ((closed, pnl),) = store.db.all(sql, agent.name)
@@ -47,7 +47,7 @@ def agent_summary(store: Store, name: str) -> dict[str, Any]:
     }
 
 
-def agent_document(store: Store, name: str) -> dict[str, Any]:
+def agent_document(store: AgentStore, name: str) -> dict[str, Any]:
     agent = store.agent(name)
 
     def rows(sql: str, *times: str) -> list[dict[str, Any]]:
@@ -71,7 +71,7 @@ def agent_document(store: Store, name: str) -> dict[str, Any]:
     return {**document, **run_document(run)} if run else document
 
 
-def how_it_improves(store: Store, name: str) -> list[dict[str, Any]]:
+def how_it_improves(store: AgentStore, name: str) -> list[dict[str, Any]]:
     """Each version: what changed, what its backtest promised, and the trades opened while it was the rule."""
     versions = store.db.all(
         "SELECT versions.*, gate FROM versions LEFT JOIN proposals ON id = proposal WHERE versions.agent = ? "
@@ -105,7 +105,7 @@ def _promise(gate: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def review_document(store: Store, result: ReviewResult) -> dict[str, Any]:
+def review_document(store: AgentStore, result: ReviewResult) -> dict[str, Any]:
     return {
         **{key: getattr(result, key) for key in ("agent", "reviewer", "losses", "diagnosis")},
         "rounds": [gate_document(each) for each in result.rounds],

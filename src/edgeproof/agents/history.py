@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from edgeproof.agents.store import Agent, Store, to_text
+from edgeproof.agents.store import Agent, AgentStore, to_text
 from edgeproof.errors import InputError
 from edgeproof.market.clock import DAY, floor_time, parse_time, times_of
 from edgeproof.market.tables.table import Source
@@ -21,7 +21,7 @@ from edgeproof.strategies.backtest import backtest
 _COLUMNS = ("symbol", "side", "entry_time", "exit_time", "entry_price", "exit_price", "pnl", "return_pct", "reason")
 
 
-def import_backtest(store: Store, agent: Agent, data: Any, **options: Any) -> int:
+def import_backtest(store: AgentStore, agent: Agent, data: Any, **options: Any) -> int:
     """Adds what the current rules would have closed since the history so far. Gives the number of new trades."""
     if agent.history_from not in (None, "backtest"):
         raise InputError(f"{agent.name} has a history of its own, and a backtest would mix made-up trades into it.")
@@ -34,7 +34,7 @@ def import_backtest(store: Store, agent: Agent, data: Any, **options: Any) -> in
         return add_trades(store, agent.name, with_facts(fresh, strategy.entry_facts(data)), "backtest")
 
 
-def import_file(store: Store, agent: Agent, path: Source) -> int:
+def import_file(store: AgentStore, agent: Agent, path: Source) -> int:
     """Rows that it already has are passed over, so a growing file can be imported again and again."""
     if agent.history_from == "worker":
         raise InputError(f"{agent.name} has a history from the worker. Add another agent for your bot's own trades.")
@@ -50,7 +50,7 @@ def import_file(store: Store, agent: Agent, path: Source) -> int:
     return added
 
 
-def forget_backtest(store: Store, name: str) -> None:
+def forget_backtest(store: AgentStore, name: str) -> None:
     """Trades that really happened replace those that a backtest made up."""
     for table in ("trades", "days"):
         store.db.run(f"DELETE FROM {table} WHERE agent = ? AND source = 'backtest'", name)
@@ -80,7 +80,7 @@ def with_facts(
     ]
 
 
-def add_trades(store: Store, name: str, trades: Iterable[Mapping[str, Any]], source: str) -> int:
+def add_trades(store: AgentStore, name: str, trades: Iterable[Mapping[str, Any]], source: str) -> int:
     sql = (
         f"INSERT OR IGNORE INTO trades (agent, {', '.join(_COLUMNS)}, features, source) VALUES ({', '.join('?' * 12)})"
     )
@@ -91,7 +91,7 @@ def add_trades(store: Store, name: str, trades: Iterable[Mapping[str, Any]], sou
     )
 
 
-def add_days(store: Store, name: str, returns: Mapping[int, float], source: str) -> None:
+def add_days(store: AgentStore, name: str, returns: Mapping[int, float], source: str) -> None:
     sql = (
         "INSERT INTO days (agent, start, return_pct, source) VALUES (?, ?, ?, ?) "
         "ON CONFLICT DO UPDATE SET return_pct = excluded.return_pct WHERE source = 'file'"

@@ -72,7 +72,7 @@ class Agent:
     live: LiveTerms
 
 
-class Store:
+class AgentStore:
     def __init__(self, folder: Path, clock: Clock = wall_clock) -> None:
         self.folder, self.now = folder, clock
         self.db = Database(folder / "edgeproof.sqlite")

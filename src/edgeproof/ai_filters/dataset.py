@@ -33,7 +33,7 @@ class OldPrompt:
 
 
 @dataclass(frozen=True, slots=True)
-class Row:
+class DatasetRow:
     """A trade's outcome and where its line is. Payloads stay on disk, since together they can outgrow memory."""
 
     id: str
@@ -119,7 +119,7 @@ def parts_of(path: Path) -> list[Path]:
     return [parts[number] for number in sorted(parts)]
 
 
-def read_rows(path: Path, torn: list[str] | None = None) -> Iterator[Row]:
+def read_rows(path: Path, torn: list[str] | None = None) -> Iterator[DatasetRow]:
     """A last line that was cut short is refused too, unless there is a `torn` list to note it in."""
     with _opened(path) as file:
         offset = 0
@@ -136,7 +136,7 @@ def read_rows(path: Path, torn: list[str] | None = None) -> Iterator[Row]:
             offset += len(text)
 
 
-def whole_rows(rows: Iterable[Row]) -> Iterator[dict[str, Any]]:
+def whole_rows(rows: Iterable[DatasetRow]) -> Iterator[dict[str, Any]]:
     """Each row's line, read again."""
     for path, together in groupby(rows, lambda row: row.path):
         with _opened(path) as file:
@@ -148,7 +148,7 @@ def whole_rows(rows: Iterable[Row]) -> Iterator[dict[str, Any]]:
                 yield values
 
 
-def cases_of(rows: Sequence[Row]) -> Iterator[Payload | OldPrompt]:
+def cases_of(rows: Sequence[DatasetRow]) -> Iterator[Payload | OldPrompt]:
     """What a filter may see of each row. The outcome goes no further than here."""
     for row, values in zip(rows, whole_rows(rows), strict=True):
         if row.has_payload:
@@ -181,7 +181,7 @@ def _parsed(text: bytes, place: str) -> dict[str, Any]:
     return values
 
 
-def _row(values: dict[str, Any], path: Path, number: int, offset: int) -> Row:
+def _row(values: dict[str, Any], path: Path, number: int, offset: int) -> DatasetRow:
     place = f"{path}, line {number}"
     try:
         line = _Line.model_validate(values)
@@ -194,7 +194,7 @@ def _row(values: dict[str, Any], path: Path, number: int, offset: int) -> Row:
         raise InputError(f"{place}: formatVersion {line.format_version} is unknown to this release. Upgrade edgeproof.")
     if line.payload is None and not line.human_prompt:
         raise InputError(f"{place}: there is neither a `payload` nor a `humanPrompt`. Mend or delete the line.")
-    return Row(
+    return DatasetRow(
         id=line.signal_id,
         strategy=sys.intern(line.strategy_name),
         symbol=sys.intern(line.symbol),

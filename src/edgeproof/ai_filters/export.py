@@ -15,10 +15,10 @@ from typing import Any
 import polars as pl
 from pydantic import BaseModel, ConfigDict
 
-from edgeproof.ai_filters.dataset import FORMAT_VERSION, Row, files_of, read_rows, slug, whole_rows
+from edgeproof.ai_filters.dataset import FORMAT_VERSION, DatasetRow, files_of, read_rows, slug, whole_rows
 from edgeproof.ai_filters.payload import Payload, from_json, payload_of, to_json
 from edgeproof.errors import InputError, NotEnoughDataError, unknown_name
-from edgeproof.execution.entry_filter import Entry, EntryGate
+from edgeproof.execution.entry_filter import Entry, EntryFilter
 from edgeproof.results.run import Run
 
 Folder = str | os.PathLike[str]
@@ -37,7 +37,7 @@ class ExportSettings(BaseModel):
 class EntryLog:
     """An entry gate that keeps each entry's payload for `write_chunk`, and leaves the decision to `inner`."""
 
-    def __init__(self, inner: EntryGate | None = None) -> None:
+    def __init__(self, inner: EntryFilter | None = None) -> None:
         self.inner = inner
         self.terms = getattr(inner, "terms", {})
         self.vetoes = 0
@@ -121,7 +121,7 @@ def merge_chunks(
     )
 
 
-def mixture_warnings(rows: Sequence[Row]) -> list[str]:
+def mixture_warnings(rows: Sequence[DatasetRow]) -> list[str]:
     warnings = []
     if len({(row.strategy, row.run) for row in rows}) > 1:
         warnings.append(f"The rows come from several runs: {_listed(rows)}.")
@@ -156,7 +156,7 @@ def _row(trade: dict[str, Any], payload: Payload) -> dict[str, Any]:
     }
 
 
-def _chosen(rows: Sequence[Row], runs: Collection[str], all_runs: bool) -> list[Row]:
+def _chosen(rows: Sequence[DatasetRow], runs: Collection[str], all_runs: bool) -> list[DatasetRow]:
     """`rows` ends with the latest chunk."""
     known = {row.run for row in rows}
     for run in set(runs) - known:
@@ -170,8 +170,8 @@ def _chosen(rows: Sequence[Row], runs: Collection[str], all_runs: bool) -> list[
     return chosen
 
 
-def _without_duplicates(rows: Sequence[Row]) -> list[Row]:
-    firsts: dict[str, Row] = {}
+def _without_duplicates(rows: Sequence[DatasetRow]) -> list[DatasetRow]:
+    firsts: dict[str, DatasetRow] = {}
     for row in rows:
         if (first := firsts.setdefault(row.id, row)) is not row:
             one, other = whole_rows([first, row])
@@ -180,10 +180,10 @@ def _without_duplicates(rows: Sequence[Row]) -> list[Row]:
                     f"{first.place} and {row.place} both hold signal {row.id!r:.60}, but its `{differing[0]}` differs. "
                     "Delete the chunk that is out of date, or choose one run with --run."
                 )
-    return sorted(firsts.values(), key=Row.order)
+    return sorted(firsts.values(), key=DatasetRow.order)
 
 
-def _listed(rows: Iterable[Row], most: int = 8) -> str:
+def _listed(rows: Iterable[DatasetRow], most: int = 8) -> str:
     runs = list(dict.fromkeys(f"{row.strategy} {row.run}".strip() for row in rows))
     return ", ".join(runs[-most:]) + (f" and {len(runs) - most:,} more" if len(runs) > most else "")
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING
 
-from edgeproof.ai_filters.dataset import OldPrompt, Row, cases_of
+from edgeproof.ai_filters.dataset import DatasetRow, OldPrompt, cases_of
 from edgeproof.ai_filters.judge import Answer, Judge, Ruling, ruling_of
 from edgeproof.errors import InputError, StrategyError
 
@@ -26,7 +26,7 @@ class Replayed:
     withheld: set[str] = field(default_factory=set)
 
 
-def refuse_old_rows(judge: Judge, rows: Sequence[Row]) -> None:
+def refuse_old_rows(judge: Judge, rows: Sequence[DatasetRow]) -> None:
     """Comes before any call, so that nothing is paid for a replay that cannot finish."""
     blind = bool(judge.model and judge.model.blind)
     if (judge.function or blind) and (old := next((row for row in rows if not row.has_payload), None)):
@@ -37,7 +37,9 @@ def refuse_old_rows(judge: Judge, rows: Sequence[Row]) -> None:
         )
 
 
-def replay(judge: Judge, rows: Sequence[Row], repeat: int, parallel: int, on_row: Callable[[float], None]) -> Replayed:
+def replay(
+    judge: Judge, rows: Sequence[DatasetRow], repeat: int, parallel: int, on_row: Callable[[float], None]
+) -> Replayed:
     """`on_row` is told of progress, in rows."""
     replayed, model = Replayed(), judge.model
     if model is None:
@@ -83,7 +85,7 @@ def _concurrently(jobs: Iterable[Callable[[], Call]], parallel: int, on_done: Ca
 
 
 @contextmanager
-def _at(row: Row) -> Iterator[None]:
+def _at(row: DatasetRow) -> Iterator[None]:
     try:
         yield
     except (InputError, StrategyError) as error:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from edgeproof.ai_filters.dataset import Row, latest_dataset, parts_of, read_rows
+from edgeproof.ai_filters.dataset import DatasetRow, latest_dataset, parts_of, read_rows
 from edgeproof.ai_filters.export import EXPORT_DIR, mixture_warnings
 from edgeproof.ai_filters.judge import File, FunctionLike, Judge, checked_quality
 from edgeproof.ai_filters.replay import refuse_old_rows, replay
@@ -135,17 +135,19 @@ def _judges(
     return [judge for judge in judges if not judge.is_live_only], skipped
 
 
-def _read(path: Path) -> tuple[list[Row], list[str]]:
+def _read(path: Path) -> tuple[list[DatasetRow], list[str]]:
     """In order of time. A trade counted twice would pass for twice the evidence."""
     rows = [row for part in parts_of(path) for row in read_rows(part)]
     if not rows:
         raise NotEnoughDataError(f"{path} holds no rows. Export a backtest that has closed trades.")
     distinct = {(row.id, row.time, row.symbol, row.direction, row.profit): row for row in rows}
     repeats = len(rows) - len(distinct)
-    return sorted(distinct.values(), key=Row.order), [f"Repeated rows are left out: {repeats:,}."] * bool(repeats)
+    return sorted(distinct.values(), key=DatasetRow.order), [f"Repeated rows are left out: {repeats:,}."] * bool(
+        repeats
+    )
 
 
-def _between(rows: list[Row], since: Moment | None, until: Moment | None) -> list[Row]:
+def _between(rows: list[DatasetRow], since: Moment | None, until: Moment | None) -> list[DatasetRow]:
     first = 0 if since is None else parse_time(since, "since")
     stop = NEVER if until is None else parse_time(until, "until")
     if kept := [row for row in rows if first <= row.time < stop]:
@@ -155,7 +157,7 @@ def _between(rows: list[Row], since: Moment | None, until: Moment | None) -> lis
     )
 
 
-def _trades(rows: Sequence[Row]) -> pl.DataFrame:
+def _trades(rows: Sequence[DatasetRow]) -> pl.DataFrame:
     return pl.DataFrame(
         [
             time_column("time", [row.time for row in rows]),
@@ -180,7 +182,7 @@ def _variant_warnings(variants: Sequence[Variant]) -> list[str]:
     return list(dict.fromkeys(warnings))
 
 
-def _row_warnings(rows: Sequence[Row]) -> list[str]:
+def _row_warnings(rows: Sequence[DatasetRow]) -> list[str]:
     warnings = mixture_warnings(rows)
     if twins := len(rows) - len({(row.time, row.symbol, row.direction) for row in rows}):
         warnings.append(f"Rows that share their time, symbol and direction with another: {twins:,}. Each one counts.")

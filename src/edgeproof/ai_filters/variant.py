@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from edgeproof.ai_filters.dataset import Row
+from edgeproof.ai_filters.dataset import DatasetRow
 from edgeproof.ai_filters.judge import Judge, Ruling, blind_warnings
 from edgeproof.ai_filters.replay import Replayed
 from edgeproof.ai_filters.scores import QualityScore, Score, agrees, by_quality, scores, verdict
@@ -50,7 +50,7 @@ class Variant:
 
 
 def assess(
-    judge: Judge, rows: Sequence[Row], trades: pl.DataFrame, replayed: Replayed, min_quality: int, variants: int
+    judge: Judge, rows: Sequence[DatasetRow], trades: pl.DataFrame, replayed: Replayed, min_quality: int, variants: int
 ) -> Variant:
     """Only each row's first sample is scored, since a live check gets one."""
     model = judge.model
@@ -108,7 +108,7 @@ def assess(
     )
 
 
-def _flip_rate_pct(rows: Sequence[Row], rulings: Sequence[Sequence[Ruling]], min_quality: int) -> float | None:
+def _flip_rate_pct(rows: Sequence[DatasetRow], rulings: Sequence[Sequence[Ruling]], min_quality: int) -> float | None:
     """Of the rows answered more than once, the share that were both approved and vetoed."""
     flips = []
     for row, samples in zip(rows, rulings, strict=True):

@@ -12,7 +12,7 @@ from edgeproof.agents.live.background_jobs import run_replay
 from edgeproof.agents.live.messages import LOG
 from edgeproof.agents.live.worker import open_worker
 from edgeproof.agents.review.loss_review import review
-from edgeproof.agents.store import Store
+from edgeproof.agents.store import AgentStore
 from edgeproof.agents.workspace import WorkerSettings, Workspace
 from edgeproof.ai_filters.export import EntryLog, write_chunk
 from edgeproof.ai_filters.train import ai_train
@@ -48,7 +48,7 @@ def demo(out: options.Out = None, as_json: options.Json = False, home: options.H
     signal = backtest(STARTERS / "strategy.py", simulate_candles(120), entry_gate=log)
     trial = ai_train(write_chunk(signal, log, workspace.folder / "datasets"), recent=0)
     runs = [engine, signal, backtest(rules, launches)]
-    with Store(workspace.folder) as store:
+    with AgentStore(workspace.folder) as store:
         store.add(AGENT, rules, by="demo")
         reviewed = review_document(store, review(store, AGENT, launches))
     # So that the web app has a paper record to show.
@@ -85,7 +85,7 @@ def demo(out: options.Out = None, as_json: options.Json = False, home: options.H
 
 def _start_afresh(folder: Path) -> None:
     """An earlier demo's review would hold this one off for six hours, and its fixes would count as trials."""
-    with Store(folder) as store:
+    with AgentStore(folder) as store:
         if others := [name for name in store.names() if name != AGENT]:
             raise InputError(
                 f"The demo empties {folder}, which holds your agent {others[0]}. Give the demo another --home."

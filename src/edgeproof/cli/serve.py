@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from edgeproof.agents.store import Store
+from edgeproof.agents.store import AgentStore
 from edgeproof.agents.workspace import Workspace
 from edgeproof.cli import options
 from edgeproof.cli.demo import AGENT as DEMO_AGENT
@@ -49,7 +49,7 @@ def shown_folder(home: Path) -> Path:
 def _agents_in(folder: Path) -> list[str]:
     if not (folder / "edgeproof.sqlite").exists():
         return []
-    with Store(folder) as store:
+    with AgentStore(folder) as store:
         return store.names()
 
 

@@ -33,7 +33,7 @@ class Entry:
         return hashlib.sha256(repr((self.strategy, self.time, self.symbol, self.side)).encode()).hexdigest()[:16]
 
 
-class EntryGate(Protocol):
+class EntryFilter(Protocol):
     """One that also has a dict called `terms` gets that into the recipe of the run."""
 
     def veto(self, entry: Entry) -> str | None:

@@ -29,7 +29,7 @@ class Signal(NamedTuple):
     features: Mapping[str, Any] | None = None
 
 
-class Terms(TypedDict, total=False):
+class SignalTerms(TypedDict, total=False):
     take_profit: float | None
     stop_loss: float | None
     take_profit_pct: float | None
@@ -45,7 +45,7 @@ class Terms(TypedDict, total=False):
     features: Mapping[str, Any] | None
 
 
-def long(**terms: Unpack[Terms]) -> Signal:
+def long(**terms: Unpack[SignalTerms]) -> Signal:
     """A signal to buy. It needs a target and a stop.
 
     Args:
@@ -63,7 +63,7 @@ def long(**terms: Unpack[Terms]) -> Signal:
     return Signal("long", **terms)
 
 
-def short(**terms: Unpack[Terms]) -> Signal:
+def short(**terms: Unpack[SignalTerms]) -> Signal:
     """A signal to sell short. It takes the terms of `long`, mirrored."""
     return Signal("short", **terms)
 

@@ -24,7 +24,7 @@ from edgeproof.llm.formats import Json
 from edgeproof.llm.prices import likely_tokens, most_tokens, price
 from edgeproof.llm.providers import split_name, without_keys
 from edgeproof.llm.recordings import Recordings
-from edgeproof.llm.service import Service
+from edgeproof.llm.service import ProviderClient
 from edgeproof.llm.settings import ModelSettings
 from edgeproof.market.clock import parse_time
 
@@ -49,7 +49,7 @@ class Model:
         self._recordings = Recordings(
             None if recordings is None else Path(recordings), read_only=self.settings.offline or self.settings.estimate
         )
-        self._services: list[Service] = []  # One at most
+        self._services: list[ProviderClient] = []  # One at most
         self._turns = threading.Condition()
         self._in_flight: set[str] = set()
         self._asked: set[str] = set()
@@ -117,7 +117,7 @@ class Model:
     def _buy(self, key: str, sample: int, body: Json, request: str) -> Reply:
         with self._turns:
             if not self._services:
-                self._services.append(Service(self._provider, self.settings))
+                self._services.append(ProviderClient(self._provider, self.settings))
         held_usd = self._budget.hold(self._price(most_tokens(request), self.settings.max_output_tokens))
         spent_usd = None
         try:
@@ -172,7 +172,7 @@ def _checked(messages: Sequence[Message]) -> list[Message]:
     return [{"role": each["role"], "content": each["content"].encode(errors="replace").decode()} for each in messages]
 
 
-def _release(services: list[Service], recordings: Recordings) -> None:
+def _release(services: list[ProviderClient], recordings: Recordings) -> None:
     while services:
         services.pop().close()
     recordings.close()

@@ -24,7 +24,7 @@ _NO_CREDIT = re.compile(r"insufficient_quota|credit balance", re.I)
 _FLAGGED = re.compile(r"flagged|moderation|content_filter", re.I)
 
 
-class Service:
+class ProviderClient:
     def __init__(self, provider: Provider, settings: ModelSettings) -> None:
         self._provider, self._settings = provider, settings
         self._url = settings.base_url or provider.url

@@ -13,7 +13,7 @@ from edgeproof.reports.parts import cell, table, value_text
 from edgeproof.reports.view import SIMULATED
 from edgeproof.reports.wording import counted, label, plain, shown
 from edgeproof.validation.sweeps.grid import Failure, Params, size_of
-from edgeproof.validation.sweeps.results import CONFIDENCE_PCT, Ranking, Row, Sweep, WalkForward
+from edgeproof.validation.sweeps.results import CONFIDENCE_PCT, Ranking, Sweep, SweepRow, WalkForward
 
 _NEEDED = f"{CONFIDENCE_PCT}% is needed"
 
@@ -97,7 +97,7 @@ def params_text(params: Params) -> str:
     return plain(", ".join(f"{name}={value_text(value)}" for name, value in params.items()))
 
 
-def _heat_map(sweep: Sweep, rows: Sequence[Row], names: Sequence[str], scale: float, *, pooled: bool) -> HeatMap:
+def _heat_map(sweep: Sweep, rows: Sequence[SweepRow], names: Sequence[str], scale: float, *, pooled: bool) -> HeatMap:
     across, down = names[-1], names[0] if len(names) > 1 else ""
 
     def place(params: Params) -> tuple[str, str]:
@@ -143,12 +143,12 @@ def _share(pct: float | None) -> str:
     return "n/a" if pct is None else f"{min(int(pct * 10), 999) / 10:.1f}%"
 
 
-def _figures(result: Row | WalkForward, benchmark: tuple[str, float] | None) -> tuple[Figure, ...]:
+def _figures(result: SweepRow | WalkForward, benchmark: tuple[str, float] | None) -> tuple[Figure, ...]:
     own = [figure(key, getattr(result, key)) for key in ("sharpe", "return_pct", "max_drawdown_pct", "trades")]
     return (*own, replace(figure("return_pct", benchmark[1]), label=plain(benchmark[0]))) if benchmark else tuple(own)
 
 
-def _rows(title: str, rows: Sequence[Row], sweep: Sweep, most_rows: int) -> Grid:
+def _rows(title: str, rows: Sequence[SweepRow], sweep: Sweep, most_rows: int) -> Grid:
     keys = ("sharpe", "return_pct", "max_drawdown_pct", "trades")
     cells: list[list[str | Cell]] = [
         [*map(value_text, row.params.values()), *(cell(key, getattr(row, key)) for key in keys)] for row in rows

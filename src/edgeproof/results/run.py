@@ -19,7 +19,7 @@ FEW_TRADES = 30
 
 
 @dataclass(frozen=True)
-class Table:
+class RunTable:
     """Rows that a kind adds to its report. A column's name ends in its unit."""
 
     rows: pl.DataFrame
@@ -74,7 +74,7 @@ class Run:
 
     # What a kind adds. Reports show these without knowing the kind.
     figures: Mapping[str, Any] = field(default_factory=dict)
-    tables: Mapping[str, Table] = field(default_factory=dict)
+    tables: Mapping[str, RunTable] = field(default_factory=dict)
     plots: Mapping[str, Plot] = field(default_factory=dict)
     benchmark: Benchmark | None = None
     prices: Mapping[str, pl.DataFrame] = field(default_factory=dict)  # time, price: to mark trades on

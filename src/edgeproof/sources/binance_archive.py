@@ -14,7 +14,7 @@ import polars as pl
 from edgeproof.errors import InputError, ServiceError
 from edgeproof.market.clock import DAY, Floats, floor_time, interval_name, parse_interval, to_datetime
 from edgeproof.sources.feeds import Feed, Page, as_rows, reading_reply
-from edgeproof.sources.http import MEGABYTE, HttpError, Service
+from edgeproof.sources.http import MEGABYTE, HttpClient, HttpError
 
 ARCHIVE = "binance-archive"
 
@@ -25,7 +25,7 @@ _SURELY_PUBLISHED = 21 * DAY
 _LEAST_MICROSECONDS = 1e14
 
 
-def archive_feed(service: Service, symbol: str, interval: int, now: int, max_megabytes: float) -> Feed:
+def archive_feed(service: HttpClient, symbol: str, interval: int, now: int, max_megabytes: float) -> Feed:
     if interval not in map(parse_interval, _INTERVALS):
         raise InputError(f"{ARCHIVE} has no {interval_name(interval)} candles. Choose from: {', '.join(_INTERVALS)}.")
     (market, name), frame = _market(symbol), interval_name(interval)
@@ -59,7 +59,7 @@ def _market(symbol: str) -> tuple[str, str]:
     return "futures/um" if settled_in else "spot", base + quote
 
 
-def _read(service: Service, path: str, max_megabytes: float) -> Floats | None:
+def _read(service: HttpClient, path: str, max_megabytes: float) -> Floats | None:
     name = f"{service.name}: {path.rpartition('/')[2]}"
     try:
         packed = service.download(path)

@@ -59,7 +59,7 @@ def header_time(text: str | None) -> int | None:
         return None
 
 
-class Service:
+class HttpClient:
     """A service at a base address, for one thread. Messages give its name, never the address, which may hold a key."""
 
     def __init__(

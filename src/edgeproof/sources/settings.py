@@ -8,7 +8,7 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
-from edgeproof.sources.http import Service
+from edgeproof.sources.http import HttpClient
 
 SPOT_COINS = ("BTC", "ETH", "SOL", "BNB", "XRP", "ADA", "DOGE", "AVAX", "LINK", "DOT", "LTC", "TRX", "UNI", "POL")
 GAS_NODES = {
@@ -78,8 +78,8 @@ class DownloadSettings(BaseModel):
             raise ValueError(f'say in gas_coins which coin pays for gas on {chain!r}, as in {chain} = "ETH"')
         return self
 
-    def service(self, name: str, url: str, calls_per_minute: float | None = None) -> Service:
-        return Service(
+    def service(self, name: str, url: str, calls_per_minute: float | None = None) -> HttpClient:
+        return HttpClient(
             name,
             url,
             calls_per_minute=calls_per_minute,

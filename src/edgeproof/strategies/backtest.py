@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from typing import Any, Self
 
-from edgeproof.execution.entry_filter import EntryGate
+from edgeproof.execution.entry_filter import EntryFilter
 from edgeproof.execution.loop import Listener, Loop
 from edgeproof.llm.model import Model
 from edgeproof.market.clock import Moment
@@ -38,7 +38,7 @@ class Backtest:
         days: float | None = None,
         on_event: Listener | None = None,
         model: Model | str | None = None,
-        entry_gate: EntryGate | None = None,
+        entry_gate: EntryFilter | None = None,
         skip: bool = True,
         **settings: Any,
     ) -> None:

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema
 
 from edgeproof.errors import validated
-from edgeproof.execution.entry_filter import EntryGate
+from edgeproof.execution.entry_filter import EntryFilter
 from edgeproof.execution.forward import Resumable
 from edgeproof.execution.logbook import Logbook
 from edgeproof.execution.settings import Settings
@@ -41,7 +41,7 @@ class Setup:
     settings: Settings
     logbook: Logbook
     advisor: Advisor | None = None
-    entry_gate: EntryGate | None = None
+    entry_gate: EntryFilter | None = None
     held: tuple[str, ...] = ()  # positions that an earlier version of the rules left open
 
     @classmethod
@@ -55,7 +55,7 @@ class Setup:
         days: float | None = None,
         listening: bool = False,
         model: Any = None,
-        entry_gate: EntryGate | None = None,
+        entry_gate: EntryFilter | None = None,
         **settings: Any,
     ) -> Setup:
         checked = validated(Settings, settings, where="backtest", what="setting")

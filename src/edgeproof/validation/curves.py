@@ -47,7 +47,7 @@ class Curve:
         return self.equity[np.searchsorted(self.times, times, side="right") - 1]
 
 
-class _Saved(BaseModel):
+class _SavedRun(BaseModel):
     """What a comparison needs from `run.json`."""
 
     format_version: int
@@ -73,7 +73,7 @@ def read_curve(source: CurveSource, role: str) -> Curve:
     return curve
 
 
-def _from_cash(name: str, run: Run | _Saved, times: Times, equity: Floats, trades: pl.DataFrame) -> Curve:
+def _from_cash(name: str, run: Run | _SavedRun, times: Times, equity: Floats, trades: pl.DataFrame) -> Curve:
     start = parse_time(run.start, "start")
     # A step stamped at the start may already have paid costs, so the cash comes just before it.
     opening = min(start, int(times[0]) - 1) if len(times) else start
@@ -120,10 +120,10 @@ def _saved_run(folder: Path) -> Curve:
     return _from_cash(str(folder), saved, times, equity, _saved_trades(folder / "trades.parquet"))
 
 
-def _saved(folder: Path) -> _Saved:
+def _saved(folder: Path) -> _SavedRun:
     path, mend = folder / "run.json", "Name a folder that `edgeproof backtest --out` wrote, or a CSV or Parquet curve."
     try:
-        saved = _Saved.model_validate_json(path.read_bytes())
+        saved = _SavedRun.model_validate_json(path.read_bytes())
     except OSError as error:
         raise InputError(f"{path}: cannot open it ({error.strerror or error}). {mend}") from None
     except ValidationError as error:

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from edgeproof.agents.live.accounts import find_book
 from edgeproof.agents.live.feeds import Feeds, family_of
-from edgeproof.agents.store import Store
+from edgeproof.agents.store import AgentStore
 from edgeproof.agents.workspace import Workspace
 from edgeproof.errors import EdgeproofError
 from edgeproof.execution.settings import Settings
@@ -27,7 +27,7 @@ _UNCHECKED = "The agent's pre-trade check was left out, so this run takes entrie
 
 
 def _run(workspace: Workspace, request: BacktestRequest, owner: str | None) -> Run:
-    with Store(workspace.folder) as store:
+    with AgentStore(workspace.folder) as store:
         strategy, agent = strategy_for(store, request), store.agent(owner) if owner else None
         book = find_book(store, agent.name) if agent else None
     data = Feeds(workspace).data(agent) if agent else getattr(workspace, family_of(strategy.kind))

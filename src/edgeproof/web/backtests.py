@@ -13,7 +13,7 @@ from fastapi import HTTPException
 from pydantic import BaseModel, ConfigDict, Field
 
 from edgeproof.agents.live.feeds import family_of
-from edgeproof.agents.store import Store
+from edgeproof.agents.store import AgentStore
 from edgeproof.agents.web_settings import WebSettings
 from edgeproof.agents.workspace import Workspace
 from edgeproof.errors import InputError
@@ -50,7 +50,7 @@ class BacktestRequest(BaseModel):
     cash: float | None = Field(default=None, gt=0, description="Starting cash in dollars.")
 
 
-def strategy_for(store: Store, request: BacktestRequest) -> Strategy:
+def strategy_for(store: AgentStore, request: BacktestRequest) -> Strategy:
     if request.agent is not None and request.rules is None:
         with refused_as(404):
             agent = store.agent(request.agent)

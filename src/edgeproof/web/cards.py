@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from edgeproof.agents.documents import agent_summary
-from edgeproof.agents.live.accounts import Book, find_book
+from edgeproof.agents.live.accounts import PaperAccount, find_book
 from edgeproof.agents.live.paper import patience
-from edgeproof.agents.store import Store
+from edgeproof.agents.store import AgentStore
 from edgeproof.market.clock import HOUR, iso
 from edgeproof.reports.blocks import Figure, figure
 from edgeproof.reports.parts import when
@@ -28,7 +28,7 @@ class AgentCard:
     note: str
 
 
-def agent_card(store: Store, name: str) -> AgentCard:
+def agent_card(store: AgentStore, name: str) -> AgentCard:
     agent, book = agent_summary(store, name), find_book(store, name)
     state = state_of(book, paused=agent["paused"], now=store.now())
     equity = _sampled_equity(store, book) if book else []
@@ -45,7 +45,7 @@ def agent_card(store: Store, name: str) -> AgentCard:
     return AgentCard(agent, state, (*figures, trades), _outline([cash, *equity]), note)
 
 
-def state_of(book: Book | None, *, paused: bool, now: int) -> str:
+def state_of(book: PaperAccount | None, *, paused: bool, now: int) -> str:
     if book and book.error:
         return "failing"
     if paused:
@@ -62,7 +62,7 @@ def state_of(book: Book | None, *, paused: bool, now: int) -> str:
     return "running" if is_fresh else "stale"
 
 
-def _sampled_equity(store: Store, book: Book) -> list[float]:
+def _sampled_equity(store: AgentStore, book: PaperAccount) -> list[float]:
     """By a few look-ups, so that the page takes no longer as the records grow."""
     steps = "SELECT time, equity FROM steps WHERE book = ? AND equity IS NOT NULL"
     if not (first := store.db.one(f"{steps} ORDER BY time LIMIT 1", book.id)):

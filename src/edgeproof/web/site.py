@@ -10,7 +10,7 @@ from typing import Annotated
 
 from fastapi import Depends, HTTPException, Request
 
-from edgeproof.agents.store import Clock, Store
+from edgeproof.agents.store import AgentStore, Clock
 from edgeproof.agents.web_settings import WebSettings
 from edgeproof.agents.workspace import Workspace
 from edgeproof.errors import InputError
@@ -25,9 +25,9 @@ class Site:
     is_demo: bool
     backtest_slots: threading.Semaphore
 
-    def store(self) -> Store:
+    def store(self) -> AgentStore:
         """Open it inside the handler: a dependency may run on another thread, and a store is for one."""
-        return Store(self.workspace.folder, self.clock)
+        return AgentStore(self.workspace.folder, self.clock)
 
 
 async def _site(request: Request) -> Site:

@@ -12,7 +12,7 @@ from edgeproof.market.clock import to_datetime
 from edgeproof.sources.chain import events
 from edgeproof.sources.chain.indexer import ChainIndexer
 from edgeproof.sources.chain.settings import ChainSettings
-from edgeproof.sources.http import Service
+from edgeproof.sources.http import HttpClient
 from tests.sources.chain.contracts import ETHER, Coin, dollar_pool, dollar_swap, wallet, word
 from tests.sources.chain.stand_in import at
 
@@ -30,7 +30,7 @@ EMITTER = "0x" + "".join(
 
 class Anvil:
     def __init__(self, url, folder):
-        self._service = Service("anvil", url, attempts=1)
+        self._service = HttpClient("anvil", url, attempts=1)
         settings = ChainSettings(rpc_url=url, chain_memory_hours=1)
         self.indexer = lambda name: ChainIndexer(settings, folder / name, sleep=lambda _: None)
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from edgeproof.sources.chain import events
-from edgeproof.sources.chain.markets import Curve
+from edgeproof.sources.chain.markets import BondingCurve
 from tests.sources.chain.contracts import ETHER, FULL_RANGE, MANAGER, ROUTER, Coin, Event, event
 
 LIQUIDITY = 29277002188455995797380
@@ -45,7 +45,7 @@ def test_a_launch_and_its_first_buy(chain, recorded):
 
     paid, out, fee, tax = events.Log(0, 0, "", [], logs[-1]["data"], "").words(4)
     assert (paid, out) == (ETHER // 20, 49 * 10**15 * 10**27 // (1729 * 10**15))
-    curve = Curve.launch(42 * ETHER // 10)
+    curve = BondingCurve.launch(42 * ETHER // 10)
     curve.buy(paid, out, fee, tax)
     assert (curve.quote, curve.tokens) == (1729 * 10**15, 10**27 - out)
     assert (row["fee_bps"], row["tax_bps"], row["sellable"], row["age_minutes"]) == (100, 100, True, 4)

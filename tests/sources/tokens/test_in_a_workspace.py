@@ -4,7 +4,7 @@ import pytest
 import edgeproof as ep
 from edgeproof.agents.live.recording import recorder_for
 from edgeproof.agents.review import proposals
-from edgeproof.agents.store import Store
+from edgeproof.agents.store import AgentStore
 from edgeproof.agents.workspace import Workspace
 from edgeproof.errors import InputError
 from edgeproof.market.clock import DAY, HOUR, parse_time
@@ -40,7 +40,7 @@ def test_a_second_recorder_is_refused_until_the_first_ends(gecko):
 
 
 def test_five_days_are_kept_and_whatever_a_waiting_proposal_was_judged_on(workspace, clock, gecko):
-    with Store(workspace.folder, clock) as store, gecko() as recorder:
+    with AgentStore(workspace.folder, clock) as store, gecko() as recorder:
         add(store)
         number = reviewed(store).proposal
         first, *_, last = (parse_time(e, "edge") for e in proposals.proposal(store, number)["gate"]["window_edges"])

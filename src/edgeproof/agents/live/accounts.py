@@ -10,7 +10,7 @@ from typing import Any
 import polars as pl
 
 from edgeproof.agents.live.stepper import Saved, Step
-from edgeproof.agents.store import Agent, Store, definition_of, to_text
+from edgeproof.agents.store import Agent, AgentStore, definition_of, to_text
 from edgeproof.execution.account import Account, Trade
 from edgeproof.execution.forward import dump, load
 from edgeproof.execution.logbook import Logbook
@@ -24,7 +24,7 @@ _ASSUMPTIONS = "A paper record makes a backtest's assumptions about data and cos
 
 
 @dataclass(frozen=True)
-class Book:
+class PaperAccount:
     id: int
     agent: str
     name: str
@@ -39,11 +39,11 @@ class Book:
     error: str | None
 
 
-def find_book(store: Store, agent: str, name: str = OWN) -> Book | None:
+def find_book(store: AgentStore, agent: str, name: str = OWN) -> PaperAccount | None:
     if not (row := store.db.one("SELECT * FROM books WHERE agent = ? AND name = ?", agent, name)):
         return None
     settings = json.loads(row["settings"])
-    return Book(
+    return PaperAccount(
         **{key: row[key] for key in ("id", "agent", "name", "start", "end", "spacing", "error")},
         definition=definition_of(row) if row["rules"] else None,
         settings=settings,
@@ -54,14 +54,14 @@ def find_book(store: Store, agent: str, name: str = OWN) -> Book | None:
 
 
 def open_book(
-    store: Store,
+    store: AgentStore,
     agent: Agent,
     settings: Mapping[str, Any],
     start: int | None,
     name: str = OWN,
     definition: Definition | None = None,
     end: int | None = None,
-) -> Book:
+) -> PaperAccount:
     """The book of this name, which is made on these terms if there is none yet."""
     if not (book := find_book(store, agent.name, name)):
         rules, files = map(to_text, definition) if definition else (None, None)
@@ -77,7 +77,12 @@ def open_book(
 
 
 def write_steps(
-    store: Store, book: Book, steps: Sequence[Step], saved: Saved, version: int, notes: Mapping[int, Mapping[str, str]]
+    store: AgentStore,
+    book: PaperAccount,
+    steps: Sequence[Step],
+    saved: Saved,
+    version: int,
+    notes: Mapping[int, Mapping[str, str]],
 ) -> None:
     """Call it inside a transaction. `notes` has the vetoes and the checkpoint of the steps that have any."""
     for step in steps:
@@ -90,14 +95,14 @@ def write_steps(
     store.db.run("UPDATE books SET time = ?, state = ?, error = NULL WHERE id = ?", saved.time, dump(saved), book.id)
 
 
-def closed_trades(store: Store, book: Book, after: int = 0) -> list[Trade]:
+def closed_trades(store: AgentStore, book: PaperAccount, after: int = 0) -> list[Trade]:
     rows = store.db.all(
         "SELECT trade FROM paper_trades WHERE book = ? AND booked_at > ? ORDER BY rowid", book.id, after
     )
     return [load(Trade, text) for (text,) in rows]
 
 
-def troubles(store: Store, book: Book) -> list[str]:
+def troubles(store: AgentStore, book: PaperAccount) -> list[str]:
     """Rules that never get to decide stay in cash, and their flat record would pass for caution."""
     notes, funnel = [], book.saved.funnel
     sql = "SELECT count(*), max(time), reason, detail FROM decisions WHERE book = ? AND action = 'failed'"
@@ -111,7 +116,7 @@ def troubles(store: Store, book: Book) -> list[str]:
     return notes
 
 
-def paper_run(store: Store, agent: str, name: str = OWN) -> Run | None:
+def paper_run(store: AgentStore, agent: str, name: str = OWN) -> Run | None:
     """A book's record so far, or None before its first step."""
     owner = store.agent(agent)
     with store.reading():

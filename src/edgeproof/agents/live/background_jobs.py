@@ -18,7 +18,7 @@ from edgeproof.agents.review.loss_review import NotDueError, require_due, review
 from edgeproof.agents.review.losses import new_losses
 from edgeproof.agents.shadows.following import catch_up, shadow_rows
 from edgeproof.agents.shadows.forward_trials import on_trial, run_trial
-from edgeproof.agents.store import Agent, Store
+from edgeproof.agents.store import Agent, AgentStore
 from edgeproof.agents.workspace import WorkerSettings
 from edgeproof.errors import EmptyPeriodError, ServiceError
 from edgeproof.market.candles.store import CandleStore
@@ -32,16 +32,16 @@ _TICK_SECONDS = 1.0
 
 
 @dataclass(frozen=True)
-class Chore:
+class BackgroundJob:
     name: str
     agent: str | None
-    work: Callable[[Store], object]
+    work: Callable[[AgentStore], object]
     every: int = 5 * SECOND
     retry_after: int = MINUTE
 
 
 @dataclass
-class Chores:
+class BackgroundJobs:
     worker: Worker
     settings: WorkerSettings
     _threads: dict[str, threading.Thread] = field(default_factory=dict)
@@ -70,9 +70,9 @@ class Chores:
             self._threads[running[0]].join(0.05)
         return running
 
-    def _do(self, chore: Chore) -> None:
+    def _do(self, chore: BackgroundJob) -> None:
         worker, pause = self.worker, chore.every
-        with Store(worker.workspace.folder, worker.store.now) as store:
+        with AgentStore(worker.workspace.folder, worker.store.now) as store:
             try:
                 chore.work(store)
             except (Exception, SystemExit) as error:
@@ -81,25 +81,25 @@ class Chores:
                 worker.report(chore.agent, f"{chore.name}: {described(error)}", store)
             self._due_at[chore.name] = store.now() + pause
 
-    def _chores(self) -> Iterator[Chore]:
+    def _chores(self) -> Iterator[BackgroundJob]:
         worker, store = self.worker, self.worker.store
         for shadow in shadow_rows(store):
-            yield Chore(
+            yield BackgroundJob(
                 f"shadow {shadow['name']} of {shadow['agent']}", shadow["agent"], partial(self._shadow, shadow["id"])
             )
         for number in on_trial(store):
             trial = partial(
                 run_trial, number=number, feeds=worker.feeds, models=worker.models, days=self.settings.trial_days
             )
-            yield Chore(f"trial of proposal {number}", None, trial)
+            yield BackgroundJob(f"trial of proposal {number}", None, trial)
         if worker.webhook:
-            yield Chore("webhook", None, partial(deliver, url=worker.webhook), 0, 5 * SECOND)
+            yield BackgroundJob("webhook", None, partial(deliver, url=worker.webhook), 0, 5 * SECOND)
         # A review of replayed data would see what comes after the losses, and a replay has no feed to keep fresh.
         if not worker.live:
             return
         agents = [store.agent(name) for name in store.names()]
         for agent in agents if self.settings.auto_review else ():
-            yield Chore(f"review of {agent.name}", agent.name, partial(self._review, agent), MINUTE, HOUR)
+            yield BackgroundJob(f"review of {agent.name}", agent.name, partial(self._review, agent), MINUTE, HOUR)
         fed = [agent for agent in agents if agent.live.source != NO_SOURCE]
         for agent in fed:
             if family_of(agent.kind) == "candles":
@@ -107,13 +107,13 @@ class Chores:
                     work = partial(self._candles, agent, symbol)
                     # Agents share a chore by its name, and one whose source is refused must not starve the others.
                     name = f"{agent.live.interval} candles of {symbol} from {agent.live.source or 'the usual source'}"
-                    yield Chore(name, agent.name, work, SECOND, 20 * SECOND)
+                    yield BackgroundJob(name, agent.name, work, SECOND, 20 * SECOND)
         if any(family_of(agent.kind) == "history" for agent in fed):
-            yield Chore("history", None, self._history, 10 * SECOND, 5 * MINUTE)
+            yield BackgroundJob("history", None, self._history, 10 * SECOND, 5 * MINUTE)
         if sources := {agent.live.source for agent in fed if agent.kind == "token_filter" and agent.live.source}:
-            yield Chore("recorder", None, partial(self._record, sorted(sources)))
+            yield BackgroundJob("recorder", None, partial(self._record, sorted(sources)))
 
-    def _shadow(self, number: int, store: Store) -> None:
+    def _shadow(self, number: int, store: AgentStore) -> None:
         problem = None
         try:
             for shadow in store.db.all("SELECT * FROM shadows WHERE id = ?", number):
@@ -124,7 +124,7 @@ class Chores:
         finally:
             store.db.run("UPDATE shadows SET error = ? WHERE id = ? AND error IS NOT ?", problem, number, problem)
 
-    def _review(self, agent: Agent, store: Store) -> None:
+    def _review(self, agent: Agent, store: AgentStore) -> None:
         worker = self.worker
         with suppress(NotDueError, EmptyPeriodError):
             require_due(store, agent.name)
@@ -137,7 +137,7 @@ class Chores:
                 options.pop("cash", None)
                 review(store, agent.name, worker.feeds.data(agent), model=worker.models.reviewer(agent), **options)
 
-    def _candles(self, agent: Agent, symbol: str, store: Store) -> None:
+    def _candles(self, agent: Agent, symbol: str, store: AgentStore) -> None:
         workspace, now, interval = self.worker.workspace, store.now(), agent.live.interval
         candles, key = CandleStore(workspace.candles), f"next {interval} {symbol}"
         latest = floor_time(now, length := parse_interval(interval))
@@ -154,7 +154,7 @@ class Chores:
         elif now - latest > 30 * SECOND:
             self._due_at[key] = min(now + 30 * SECOND, latest + length)
 
-    def _history(self, store: Store) -> None:
+    def _history(self, store: AgentStore) -> None:
         workspace, now = self.worker.workspace, store.now()
         if self._due_at.get("have history") == floor_time(now, HOUR) or now % HOUR < 10 * SECOND:
             return
@@ -169,7 +169,7 @@ class Chores:
             raise ServiceError(" ".join(done.failures))
         self._due_at["have history"] = floor_time(now, HOUR)
 
-    def _record(self, sources: list[str], store: Store) -> None:
+    def _record(self, sources: list[str], store: AgentStore) -> None:
         with recorder_for(self.worker.workspace, sources, store.now) as recorder:
             for poll in recorder.run():
                 for source, problem in poll.failures.items():
@@ -177,7 +177,7 @@ class Chores:
 
 
 def run_live(worker: Worker, settings: WorkerSettings, stop: threading.Event) -> None:
-    chores = Chores(worker, settings)
+    chores = BackgroundJobs(worker, settings)
     while not stop.is_set():
         worker.tick()
         chores.start_due()
@@ -186,7 +186,7 @@ def run_live(worker: Worker, settings: WorkerSettings, stop: threading.Event) ->
 
 def run_replay(worker: Worker, settings: WorkerSettings) -> list[str]:
     """The agents first, then what follows them. Gives a warning for each chore that failed or hung."""
-    chores = Chores(worker, settings)
+    chores = BackgroundJobs(worker, settings)
     worker.tick()
     chores.start_due()
     hung = chores.wait(settings.shadow_patience_seconds)

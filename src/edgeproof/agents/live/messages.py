@@ -8,7 +8,7 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
-from edgeproof.agents.store import Store, to_text
+from edgeproof.agents.store import AgentStore, to_text
 from edgeproof.errors import InputError, ServiceError
 from edgeproof.market.clock import iso
 
@@ -18,7 +18,7 @@ _TAIL_BYTES = 1 << 20  # far more than one line
 
 
 def announce(
-    store: Store,
+    store: AgentStore,
     agent: str | None,
     time: int,
     action: str,
@@ -40,7 +40,7 @@ def announce(
     return bool(store.db.run(sql, identity, text, stale_at, "due" if send else "none").rowcount)
 
 
-def write_log(store: Store) -> None:
+def write_log(store: AgentStore) -> None:
     """Appends what the log lacks. Its own last line says how far it got, so a kill loses and doubles nothing."""
     with (store.folder / LOG).open("a+b") as log:
         size = log.seek(0, os.SEEK_END)
@@ -56,7 +56,7 @@ def write_log(store: Store) -> None:
             log.write(f"{json.dumps(_as_sent(store, row))}\n".encode())
 
 
-def _as_sent(store: Store, row: Any) -> dict[str, Any]:
+def _as_sent(store: AgentStore, row: Any) -> dict[str, Any]:
     """An entry that is too old to act on goes out as a notice, and never as an order."""
     body = {"sequence": row["sequence"], **json.loads(row["body"])}
     if row["stale_at"] is not None and store.now() >= row["stale_at"]:
@@ -64,18 +64,18 @@ def _as_sent(store: Store, row: Any) -> dict[str, Any]:
     return body
 
 
-def drop_replayed(store: Store) -> None:
+def drop_replayed(store: AgentStore) -> None:
     """What a replay failed to deliver must never reach the bot of a live worker."""
     store.db.run("UPDATE messages SET delivery = 'none' WHERE delivery = 'due' AND json_extract(body, '$.replay')")
 
 
-def _due(store: Store) -> Iterator[Any]:
+def _due(store: AgentStore) -> Iterator[Any]:
     sql = "SELECT sequence, body, stale_at FROM messages WHERE delivery = 'due' ORDER BY 1 LIMIT 1"
     while row := store.db.one(sql):
         yield row
 
 
-def deliver(store: Store, url: str, timeout_seconds: float = 10) -> None:
+def deliver(store: AgentStore, url: str, timeout_seconds: float = 10) -> None:
     """Posts what is due, in order, and stops where a retry may help. A message may arrive twice, with the same id."""
     import httpx
 

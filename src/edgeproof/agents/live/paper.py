@@ -10,15 +10,15 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from edgeproof.agents import history
-from edgeproof.agents.live.accounts import Book, write_steps
+from edgeproof.agents.live.accounts import PaperAccount, write_steps
 from edgeproof.agents.live.messages import announce
 from edgeproof.agents.live.stepper import Step, Stepper
-from edgeproof.agents.store import Agent, Store, to_text
+from edgeproof.agents.store import Agent, AgentStore, to_text
 from edgeproof.ai_filters.payload import payload_of
 from edgeproof.errors import EdgeproofError, EmptyPeriodError, ServiceError
 from edgeproof.execution import events
 from edgeproof.execution.account import SIDE_NAMES, Trade
-from edgeproof.execution.entry_filter import Entry, EntryGate
+from edgeproof.execution.entry_filter import Entry, EntryFilter
 from edgeproof.execution.forward import dump
 from edgeproof.llm.model import Model
 from edgeproof.market.clock import DAY, HOUR, MINUTE, NEVER, Times, floor_time
@@ -52,10 +52,10 @@ class Stragglers:
 
 
 @dataclass
-class _Witness:
+class EntryRecorder:
     """Runs the pre-trade check, and keeps what the journal and the shadows need of each entry."""
 
-    check: EntryGate | None
+    check: EntryFilter | None
     live: bool
     vetoes: dict[str, str] = field(default_factory=dict)
     entries: list[dict[str, Any]] = field(default_factory=list)
@@ -82,9 +82,9 @@ class _Witness:
 
 @dataclass
 class PaperTrader:
-    store: Store
+    store: AgentStore
     agent: Agent
-    book: Book
+    book: PaperAccount
     strategy: Strategy
     live: bool
     send: bool  # whether its messages go to the webhook
@@ -92,9 +92,9 @@ class PaperTrader:
     replayed: Sequence[str] = ()
     on_problem: Callable[[str], object] = lambda problem: None
 
-    def advance(self, data: Any, model: Model | None, check: EntryGate | None) -> bool:
+    def advance(self, data: Any, model: Model | None, check: EntryFilter | None) -> bool:
         """Takes every step that the data has. False if it stopped early, because the agent was changed."""
-        witness, book = _Witness(check, self.live), self.book
+        witness, book = EntryRecorder(check, self.live), self.book
         try:
             stepper = Stepper(
                 self.strategy,
@@ -110,7 +110,7 @@ class PaperTrader:
         with closing(stepper.replay):
             return self._take_steps(stepper, witness)
 
-    def _take_steps(self, stepper: Stepper, witness: _Witness) -> bool:
+    def _take_steps(self, stepper: Stepper, witness: EntryRecorder) -> bool:
         store, book = self.store, self.book
         series, spacing = stepper.replay.steps_with_data()
         # Just after an outage, the gap is all that there is to measure snapshots by. Candles know their interval.

@@ -15,7 +15,7 @@ from edgeproof.agents.live.accounts import closed_trades, find_book
 from edgeproof.agents.live.feeds import Feeds
 from edgeproof.agents.live.models import Models
 from edgeproof.agents.live.stepper import Saved, Stepper
-from edgeproof.agents.store import Agent, Store
+from edgeproof.agents.store import Agent, AgentStore
 from edgeproof.agents.workspace import Workspace
 from edgeproof.errors import EmptyPeriodError, NotEnoughDataError
 from edgeproof.execution.account import Trade
@@ -54,14 +54,16 @@ class _RecordedVetoes:
         return []
 
 
-def parity(workspace: Workspace, store: Store, name: str, paths: Sequence[Path] = ()) -> Parity:
+def parity(workspace: Workspace, store: AgentStore, name: str, paths: Sequence[Path] = ()) -> Parity:
     """It calls no model. Where old data has been pruned, it starts from the first day that still has all of its own."""
     agent = store.agent(name)
     with closing(Models(workspace, store.now, offline=True)) as models:
         return _compare(workspace, store, agent, paths, models.model(agent, "parity", agent.live.model))
 
 
-def _compare(workspace: Workspace, store: Store, agent: Agent, paths: Sequence[Path], model: Model | None) -> Parity:
+def _compare(
+    workspace: Workspace, store: AgentStore, agent: Agent, paths: Sequence[Path], model: Model | None
+) -> Parity:
     with store.reading():
         book = find_book(store, agent.name)
         if not book or book.saved.time is None:

@@ -11,7 +11,7 @@ from functools import partial
 from typing import IO, Any
 
 from edgeproof.agents.review.proposals import listed
-from edgeproof.agents.store import Clock, Store, wall_clock
+from edgeproof.agents.store import AgentStore, Clock, wall_clock
 from edgeproof.agents.workspace import Workspace
 from edgeproof.errors import InputError, Model, unknown_name, validated
 from edgeproof.market.clock import NEVER, SECOND, parse_time
@@ -69,7 +69,7 @@ def recorder_for(
 
 def protected_spans(workspace: Workspace, clock: Clock) -> list[tuple[int, int]]:
     """What each waiting proposal was judged on. One on trial is also judged on everything since."""
-    with Store(workspace.folder, clock) as store:
+    with AgentStore(workspace.folder, clock) as store:
         waiting = listed(store, waiting_only=True)
     spans = []
     for proposal in waiting:

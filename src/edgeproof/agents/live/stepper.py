@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from edgeproof.execution.account import Fill, Trade
-from edgeproof.execution.entry_filter import EntryGate
+from edgeproof.execution.entry_filter import EntryFilter
 from edgeproof.execution.events import Event
 from edgeproof.execution.forward import Inputs
 from edgeproof.llm.model import Model
@@ -53,7 +53,7 @@ class Stepper:
         saved: Saved,
         start: int | None,
         model: Model | None = None,
-        gate: EntryGate | None = None,
+        gate: EntryFilter | None = None,
     ) -> None:
         # Running forward, a strategy's own error is counted and announced, and never ends the agent.
         setup = Setup.of(data, listening=True, model=model, entry_gate=gate, **{**settings, "on_error": "continue"})

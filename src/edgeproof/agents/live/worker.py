@@ -9,16 +9,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from edgeproof.agents.live.accounts import Book, find_book, open_book
+from edgeproof.agents.live.accounts import PaperAccount, find_book, open_book
 from edgeproof.agents.live.feeds import NO_SOURCE, Feeds, family_of
 from edgeproof.agents.live.messages import announce, drop_replayed, write_log
 from edgeproof.agents.live.models import Models
 from edgeproof.agents.live.paper import PaperTrader, Stragglers, patience
 from edgeproof.agents.review import proposals
-from edgeproof.agents.store import Agent, Clock, Store, wall_clock
+from edgeproof.agents.store import Agent, AgentStore, Clock, wall_clock
 from edgeproof.agents.workspace import Workspace
 from edgeproof.errors import EdgeproofError, EmptyPeriodError, InputError
-from edgeproof.execution.entry_filter import Entry, EntryGate
+from edgeproof.execution.entry_filter import Entry, EntryFilter
 from edgeproof.execution.settings import Settings
 from edgeproof.market.clock import HOUR, MINUTE, SECOND, floor_time, iso, parse_interval, parse_time
 from edgeproof.market.snapshots.series import USUAL_SPACING
@@ -49,7 +49,7 @@ class _BrokenCheck:
 @dataclass
 class Worker:
     workspace: Workspace
-    store: Store
+    store: AgentStore
     feeds: Feeds
     models: Models
     settings: Mapping[str, Any]  # for accounts that it opens
@@ -93,7 +93,7 @@ class Worker:
         self._announce_the_rest()
         write_log(store)
 
-    def report(self, agent: str | None, problem: str, store: Store | None = None) -> None:
+    def report(self, agent: str | None, problem: str, store: AgentStore | None = None) -> None:
         """Announces each problem once an hour. A chore passes its own `store`."""
         store, problem = store or self.store, problem[:4000]
         hour = floor_time(store.now(), HOUR)
@@ -139,7 +139,7 @@ class Worker:
         changed, self._seen[agent.name] = self._seen.get(agent.name) != signature, signature
         return changed
 
-    def _book(self, agent: Agent) -> Book:
+    def _book(self, agent: Agent) -> PaperAccount:
         # A new live agent starts with the latest step, if that is still fresh.
         start = self.store.now() - patience(0) if self.live else self.start
         return open_book(self.store, agent, self.settings_for(agent), start)
@@ -171,7 +171,7 @@ class Worker:
             if trader.advance(data, self.models.model(agent, "strategy", agent.live.model), self._check(agent)):
                 return
 
-    def _check(self, agent: Agent) -> EntryGate | None:
+    def _check(self, agent: Agent) -> EntryFilter | None:
         """Live, one that cannot be set up blocks every entry, and no exit."""
         try:
             return self.models.filter(agent, "check", agent.live.check, live=self.live)
@@ -231,7 +231,7 @@ def open_worker(
             if "holds this lock" not in str(error):
                 raise
             raise InputError(f"Another worker is already running on {workspace.folder}. Stop it first.") from None
-        store, models = stack.enter_context(Store(workspace.folder, clock)), Models(workspace, clock)
+        store, models = stack.enter_context(AgentStore(workspace.folder, clock)), Models(workspace, clock)
         stack.callback(models.close)
         if not replayed:
             drop_replayed(store)

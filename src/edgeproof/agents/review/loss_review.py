@@ -8,18 +8,18 @@ from typing import Any
 
 from edgeproof.agents.history import import_backtest
 from edgeproof.agents.review import proposals
-from edgeproof.agents.review.losses import Batch, Outcome, mark_reviewed, new_losses
+from edgeproof.agents.review.losses import LossBatch, Outcome, mark_reviewed, new_losses
 from edgeproof.agents.review.model_reviewer import ModelReviewer
 from edgeproof.agents.review.reviewer import Advice, Case, Reviewer, Suggestion
 from edgeproof.agents.review.search import Search
-from edgeproof.agents.store import SYSTEM, Agent, Store, to_text
+from edgeproof.agents.store import SYSTEM, Agent, AgentStore, to_text
 from edgeproof.errors import InputError, ServiceError
 from edgeproof.llm.model import Model
 from edgeproof.market.clock import HOUR, iso
 from edgeproof.reports.gate_document import gate_document
 from edgeproof.strategies.base import Strategy
 from edgeproof.validation.gate.judging import Fix, GateResult, changes_between, judge, vetted
-from edgeproof.validation.gate.runner import Bench, GateSettings
+from edgeproof.validation.gate.runner import GateRunner, GateSettings
 
 SPACING = 6 * HOUR
 
@@ -38,7 +38,7 @@ class ReviewResult:
     proposal: int | None = None
 
 
-def review(store: Store, name: str, data: Any, *, model: Model | None = None, **options: Any) -> ReviewResult:
+def review(store: AgentStore, name: str, data: Any, *, model: Model | None = None, **options: Any) -> ReviewResult:
     """Takes all new losses as one batch. Without a model, the built-in search reviews. The options are the gate's."""
     agent = store.agent(name)
     require_due(store, agent.name)
@@ -54,7 +54,7 @@ def review(store: Store, name: str, data: Any, *, model: Model | None = None, **
         batch = _with_facts(batch, strategy, data)
     # A run may ask for more than the agent's policy, but never for less.
     policy = "strict" if agent.policy == "strict" else options.get("policy") or "standard"
-    bench = Bench(strategy, data, None, model=model, **{**options, "policy": policy})
+    bench = GateRunner(strategy, data, None, model=model, **{**options, "policy": policy})
     failures = store.db.all("SELECT count(*) FROM audit WHERE agent = ? AND action = 'review failed'", agent.name)[0][0]
     reviewer: Reviewer = ModelReviewer(model, failures) if model else Search()
     try:
@@ -67,7 +67,7 @@ def review(store: Store, name: str, data: Any, *, model: Model | None = None, **
     return replace(result, proposal=_record(store, agent, batch, result))
 
 
-def require_due(store: Store, name: str) -> None:
+def require_due(store: AgentStore, name: str) -> None:
     last = store.db.all("SELECT max(time) FROM reviews WHERE agent = ?", name)[0][0]
     if last is not None and store.now() < last + SPACING:
         raise NotDueError(
@@ -77,7 +77,7 @@ def require_due(store: Store, name: str) -> None:
         raise NotDueError(f"Proposal {waiting['id']} for {name} is waiting. Approve or reject it first.")
 
 
-def _with_facts(batch: Batch, strategy: Strategy, data: Any) -> Batch:
+def _with_facts(batch: LossBatch, strategy: Strategy, data: Any) -> LossBatch:
     """A user's file may not say what each token looked like, though the data does."""
     if not (facts := strategy.entry_facts(data)):
         return batch
@@ -89,7 +89,7 @@ def _with_facts(batch: Batch, strategy: Strategy, data: Any) -> Batch:
     return replace(batch, losses=completed(batch.losses), recent=completed(batch.recent))
 
 
-def _rounds(store: Store, agent: Agent, reviewer: Reviewer, case: Case) -> tuple[list[Advice], list[GateResult]]:
+def _rounds(store: AgentStore, agent: Agent, reviewer: Reviewer, case: Case) -> tuple[list[Advice], list[GateResult]]:
     bench = case.bench
     advice: list[Advice] = []
     rounds: list[GateResult] = []
@@ -129,7 +129,7 @@ def _filtered(fields: Iterable[str]) -> set[str]:
     return {name.removeprefix("filters.").rpartition(".")[0] for name in fields if name.startswith("filters.")}
 
 
-def _record(store: Store, agent: Agent, batch: Batch, result: ReviewResult) -> int | None:
+def _record(store: AgentStore, agent: Agent, batch: LossBatch, result: ReviewResult) -> int | None:
     with store.db.transaction():
         require_due(store, agent.name)  # another review may have finished meanwhile
         documents = [gate_document(each) for each in result.rounds]

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from edgeproof.agents.store import Store
+from edgeproof.agents.store import AgentStore
 from edgeproof.market.clock import DAY
 
 LOSING_DAY_PCT = -0.1
@@ -30,14 +30,14 @@ class Outcome:
 
 
 @dataclass(frozen=True)
-class Batch:
+class LossBatch:
     table: str
     losses: list[Outcome]  # all that no review has taken, the worst first
     recent: list[Outcome]  # wins and losses alike, for contrast
     in_percent: bool
 
 
-def new_losses(store: Store, name: str, *, by_day: bool) -> Batch:
+def new_losses(store: AgentStore, name: str, *, by_day: bool) -> LossBatch:
     table, order, lost = (
         ("days", "start", f"return_pct < {LOSING_DAY_PCT}") if by_day else ("trades", "exit_time", "pnl < 0")
     )
@@ -59,11 +59,11 @@ def new_losses(store: Store, name: str, *, by_day: bool) -> Batch:
         )
         return Outcome(*facts, row["pnl"], row["reason"], json.loads(row["features"]), bool(row["is_loss"]))
 
-    return Batch(
+    return LossBatch(
         table, sorted(map(outcome, losses), key=lambda loss: loss.result), list(map(outcome, recent)), in_percent
     )
 
 
-def mark_reviewed(store: Store, batch: Batch, review: int) -> None:
+def mark_reviewed(store: AgentStore, batch: LossBatch, review: int) -> None:
     for loss in batch.losses:
         store.db.run(f"UPDATE {batch.table} SET review = ? WHERE rowid = ?", review, loss.id)

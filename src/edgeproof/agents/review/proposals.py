@@ -6,7 +6,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from edgeproof.agents.store import SYSTEM, Agent, Store, definition_of, to_text
+from edgeproof.agents.store import SYSTEM, Agent, AgentStore, definition_of, to_text
 from edgeproof.errors import InputError
 from edgeproof.market.clock import DAY, HOUR, iso
 from edgeproof.strategies.base import Definition
@@ -16,7 +16,7 @@ WAITING = ("pending", "trial")
 
 
 def file_proposal(
-    store: Store, agent: Agent, review: int, definition: Definition, analysis: str, gate: Mapping[str, Any]
+    store: AgentStore, agent: Agent, review: int, definition: Definition, analysis: str, gate: Mapping[str, Any]
 ) -> int:
     """`gate` is a gate's document that holds this fix alone. A strict agent's proposal first waits for its trial."""
     now, strict = store.now(), gate["policy"] == "strict"
@@ -40,7 +40,7 @@ def file_proposal(
     return number
 
 
-def expire(store: Store) -> None:
+def expire(store: AgentStore) -> None:
     sql = "SELECT id, agent, offered_at FROM proposals WHERE status = 'pending' AND offered_at <= ?"
     if store.db.one(sql, store.now() - LIFETIME):
         with store.db.transaction():
@@ -48,7 +48,7 @@ def expire(store: Store) -> None:
                 store.close_proposal(number, agent, "expired", SYSTEM, "undecided for 24 hours", offered_at + LIFETIME)
 
 
-def listed(store: Store, agent: str | None = None, *, waiting_only: bool = False) -> list[dict[str, Any]]:
+def listed(store: AgentStore, agent: str | None = None, *, waiting_only: bool = False) -> list[dict[str, Any]]:
     """The newest first."""
     expire(store)
     name = agent and store.agent(agent).name
@@ -56,21 +56,21 @@ def listed(store: Store, agent: str | None = None, *, waiting_only: bool = False
     return [_document(store, row) for row in rows if row["status"] in WAITING or not waiting_only]
 
 
-def proposal(store: Store, number: int) -> dict[str, Any]:
+def proposal(store: AgentStore, number: int) -> dict[str, Any]:
     expire(store)
     return _document(store, _row(store, number))
 
 
-def approve(store: Store, number: int, *, by: str, reason: str = "") -> bool:
+def approve(store: AgentStore, number: int, *, by: str, reason: str = "") -> bool:
     """Makes the fix the agent's rules. False if it had been approved already."""
     return _decide(store, number, "approved", by, reason)
 
 
-def reject(store: Store, number: int, *, by: str, reason: str = "") -> bool:
+def reject(store: AgentStore, number: int, *, by: str, reason: str = "") -> bool:
     return _decide(store, number, "rejected", by, reason)
 
 
-def request_trial(store: Store, number: int, *, by: str) -> None:
+def request_trial(store: AgentStore, number: int, *, by: str) -> None:
     """Takes a pending proposal off the table until the worker has tried it. Each gets one trial."""
     with store.db.transaction():
         expire(store)
@@ -84,7 +84,7 @@ def request_trial(store: Store, number: int, *, by: str) -> None:
     raise InputError(f"Proposal {number} {why}, so no trial can be started.")
 
 
-def _unstarted_trial(store: Store, agent: str) -> str:
+def _unstarted_trial(store: AgentStore, agent: str) -> str:
     """Notes how far the agent's record goes, which may be beyond the gate's data. A trial may use none of it."""
     sql = (
         "SELECT max(time) FROM (SELECT time FROM books WHERE agent = ? "
@@ -94,7 +94,7 @@ def _unstarted_trial(store: Store, agent: str) -> str:
     return to_text({"known_until": store.db.all(sql, agent, agent, DAY, agent)[0][0] or 0})
 
 
-def _decide(store: Store, number: int, outcome: str, by: str, reason: str) -> bool:
+def _decide(store: AgentStore, number: int, outcome: str, by: str, reason: str) -> bool:
     with store.db.transaction():
         expire(store)
         row = _row(store, number)
@@ -113,13 +113,13 @@ def _decide(store: Store, number: int, outcome: str, by: str, reason: str) -> bo
     raise InputError(f"Proposal {number} is {row['status']}{because}, so it cannot be {outcome}. Run a new review.")
 
 
-def _row(store: Store, number: int) -> Any:
+def _row(store: AgentStore, number: int) -> Any:
     if not 0 < number < 2**62 or not (row := store.db.one("SELECT * FROM proposals WHERE id = ?", number)):
         raise InputError(f"There is no proposal {number}. `edgeproof proposals list --all` shows them.")
     return row
 
 
-def _document(store: Store, row: Any) -> dict[str, Any]:
+def _document(store: AgentStore, row: Any) -> dict[str, Any]:
     gate, offered_at = json.loads(row["gate"]), row["offered_at"]
     (fix,), trial = gate["fixes"], json.loads(row["trial"] or "{}")
     left = offered_at + LIFETIME - store.now() if row["status"] == "pending" else None

@@ -6,17 +6,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from edgeproof.agents.review.losses import Batch, Outcome
+from edgeproof.agents.review.losses import LossBatch, Outcome
 from edgeproof.validation.gate.judging import GateResult
-from edgeproof.validation.gate.runner import Bench
+from edgeproof.validation.gate.runner import GateRunner
 
 MOST_FIXES = 3
 
 
 @dataclass(frozen=True)
 class Case:
-    batch: Batch
-    bench: Bench
+    batch: LossBatch
+    bench: GateRunner
     locked: Sequence[str]
 
 

@@ -7,12 +7,12 @@ import re
 from contextlib import closing, suppress
 from typing import Any
 
-from edgeproof.agents.live.accounts import Book, find_book, open_book, write_steps
+from edgeproof.agents.live.accounts import PaperAccount, find_book, open_book, write_steps
 from edgeproof.agents.live.feeds import Feeds, checked_terms
 from edgeproof.agents.live.models import Models
 from edgeproof.agents.live.paper import patience
 from edgeproof.agents.live.stepper import Step, Stepper
-from edgeproof.agents.store import Agent, FilterTerms, LiveTerms, Store, definition_of, to_text
+from edgeproof.agents.store import Agent, AgentStore, FilterTerms, LiveTerms, definition_of, to_text
 from edgeproof.ai_filters.judge import Ruling
 from edgeproof.ai_filters.wallets import wallet_evidence
 from edgeproof.errors import EmptyPeriodError, InputError, unknown_name
@@ -24,7 +24,7 @@ WALLET_EVIDENCE = "wallet-evidence"
 _STEPS_PER_TRANSACTION = 500
 
 
-def add_shadow(store: Store, agent_name: str, name: str, subject: FilterTerms | Strategy, *, by: str) -> None:
+def add_shadow(store: AgentStore, agent_name: str, name: str, subject: FilterTerms | Strategy, *, by: str) -> None:
     """It follows the agent from its next step on."""
     if not re.fullmatch(r"[A-Za-z0-9][\w.-]{0,63}", name, re.ASCII):
         raise InputError(f"{name!r} cannot name a shadow. Use up to 64 letters, digits, dots, dashes or underscores.")
@@ -49,7 +49,7 @@ def add_shadow(store: Store, agent_name: str, name: str, subject: FilterTerms | 
         store.audit(agent.name, by, "shadow added", name)
 
 
-def remove_shadow(store: Store, agent_name: str, name: str, *, by: str) -> None:
+def remove_shadow(store: AgentStore, agent_name: str, name: str, *, by: str) -> None:
     with store.db.transaction():
         row = shadow_row(store, agent_name, name)
         store.db.run("DELETE FROM shadows WHERE id = ?", row["id"])
@@ -57,19 +57,19 @@ def remove_shadow(store: Store, agent_name: str, name: str, *, by: str) -> None:
         store.audit(row["agent"], by, "shadow removed", name)
 
 
-def shadow_rows(store: Store, agent_name: str | None = None) -> list[Any]:
+def shadow_rows(store: AgentStore, agent_name: str | None = None) -> list[Any]:
     name = agent_name and store.agent(agent_name).name
     return store.db.all("SELECT * FROM shadows WHERE ? IS NULL OR agent = ? ORDER BY agent, name", name, name)
 
 
-def shadow_row(store: Store, agent_name: str, name: str) -> Any:
+def shadow_row(store: AgentStore, agent_name: str, name: str) -> Any:
     rows = {row["name"]: row for row in shadow_rows(store, agent_name)}
     if name not in rows:
         raise InputError(f"{agent_name}: {unknown_name('shadow', name, rows)}")
     return rows[name]
 
 
-def catch_up(store: Store, shadow: Any, feeds: Feeds, models: Models) -> None:
+def catch_up(store: AgentStore, shadow: Any, feeds: Feeds, models: Models) -> None:
     agent = store.agent(shadow["agent"])
     if shadow["filter"]:
         _vote(store, agent, shadow, models, live=not feeds.replayed)
@@ -83,7 +83,7 @@ def catch_up(store: Store, shadow: Any, feeds: Feeds, models: Models) -> None:
         follow(store, agent, book, feeds, models)
 
 
-def _vote(store: Store, agent: Agent, shadow: Any, models: Models, *, live: bool) -> None:
+def _vote(store: AgentStore, agent: Agent, shadow: Any, models: Models, *, live: bool) -> None:
     """Each entry is judged once, from a copy of what the agent saw."""
     sql = (
         "SELECT id, time, payload FROM entries WHERE agent = ? AND time > ? "
@@ -113,7 +113,7 @@ def failures(run: Run) -> int:
     return int((run.decisions["action"] == "failed").sum())
 
 
-def follow(store: Store, agent: Agent, book: Book, feeds: Feeds, models: Models) -> None:
+def follow(store: AgentStore, agent: Agent, book: PaperAccount, feeds: Feeds, models: Models) -> None:
     """Takes the steps that the agent has taken, with the inputs that it had."""
     own = find_book(store, agent.name)
     if not (own and own.saved.time and book.definition and feeds.paths(agent)):

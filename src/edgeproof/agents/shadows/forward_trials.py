@@ -10,18 +10,18 @@ from edgeproof.agents.live.accounts import find_book, open_book, paper_run
 from edgeproof.agents.live.feeds import Feeds
 from edgeproof.agents.live.models import Models
 from edgeproof.agents.shadows.following import failures, follow
-from edgeproof.agents.store import SYSTEM, Store, definition_of, to_text
+from edgeproof.agents.store import SYSTEM, AgentStore, definition_of, to_text
 from edgeproof.errors import InputError, NotEnoughDataError
 from edgeproof.market.clock import DAY, iso, parse_time
 from edgeproof.reports.wording import counted
 from edgeproof.validation.comparison import compare
 
 
-def on_trial(store: Store) -> list[int]:
+def on_trial(store: AgentStore) -> list[int]:
     return [row[0] for row in store.db.all("SELECT id FROM proposals WHERE status = 'trial'")]
 
 
-def run_trial(store: Store, number: int, feeds: Feeds, models: Models, days: float | None) -> None:
+def run_trial(store: AgentStore, number: int, feeds: Feeds, models: Models, days: float | None) -> None:
     """Both sides start in cash. The length is fixed at the start, so that nobody can stop while ahead."""
     row = store.db.all("SELECT * FROM proposals WHERE id = ?", number)[0]
     agent, gate = store.agent(row["agent"]), json.loads(row["gate"])
@@ -55,7 +55,7 @@ def run_trial(store: Store, number: int, feeds: Feeds, models: Models, days: flo
     _judge(store, row, {**trial, **result, "replayed": bool(own.replayed)}, strict=gate["policy"] == "strict")
 
 
-def _result(store: Store, agent: str, names: list[str]) -> dict[str, Any]:
+def _result(store: AgentStore, agent: str, names: list[str]) -> dict[str, Any]:
     current, fix = (paper_run(store, agent, name) for name in names)
     try:
         if not (current and fix):
@@ -73,7 +73,7 @@ def _undecided(reason: str) -> dict[str, Any]:
     return {"verdict": "undecided", "reason": reason, "in_sample": False}
 
 
-def _judge(store: Store, row: Any, trial: dict[str, Any], *, strict: bool) -> None:
+def _judge(store: AgentStore, row: Any, trial: dict[str, Any], *, strict: bool) -> None:
     number, note = row["id"], f"{trial['verdict']}: {trial['reason']}"
     note += " The data was replayed, not live." * trial["replayed"]
     with store.db.transaction():

@@ -9,7 +9,7 @@ import numpy as np
 
 from edgeproof.agents.live.accounts import find_book, paper_run
 from edgeproof.agents.shadows.following import failures, shadow_rows
-from edgeproof.agents.store import FilterTerms, Store
+from edgeproof.agents.store import AgentStore, FilterTerms
 from edgeproof.ai_filters.luck import shift_test
 from edgeproof.errors import InputError, NotEnoughDataError
 from edgeproof.market.clock import iso, to_datetime
@@ -20,11 +20,11 @@ from edgeproof.validation.comparison import compare
 _FEWEST_VETOES, _FEWEST_TRADES = 10, 30
 
 
-def shadow_scores(store: Store, agent: str | None = None) -> list[dict[str, Any]]:
+def shadow_scores(store: AgentStore, agent: str | None = None) -> list[dict[str, Any]]:
     return [json_safe(_score(store, row)) for row in shadow_rows(store, agent)]
 
 
-def _score(store: Store, row: Any) -> dict[str, Any]:
+def _score(store: AgentStore, row: Any) -> dict[str, Any]:
     score = (_gate_score if row["filter"] else _rules_score)(store, row, _tried(store, row))
     if own := find_book(store, row["agent"]):
         score["verdict"] += " The data is simulated." * own.simulated
@@ -46,14 +46,14 @@ def shadow_summary(row: Any) -> dict[str, Any]:
     }
 
 
-def _tried(store: Store, row: Any) -> int:
+def _tried(store: AgentStore, row: Any) -> int:
     """Removed shadows count too: the best of many is mostly luck."""
     return int(
         store.db.all("SELECT count(*) FROM audit WHERE agent = ? AND action = 'shadow added'", row["agent"])[0][0]
     )
 
 
-def _gate_score(store: Store, shadow: Any, tried: int) -> dict[str, Any]:
+def _gate_score(store: AgentStore, shadow: Any, tried: int) -> dict[str, Any]:
     votes = store.db.all(
         "SELECT time, symbol, vote, reason, pnl, next_hour_pct FROM votes JOIN entries ON entry = id AND agent = ? "
         "WHERE shadow = ? AND NOT cancelled ORDER BY time",
@@ -109,7 +109,7 @@ def _gate_verdict(vetoes: int, trades: int, p_value: float | None, net: float) -
     return f"It vetoes better than chance, allowing for the shadows tried{but}."
 
 
-def _gaps(store: Store, shadow: Any, votes: list[Any]) -> str:
+def _gaps(store: AgentStore, shadow: Any, votes: list[Any]) -> str:
     """What the figures leave out."""
     notes = ""
     if failed := [row["reason"] for row in votes if row["vote"] == "failed"]:
@@ -121,7 +121,7 @@ def _gaps(store: Store, shadow: Any, votes: list[Any]) -> str:
     return notes
 
 
-def _rules_score(store: Store, shadow: Any, tried: int) -> dict[str, Any]:
+def _rules_score(store: AgentStore, shadow: Any, tried: int) -> dict[str, Any]:
     agent = store.agent(shadow["agent"])
     own, other = paper_run(store, agent.name), paper_run(store, agent.name, shadow["name"])
     if not (own and other):

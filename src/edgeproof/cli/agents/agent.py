@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from edgeproof.agents import documents, history
-from edgeproof.agents.store import Agent, LiveTerms, Store
+from edgeproof.agents.store import Agent, AgentStore, LiveTerms
 from edgeproof.cli import model_options, options
 from edgeproof.cli.agents import agent_live
 from edgeproof.cli.agents.agent_live import Name
@@ -57,7 +57,7 @@ def add(
     cash = validated(Settings, options.settings_of(context), where=name, what="setting").cash
     costs = {key: value for key, value in options.flags_of(context, Settings).items() if key != "cash"}
     policy = GateSettings(**options.settings_of(context, GateSettings)).policy
-    with working("Adding"), Store(home) as store:
+    with working("Adding"), AgentStore(home) as store:
         strategy = load_strategy(rules)
         live = agent_live.live_terms(context, strategy.kind, LiveTerms(settings=costs))
         symbol = live.symbols[0] if len(live.symbols) == 1 else None
@@ -93,7 +93,7 @@ def import_trades(
     """Add to an agent's trades. Those that it already has are passed over."""
     if bool(data) == bool(trades):
         raise InputError(_ONE_SOURCE)
-    with working("Importing"), Store(home) as store:
+    with working("Importing"), AgentStore(home) as store:
         added = _import(context, store, store.agent(name), data, trades, symbol)
         summary = documents.agent_summary(store, name)
     if as_json:
@@ -103,7 +103,12 @@ def import_trades(
 
 
 def _import(
-    context: typer.Context, store: Store, agent: Agent, data: list[Path] | None, trades: Path | None, symbol: str | None
+    context: typer.Context,
+    store: AgentStore,
+    agent: Agent,
+    data: list[Path] | None,
+    trades: Path | None,
+    symbol: str | None,
 ) -> int:
     if trades:
         return history.import_file(store, agent, file_of(context, trades))
@@ -117,7 +122,7 @@ def _import(
 @with_exit_status
 def list_agents(as_json: options.Json = False, home: options.Home = options.DEFAULT_HOME) -> None:
     """List the workspace's agents."""
-    with Store(home) as store:
+    with AgentStore(home) as store:
         agents = [documents.agent_summary(store, name) for name in store.names()]
     if as_json:
         show_json({"agents": agents})
@@ -133,7 +138,7 @@ def list_agents(as_json: options.Json = False, home: options.Home = options.DEFA
 @with_exit_status
 def show_agent(name: Name, as_json: options.Json = False, home: options.Home = options.DEFAULT_HOME) -> None:
     """Show an agent's rules, and how it improves."""
-    with Store(home) as store:
+    with AgentStore(home) as store:
         document = documents.agent_document(store, name)
     if as_json:
         show_json(document)
@@ -156,7 +161,7 @@ def update(
     home: options.Home = options.DEFAULT_HOME,
 ) -> None:
     """Change an agent's rules yourself, without the gate. A waiting proposal becomes void."""
-    with Store(home) as store:
+    with AgentStore(home) as store:
         with working("Updating"):
             agent = store.change_rules(name, load_strategy(rules).definition(), by=by, reason=reason or "updated")
         _show_version(store, agent, as_json)
@@ -173,13 +178,13 @@ def rollback(
     home: options.Home = options.DEFAULT_HOME,
 ) -> None:
     """Bring back earlier rules, as a new version. A waiting proposal becomes void."""
-    with Store(home) as store:
+    with AgentStore(home) as store:
         with working("Rolling back"):
             agent = store.rollback(name, to, by=by, reason=reason)
         _show_version(store, agent, as_json)
 
 
-def _show_version(store: Store, agent: Agent, as_json: bool) -> None:
+def _show_version(store: AgentStore, agent: Agent, as_json: bool) -> None:
     changes = documents.how_it_improves(store, agent.name)[-1]["changes"]
     if as_json:
         show_json({**documents.agent_summary(store, agent.name), "changes": changes})
@@ -198,7 +203,7 @@ def export(
     home: options.Home = options.DEFAULT_HOME,
 ) -> None:
     """Print an agent's rules, for your bot or for the next fix."""
-    with Store(home) as store:
+    with AgentStore(home) as store:
         agent = store.agent(name)
         definition = agent.definition if version is None else store.version(agent.name, version)
         kept = [store.version(agent.name, number) for number in range(1, agent.version + 1)]

@@ -9,7 +9,7 @@ import typer
 
 from edgeproof.agents.documents import agent_summary
 from edgeproof.agents.live.feeds import checked_terms
-from edgeproof.agents.store import LiveTerms, Store
+from edgeproof.agents.store import AgentStore, LiveTerms
 from edgeproof.cli import model_options, options
 from edgeproof.cli.agents.proposals import By
 from edgeproof.cli.agents.shadow import filter_terms
@@ -68,7 +68,7 @@ def set_terms(
     home: options.Home = options.DEFAULT_HOME,
 ) -> None:
     """Change an agent's source, symbols, model or pre-trade check."""
-    with Store(home) as store:
+    with AgentStore(home) as store:
         agent = store.agent(name)
         before = agent.live.model_copy(update={"check": None}) if no_filter else agent.live
         store.set_live(name, live_terms(context, agent.kind, before), by=by)
@@ -77,19 +77,19 @@ def set_terms(
 
 def pause(name: Name, by: By = "", as_json: options.Json = False, home: options.Home = options.DEFAULT_HOME) -> None:
     """Stop an agent's entries. Its exits keep working."""
-    with Store(home) as store:
+    with AgentStore(home) as store:
         store.pause(name, True, by=by)
         _done(store, name, "Paused. It opens nothing new, and its exits keep working.", as_json)
 
 
 def resume(name: Name, by: By = "", as_json: options.Json = False, home: options.Home = options.DEFAULT_HOME) -> None:
     """Let a paused agent enter again."""
-    with Store(home) as store:
+    with AgentStore(home) as store:
         store.pause(name, False, by=by)
         _done(store, name, "Resumed.", as_json)
 
 
-def _done(store: Store, name: str, sentence: str, as_json: bool) -> None:
+def _done(store: AgentStore, name: str, sentence: str, as_json: bool) -> None:
     if as_json:
         show_json(agent_summary(store, name))
     else:

@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from edgeproof.agents.review import proposals
-from edgeproof.agents.store import Store
+from edgeproof.agents.store import AgentStore
 from edgeproof.cli import options
 from edgeproof.cli.output import show, show_json, with_exit_status
 from edgeproof.reports.gate_files import save_proposal
@@ -65,7 +65,7 @@ def list_proposals(
     home: options.Home = options.DEFAULT_HOME,
 ) -> None:
     """List the proposals that wait."""
-    with Store(home) as store:
+    with AgentStore(home) as store:
         found = proposals.listed(store, waiting_only=not everything)
     if as_json:
         show_json({"proposals": found})
@@ -83,7 +83,7 @@ def show_proposal(
     number: _Number, out: options.Out = None, as_json: options.Json = False, home: options.Home = options.DEFAULT_HOME
 ) -> None:
     """Show a proposal: the evidence, the analysis, the change, both backtests and the checks."""
-    with Store(home) as store:
+    with AgentStore(home) as store:
         proposal = proposals.proposal(store, number)
     if as_json:
         show_json(proposal)
@@ -106,7 +106,7 @@ def approve(
     home: options.Home = options.DEFAULT_HOME,
 ) -> None:
     """Make a proposal's fix the agent's rules."""
-    with Store(home) as store:
+    with AgentStore(home) as store:
         acted = proposals.approve(store, number, by=by, reason=reason)
         proposal = proposals.proposal(store, number)
     _show_decision(proposal, acted, as_json)
@@ -126,7 +126,7 @@ def reject(
     home: options.Home = options.DEFAULT_HOME,
 ) -> None:
     """Turn a proposal down. The rules stay as they are."""
-    with Store(home) as store:
+    with AgentStore(home) as store:
         acted = proposals.reject(store, number, by=by, reason=reason)
         _show_decision(proposals.proposal(store, number), acted, as_json)
 
@@ -137,7 +137,7 @@ def trial(
     number: _Number, by: By = "", as_json: options.Json = False, home: options.Home = options.DEFAULT_HOME
 ) -> None:
     """Have the worker try a proposal on new data first. It is offered again when the trial ends."""
-    with Store(home) as store:
+    with AgentStore(home) as store:
         proposals.request_trial(store, number, by=by)
         _show_decision(proposals.proposal(store, number), True, as_json)
 

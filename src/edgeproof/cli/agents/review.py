@@ -8,7 +8,7 @@ import typer
 
 from edgeproof.agents.documents import review_document
 from edgeproof.agents.review.loss_review import review as run_review
-from edgeproof.agents.store import Store
+from edgeproof.agents.store import AgentStore
 from edgeproof.cli import model_options, options
 from edgeproof.cli.agents.agent_live import Name
 from edgeproof.cli.agents.proposals import next_commands, show_commands
@@ -33,7 +33,7 @@ def review(
 ) -> None:
     """Look for fixes to an agent's new losses, gate them, and propose the best. Exits with 1 if none passes."""
     settings = gate.bench_options(context) | ({"model": None} if local_only else {})
-    with Store(home) as store, working("Reviewing"):
+    with AgentStore(home) as store, working("Reviewing"):
         result = run_review(store, name, data_for(context, store.agent(name).kind), symbol=symbol, **settings)
         document = review_document(store, result)
     if as_json:

@@ -9,7 +9,7 @@ import typer
 
 from edgeproof.agents.shadows import following as shadows
 from edgeproof.agents.shadows import scoring
-from edgeproof.agents.store import FilterTerms, Store
+from edgeproof.agents.store import AgentStore, FilterTerms
 from edgeproof.cli import model_options, options
 from edgeproof.cli.agents.proposals import By
 from edgeproof.cli.backtesting import ai
@@ -60,7 +60,7 @@ def add(
         )
     if (rules or wallet_evidence) and (prompt or adapter or min_quality != 4):
         raise InputError("--prompt, --adapter and --min-quality do not go with --rules or --wallet-evidence.")
-    with working("Adding"), Store(home) as store:
+    with working("Adding"), AgentStore(home) as store:
         terms = (
             FilterTerms(gate=shadows.WALLET_EVIDENCE)
             if wallet_evidence
@@ -80,7 +80,7 @@ def list_shadows(
     agent: _AnyAgent = None, as_json: options.Json = False, home: options.Home = options.DEFAULT_HOME
 ) -> None:
     """List shadows."""
-    with Store(home) as store:
+    with AgentStore(home) as store:
         rows = [scoring.shadow_summary(row) for row in shadows.shadow_rows(store, agent)]
     if as_json:
         show_json({"shadows": rows})
@@ -101,7 +101,7 @@ def remove(
     agent: _Agent, name: _Name, by: By = "", as_json: options.Json = False, home: options.Home = options.DEFAULT_HOME
 ) -> None:
     """Remove a shadow and its record. It still counts among those tried."""
-    with Store(home) as store:
+    with AgentStore(home) as store:
         shadows.remove_shadow(store, agent, name, by=by)
     if as_json:
         show_json({"agent": agent, "removed": name})
@@ -116,7 +116,7 @@ def score(agent: _AnyAgent = None, as_json: options.Json = False, home: options.
     from edgeproof.reports.shadow_view import shadow_section
     from edgeproof.reports.terminal import section_block
 
-    with Store(home) as store:
+    with AgentStore(home) as store:
         scores = scoring.shadow_scores(store, agent)
     if as_json:
         show_json({"shadows": scores})

@@ -14,7 +14,7 @@ from edgeproof.agents.live.accounts import find_book, paper_run, troubles
 from edgeproof.agents.live.messages import LOG
 from edgeproof.agents.live.parity import parity as check_parity
 from edgeproof.agents.live.worker import Worker, described, open_worker
-from edgeproof.agents.store import Store
+from edgeproof.agents.store import AgentStore
 from edgeproof.agents.workspace import WorkerSettings, Workspace
 from edgeproof.cli import options
 from edgeproof.cli.agents.agent_live import Name
@@ -109,7 +109,7 @@ def parity(
     home: options.Home = options.DEFAULT_HOME,
 ) -> None:
     """Backtest an agent's recorded inputs and rule versions, and list any difference from what it did."""
-    with working("Replaying"), Store(home) as store:
+    with working("Replaying"), AgentStore(home) as store:
         result = check_parity(Workspace(home), store, name, data or ())
     if as_json:
         show_json(asdict(result))

@@ -32,7 +32,7 @@ _STRAY_SHARE = 0.05
 
 
 @dataclass(frozen=True, eq=False)
-class Batch:
+class CandleRows:
     """One symbol's rows from one source, in the order they were written."""
 
     name: str
@@ -44,7 +44,7 @@ class Batch:
     interval: int | None = None  # if the source states it
 
 
-def checked_series(symbol: str, batches: Sequence[Batch]) -> CandleColumns:
+def checked_series(symbol: str, batches: Sequence[CandleRows]) -> CandleColumns:
     """Merges the batches into one sorted series, or refuses the first row that cannot be right."""
     notes = [note for batch in batches for note in batch.notes]
     for batch in batches:
@@ -127,7 +127,7 @@ def _faults(values: Mapping[str, Floats]) -> Iterator[tuple[NDArray[np.bool_], s
         yield values[name] < values["low"], f"{name} {{{name}}} is below low {{low}}"
 
 
-def _check_values(batch: Batch) -> None:
+def _check_values(batch: CandleRows) -> None:
     for wrong, problem in _faults(batch.values):
         if wrong.any():
             at = int(wrong.argmax())
@@ -188,7 +188,7 @@ def _commonest(values: Times) -> tuple[int, int]:
     return int(kinds[counts.argmax()]), int(counts.max())
 
 
-def _check_same_interval(batches: Sequence[Batch], interval: int) -> None:
+def _check_same_interval(batches: Sequence[CandleRows], interval: int) -> None:
     """An hourly file beside a file of minutes would otherwise pass for minutes with gaps."""
     for batch in batches:
         monthly = _is_monthly(np.unique(batch.time))

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 from edgeproof.errors import InputError, unknown_name
-from edgeproof.market.candles.checks import Batch, checked_series
+from edgeproof.market.candles.checks import CandleRows, checked_series
 from edgeproof.market.candles.layouts import read_batch, rows_by_symbol, symbol_of, with_headings
 from edgeproof.market.candles.series import VALUES, CandleColumns, Candles, columns_of
 from edgeproof.market.candles.store import stored_as
@@ -179,12 +179,12 @@ def _series(symbol: str, parts: Sequence[_Part]) -> CandleColumns:
     return checked_series(symbol, [_batch(part) for part in parts])
 
 
-def _batch(part: _Part) -> Batch:
+def _batch(part: _Part) -> CandleRows:
     if isinstance(part, _Unread):
         return read_batch(part.table, part.symbol, part.rows)
     name = f"the candles of {part.symbol}"
     values = {name: getattr(part, name) for name in VALUES}
-    return Batch(name, lambda at: f"{name} at {iso(part.time[at])}", part.time, values, part.notes, part.simulated)
+    return CandleRows(name, lambda at: f"{name} at {iso(part.time[at])}", part.time, values, part.notes, part.simulated)
 
 
 def _table_parts(table: Table) -> Iterator[tuple[str, _Part]]:

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from edgeproof.errors import InputError
-from edgeproof.market.candles.checks import Batch, evenly_spaced, impossible
+from edgeproof.market.candles.checks import CandleRows, evenly_spaced, impossible
 from edgeproof.market.candles.series import PRICES, VALUES
 from edgeproof.market.candles.store import stored_as
 from edgeproof.market.clock import Times
@@ -73,7 +73,7 @@ def symbol_of(path: Path) -> str:
     return next(filter(None, (_INTERVAL_OR_DATE.split(name)[0] for name in names)), path.stem)
 
 
-def read_batch(table: Table, symbol: str, rows: Rows | None = None) -> Batch:
+def read_batch(table: Table, symbol: str, rows: Rows | None = None) -> CandleRows:
     if rows is None:
         rows = _load(table)
     volume, notes = _volume_column(table, rows, symbol)
@@ -94,7 +94,7 @@ def read_batch(table: Table, symbol: str, rows: Rows | None = None) -> Batch:
         time, values = time[~bad], {name: column[~bad] for name, column in values.items()}
     notes += table.options.take_notes(table.name)
     _, interval = stored_as(table) or (None, None)
-    return Batch(table.name, rows.place, time, values, notes, table.simulated, interval)
+    return CandleRows(table.name, rows.place, time, values, notes, table.simulated, interval)
 
 
 def _load(table: Table, *extra: str) -> Rows:

@@ -12,7 +12,7 @@ from edgeproof.market.clock import NEVER, parse_interval
 Candle = tuple[int, float, float, float, float]
 
 
-class Tape:
+class CandleSeries:
     """A whole series, laid out for reading one value at a time, with the longer intervals built so far."""
 
     def __init__(self, columns: CandleColumns, until: int) -> None:
@@ -27,15 +27,15 @@ class Tape:
         self.high: memoryview[Any] = columns.high.data
         self.low: memoryview[Any] = columns.low.data
         self.close: memoryview[Any] = columns.close.data
-        self.frames: dict[str, Tape | None] = {}  # None is this tape itself
+        self.frames: dict[str, CandleSeries | None] = {}  # None is this tape itself
         # A longer interval stays the same for many steps: `passed` candles had closed from `since` to `until`.
         self.passed = self.since = self.until = self.window_length = 0
         self.window: Candles | None = None
 
-    def frame(self, interval: str) -> Tape:
+    def frame(self, interval: str) -> CandleSeries:
         if interval not in self.frames:
             columns = self.columns.resample(parse_interval(interval), self._end)
-            self.frames[interval] = None if columns is self.columns else Tape(columns, self._end)
+            self.frames[interval] = None if columns is self.columns else CandleSeries(columns, self._end)
         return self.frames[interval] or self
 
     def seek(self, now: int) -> int:
@@ -53,7 +53,7 @@ class CandleView:
 
     __slots__ = ("_tape", "closed_at", "count", "now", "price", "symbol")
 
-    def __init__(self, tape: Tape, count: int, now: int) -> None:
+    def __init__(self, tape: CandleSeries, count: int, now: int) -> None:
         self._tape = tape
         self.count = count
         self.now = now

@@ -17,7 +17,7 @@ from edgeproof.sources.chain.node import Block, Node
 from edgeproof.sources.chain.rows import snapshot_of
 from edgeproof.sources.chain.settings import ChainSettings
 from edgeproof.sources.chain.state import StateFile
-from edgeproof.sources.http import Service
+from edgeproof.sources.http import HttpClient
 
 STEP = 5 * MINUTE
 SWAP_GAS = 180_000
@@ -47,7 +47,7 @@ class ChainIndexer:
     ) -> None:
         rate = 60 * settings.rpc_calls_per_second
         self._node = Node(
-            Service("The chain's node", settings.rpc_url, calls_per_minute=rate, sleep=sleep, clock=clock)
+            HttpClient("The chain's node", settings.rpc_url, calls_per_minute=rate, sleep=sleep, clock=clock)
         )
         self._settings = settings
         self._state = StateFile(Path(state_folder), settings)

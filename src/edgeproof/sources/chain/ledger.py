@@ -9,7 +9,7 @@ from edgeproof.market.clock import HOUR
 from edgeproof.sources.chain import events
 from edgeproof.sources.chain.dollars import Dollars
 from edgeproof.sources.chain.events import Log, as_address
-from edgeproof.sources.chain.markets import Curve, Pool, Trade
+from edgeproof.sources.chain.markets import BondingCurve, Swap, UniswapPool
 from edgeproof.sources.chain.node import Block
 from edgeproof.sources.chain.settings import ChainSettings
 
@@ -32,13 +32,13 @@ class Token:
     quote: str
     launch_block: int
     seen: int  # the end of the step with its last log
-    curve: Curve
-    pool: Pool | None = None
+    curve: BondingCurve
+    pool: UniswapPool | None = None
     launch_time: int | None = None
     traded: bool = False
     last_hour: list[Activity] = field(default_factory=list)
 
-    def count(self, trade: Trade, transaction: str, time: int) -> None:
+    def count(self, trade: Swap, transaction: str, time: int) -> None:
         if not self.last_hour or self.last_hour[-1].time != time:
             self.last_hour.append(Activity(time, trade.price_before))
         step = self.last_hour[-1]
@@ -101,13 +101,13 @@ class Ledger:
     def _launch(self, log: Log, settings: ChainSettings) -> None:
         name, (pair, _, threshold) = as_address(log.topic(1)), log.words(3)
         if (quote := as_address(pair)) in (events.ETH, settings.weth_address, settings.usdg_address):
-            self.tokens.setdefault(name, Token(quote, log.block, self.time, Curve.launch(threshold)))
+            self.tokens.setdefault(name, Token(quote, log.block, self.time, BondingCurve.launch(threshold)))
             self.curves[as_address(log.topic(2))] = name
 
     def _register(self, log: Log) -> None:
         name, quote = map(as_address, log.words(2))
         if (token := self.tokens.get(name)) and token.pool is None and quote == token.quote:
-            token.pool, token.curve.swept = Pool(log.topic(1), quote_first=quote < name), True
+            token.pool, token.curve.swept = UniswapPool(log.topic(1), quote_first=quote < name), True
             self.pools[token.pool.id] = name
 
     def _on_curve(self, log: Log, token: Token) -> None:

@@ -14,13 +14,13 @@ _DRIFT = 1e-4
 _FULL_RANGE_TICK = 800_000
 
 
-class Trade(NamedTuple):
+class Swap(NamedTuple):
     quote: int  # what the market took in, so negative for a sale
     price_before: float | None
 
 
 @dataclass(slots=True)
-class Curve:
+class BondingCurve:
     """Constant product. `quote` includes a virtual reserve, which is 40% of the real one at which the curve ends."""
 
     threshold: int
@@ -31,7 +31,7 @@ class Curve:
     swept: bool = False
 
     @classmethod
-    def launch(cls, threshold: int) -> Curve:
+    def launch(cls, threshold: int) -> BondingCurve:
         return cls(threshold, threshold * 2 // 5)
 
     @property
@@ -51,14 +51,14 @@ class Curve:
     def _virtual(self) -> int:
         return self.threshold * 2 // 5
 
-    def buy(self, paid: int, tokens: int, fee: int, tax: int) -> Trade:
+    def buy(self, paid: int, tokens: int, fee: int, tax: int) -> Swap:
         return self._trade(paid - fee - tax, tokens, paid, fee, tax)
 
-    def sell(self, tokens: int, received: int, fee: int, tax: int) -> Trade:
+    def sell(self, tokens: int, received: int, fee: int, tax: int) -> Swap:
         gross = received + fee + tax
         return self._trade(-gross, -tokens, gross, fee, tax)
 
-    def _trade(self, quote_in: int, tokens_out: int, gross: int, fee: int, tax: int) -> Trade:
+    def _trade(self, quote_in: int, tokens_out: int, gross: int, fee: int, tax: int) -> Swap:
         if min(abs(quote_in), abs(tokens_out)) >= _DUST:
             self._reconcile(quote_in, tokens_out)
             # The snipe tax of the first seconds is counted in the fee, so the lowest is the lasting one.
@@ -68,7 +68,7 @@ class Curve:
         before = self.price
         self.quote += quote_in
         self.tokens -= tokens_out
-        return Trade(quote_in, before)
+        return Swap(quote_in, before)
 
     def _reconcile(self, quote_in: int, tokens_out: int) -> None:
         """Buybacks move reserves unseen, as do trades before we came. But a trade fits only one point of a curve."""
@@ -80,7 +80,7 @@ class Curve:
 
 
 @dataclass(slots=True)
-class Pool:
+class UniswapPool:
     """A Uniswap V4 pool. Only full-range liquidity counts: a narrow range would overstate depth many times over."""
 
     id: str
@@ -105,13 +105,13 @@ class Pool:
         if lower_tick <= -_FULL_RANGE_TICK and upper_tick >= _FULL_RANGE_TICK:
             self.liquidity = max(self.liquidity + change, 0)
 
-    def swap(self, amount0: int, amount1: int, sqrt_price: int, liquidity: int, fee_millionths: int) -> Trade:
+    def swap(self, amount0: int, amount1: int, sqrt_price: int, liquidity: int, fee_millionths: int) -> Swap:
         """Amounts are the trader's: negative is paid."""
         before = self._price_at(sqrt_price + amount1 * Q96 // liquidity) if liquidity else None
         self.sqrt_price, self.swap_fee_bps = sqrt_price, fee_millionths / 100
         self.liquidity = min(self.liquidity, liquidity)
         self.last_quote, self.last_tokens = (amount0, amount1) if self.quote_first else (amount1, amount0)
-        return Trade(-self.last_quote, before)
+        return Swap(-self.last_quote, before)
 
     def charge(self, fee: int, tax: int, *, in_quote: bool) -> None:
         """The hook's charge on the last swap. The highest rate is kept, since one that was let off says nothing."""

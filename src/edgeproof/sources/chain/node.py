@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from edgeproof.errors import ServiceError
 from edgeproof.market.clock import SECOND
 from edgeproof.sources.chain.events import Log
-from edgeproof.sources.http import HttpError, Service
+from edgeproof.sources.http import HttpClient, HttpError
 
 Topics = Sequence[Sequence[str] | None]  # for each place, the topics allowed there, or None for any
 
@@ -33,7 +33,7 @@ class _TooMuchError(ServiceError):
 
 
 class Node:
-    def __init__(self, service: Service) -> None:
+    def __init__(self, service: HttpClient) -> None:
         self._service = service
 
     def chain_id(self) -> int:

@@ -17,13 +17,13 @@ _MEANING = {"chain_id", "pons_factory", "pons_hook", "v4_pool_manager", "weth_ad
 
 
 @dataclass
-class _Saved:
+class _SavedLedger:
     version: int
     settings: str
     ledger: Ledger
 
 
-_FORMAT = TypeAdapter(_Saved)
+_FORMAT = TypeAdapter(_SavedLedger)
 
 
 class StateFile:
@@ -39,4 +39,4 @@ class StateFile:
         return saved.ledger if (saved.version, saved.settings) == (VERSION, self._settings) else None
 
     def save(self, ledger: Ledger) -> None:
-        write_bytes(_FORMAT.dump_json(_Saved(VERSION, self._settings, ledger)), self._path)
+        write_bytes(_FORMAT.dump_json(_SavedLedger(VERSION, self._settings, ledger)), self._path)

@@ -13,7 +13,7 @@ from edgeproof.market.clock import HOUR, floor_time, iso, time_column, times_of
 from edgeproof.sources.feeds import Page, after, as_rows, reading_reply, settled
 from edgeproof.sources.history import folder
 from edgeproof.sources.history.job import Job
-from edgeproof.sources.http import Service
+from edgeproof.sources.http import HttpClient
 
 _REACH = 5_000 * HOUR  # Older candles no longer exist.
 _LARGEST_RATE = 0.1
@@ -38,7 +38,7 @@ def refresh_perps(job: Job) -> None:
         job.each([coin for coin in dict.fromkeys([*ranked[: settings.perp_count], *held]) if coin in listed], update)
 
 
-def _markets(service: Service) -> tuple[set[str], list[str]]:
+def _markets(service: HttpClient) -> tuple[set[str], list[str]]:
     """Every name, and those still trading by their volume over the last day."""
     with reading_reply(service.name):
         meta, contexts = service.post("/info", {"type": "metaAndAssetCtxs"})
@@ -51,7 +51,7 @@ def _markets(service: Service) -> tuple[set[str], list[str]]:
         return {market["name"] for market in meta["universe"]}, sorted(volumes, key=lambda coin: -volumes[coin])
 
 
-def _candles(service: Service, coin: str, now: int, since: int, end: int) -> Page:
+def _candles(service: HttpClient, coin: str, now: int, since: int, end: int) -> Page:
     request = {"coin": coin, "interval": "1h", "startTime": since, "endTime": end}
     with reading_reply(service.name):
         reply = _list(service.post("/info", {"type": "candleSnapshot", "req": request}))
@@ -61,7 +61,7 @@ def _candles(service: Service, coin: str, now: int, since: int, end: int) -> Pag
     return Page(kept, after(rows, since, HOUR, otherwise=end) if len(kept) == len(rows) else end)
 
 
-def _add_funding(job: Job, service: Service, coin: str, start: int) -> None:
+def _add_funding(job: Job, service: HttpClient, coin: str, start: int) -> None:
     path = job.root / "funding.parquet"
     stored = folder.read(path)
     paid = None if stored is None else stored.filter(symbol=coin)["time"]

@@ -17,7 +17,7 @@ from edgeproof.sources.feeds import reading_reply
 from edgeproof.sources.history import folder
 from edgeproof.sources.history.job import Job
 from edgeproof.sources.history.spot import spot_coins
-from edgeproof.sources.http import Service
+from edgeproof.sources.http import HttpClient
 
 _BEHIND = 2 * DAY
 _GIVEN_UP = 30 * DAY
@@ -31,7 +31,7 @@ class Point(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Pool:
+class ListedPool:
     id: str
     pool: str  # the name that reports show
     chain: str
@@ -63,7 +63,7 @@ def refresh_pools(job: Job) -> None:
             for pool in _priced(listed.values(), job)
             if pool.id not in held and (pool.latest.tvl_usd or 0) >= settings.pool_min_tvl_usd
         ]
-        charts: dict[str, Pool] = {}
+        charts: dict[str, ListedPool] = {}
         for pool in held.values():
             age, today = job.now - pool.latest.time, listed.get(pool.id)
             if today is None or age > _BEHIND:
@@ -89,17 +89,17 @@ def refresh_pools(job: Job) -> None:
             flush()
 
 
-def _held(stored: pl.DataFrame | None) -> dict[str, Pool]:
+def _held(stored: pl.DataFrame | None) -> dict[str, ListedPool]:
     if stored is None:
         return {}
     lasts = stored.unique("id", keep="last", maintain_order=True).with_columns(pl.col("time").cast(pl.Int64))
     return {
-        row["id"]: Pool(**{name: row[name] for name in _LABELS}, latest=Point(*(row[name] for name in _POINT)))
+        row["id"]: ListedPool(**{name: row[name] for name in _LABELS}, latest=Point(*(row[name] for name in _POINT)))
         for row in lasts.iter_rows(named=True)
     }
 
 
-def _listed(service: Service, job: Job, taken: set[str]) -> dict[str, Pool]:
+def _listed(service: HttpClient, job: Job, taken: set[str]) -> dict[str, ListedPool]:
     pools = {}
     with reading_reply(service.name):
         if not (rows := _data(service.get("/pools"))):
@@ -114,11 +114,11 @@ def _listed(service: Service, job: Job, taken: set[str]) -> dict[str, Pool]:
             name = f"{row['project']} {symbol} {key[:8]}"
             taken.add(name := name + key[8:] if name in taken else name)
             kind = "lending" if exposure == "single" else "lp"
-            pools[key] = Pool(key, name, chain, symbol, kind, _point(received, row))
+            pools[key] = ListedPool(key, name, chain, symbol, kind, _point(received, row))
     return pools
 
 
-def _priced(pools: Collection[Pool], job: Job) -> list[Pool]:
+def _priced(pools: Collection[ListedPool], job: Job) -> list[ListedPool]:
     """Those that an engine could hold, found by the engines' own reading of a symbol."""
     kinds = {f"{pool.kind} {pool.symbol}": pool for pool in pools}
     rows = [(name, 1, "", pool.symbol, pool.kind, 0.0, 0.0) for name, pool in kinds.items()]
@@ -128,7 +128,7 @@ def _priced(pools: Collection[Pool], job: Job) -> list[Pool]:
     return [pool for pool in pools if coins.issuperset(series[f"{pool.kind} {pool.symbol}"].coins)]
 
 
-def _chart(service: Service, key: str) -> list[Point]:
+def _chart(service: HttpClient, key: str) -> list[Point]:
     with reading_reply(service.name):
         rows = _data(service.get(f"/chart/{key}"))
         # Each row is its day's last sample, so its time of day must stay.
@@ -146,7 +146,7 @@ def _point(time: int, row: Mapping[str, Any]) -> Point:
     return Point(time, apy, tvl)
 
 
-def _frame(pool: Pool, points: list[Point]) -> pl.DataFrame:
+def _frame(pool: ListedPool, points: list[Point]) -> pl.DataFrame:
     frame = pl.DataFrame(points, _POINT, orient="row")
     labels = {name: pl.lit(getattr(pool, name)) for name in _LABELS}
     return frame.with_columns(pl.col("time").cast(TIME_TYPE), **labels)

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from edgeproof.errors import ServiceError
-from edgeproof.sources.http import Service
+from edgeproof.sources.http import HttpClient
 from edgeproof.sources.tokens.fields import Row, activity, address, dig, known, number, text
 from edgeproof.sources.tokens.settings import Chain
 
 BATCH = 30
 
 
-def pairs_of(service: Service, chain: Chain, tokens: Sequence[str]) -> list[Row]:
+def pairs_of(service: HttpClient, chain: Chain, tokens: Sequence[str]) -> list[Row]:
     """A pair in which a token is the quote is left out, since its figures are those of the other side."""
     pairs = service.get(f"tokens/v1/{chain.name}/{','.join(token.partition(':')[2] for token in tokens)}")
     if not isinstance(pairs, list):

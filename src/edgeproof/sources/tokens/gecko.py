@@ -11,7 +11,7 @@ import polars as pl
 
 from edgeproof.errors import ServiceError
 from edgeproof.market.clock import HOUR, MINUTE, SECOND
-from edgeproof.sources.http import Service
+from edgeproof.sources.http import HttpClient
 from edgeproof.sources.tokens import dexscreener, geckoterminal, goplus
 from edgeproof.sources.tokens.fields import Row, batches, frame_of
 from edgeproof.sources.tokens.settings import Chain, RecordSettings
@@ -175,12 +175,14 @@ class GeckoSource:
         row.pop("created", None)
         return row | {"age_minutes": facts.created and max(self._time - facts.created, 0) / MINUTE}
 
-    def _service(self, name: str, url: str, calls_per_minute: float, headers: dict[str, str] | None = None) -> Service:
+    def _service(
+        self, name: str, url: str, calls_per_minute: float, headers: dict[str, str] | None = None
+    ) -> HttpClient:
         def sleep(seconds: float) -> None:
             self._check_time(name, seconds * SECOND)
             self._sleep(seconds)
 
-        return Service(
+        return HttpClient(
             name,
             url,
             calls_per_minute=calls_per_minute,
@@ -192,7 +194,7 @@ class GeckoSource:
             max_megabytes=10,
         )
 
-    def _in_time(self, service: Service) -> Service:
+    def _in_time(self, service: HttpClient) -> HttpClient:
         self._check_time(service.name, 0)
         return service
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from edgeproof.errors import InputError, ServiceError
 from edgeproof.market.clock import parse_time
-from edgeproof.sources.http import HttpError, Service
+from edgeproof.sources.http import HttpClient, HttpError
 from edgeproof.sources.tokens.fields import Row, activity, address, dig, known, number, text
 from edgeproof.sources.tokens.settings import Chain
 
@@ -16,15 +16,15 @@ HEADERS = {"Accept": "application/json;version=20230203"}
 BATCH = 30
 
 
-def new_pools(service: Service, chain: Chain, page: int) -> list[Row]:
+def new_pools(service: HttpClient, chain: Chain, page: int) -> list[Row]:
     return _pools(service, chain, "new_pools", page=page)
 
 
-def trending_pools(service: Service, chain: Chain) -> list[Row]:
+def trending_pools(service: HttpClient, chain: Chain) -> list[Row]:
     return _pools(service, chain, "trending_pools", duration="1h")
 
 
-def named_pools(service: Service, chain: Chain, pools: Sequence[str]) -> list[Row]:
+def named_pools(service: HttpClient, chain: Chain, pools: Sequence[str]) -> list[Row]:
     try:
         return _pools(service, chain, f"pools/multi/{','.join(pools)}")
     except HttpError as error:
@@ -33,7 +33,7 @@ def named_pools(service: Service, chain: Chain, pools: Sequence[str]) -> list[Ro
         raise
 
 
-def _pools(service: Service, chain: Chain, path: str, **params: Any) -> list[Row]:
+def _pools(service: HttpClient, chain: Chain, path: str, **params: Any) -> list[Row]:
     reply = service.get(f"networks/{chain.gecko_id}/{path}", {"include": "base_token,quote_token,dex", **params})
     pools, included = dig(reply, "data"), dig(reply, "included")
     if not isinstance(pools, list):

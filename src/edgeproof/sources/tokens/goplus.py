@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from edgeproof.errors import ServiceError
-from edgeproof.sources.http import Service
+from edgeproof.sources.http import HttpClient
 from edgeproof.sources.tokens.fields import Row, dig, known, number
 
 FLAGS = (
@@ -16,7 +16,7 @@ _DONE, _RATE_LIMIT, _UNSUPPORTED_CHAIN = 1, 4029, 2018
 _NO_ANSWER = (2, 2004, 2020, 2021)  # still syncing, bad address, not a contract, not found
 
 
-def security_of(service: Service, chain_id: str, address: str) -> Row:
+def security_of(service: HttpClient, chain_id: str, address: str) -> Row:
     """Empty if GoPlus does not know the token yet. Without a key, it takes one address a call."""
     reply = service.get(f"token_security/{chain_id}", {"contract_addresses": address})
     if (code := dig(reply, "code")) not in (_DONE, *_NO_ANSWER):

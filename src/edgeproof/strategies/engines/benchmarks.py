@@ -11,12 +11,12 @@ from edgeproof.market.clock import HOUR, Floats, Times, time_column
 from edgeproof.market.history.hourly import DOLLAR, POINT_LIFETIME, YEAR_HOURS
 from edgeproof.results.run import Benchmark
 from edgeproof.strategies.engines.costs import Costs
-from edgeproof.strategies.engines.data import Stage
+from edgeproof.strategies.engines.data import EngineData
 from edgeproof.strategies.engines.engine import equal_shares
 from edgeproof.strategies.engines.trader import EngineTrader
 
 
-def benchmark(trader: EngineTrader, stage: Stage, times: Times, cash: float) -> Benchmark | None:
+def benchmark(trader: EngineTrader, stage: EngineData, times: Times, cash: float) -> Benchmark | None:
     if not len(times):
         return None
     engine, book = trader.engine, trader.book
@@ -38,7 +38,7 @@ def benchmark(trader: EngineTrader, stage: Stage, times: Times, cash: float) -> 
     return Benchmark(name, pl.DataFrame([time_column("time", times), pl.Series("equity", cash * growth)]))
 
 
-def _holding(stage: Stage, shares: Mapping[str, float], since: int, times: Times, costs: Costs) -> Floats:
+def _holding(stage: EngineData, shares: Mapping[str, float], since: int, times: Times, costs: Costs) -> Floats:
     """Each coin is bought at its first open from `since` on, and valued after the same costs."""
     growth, markets = np.ones(len(times)), stage.history.spot or stage.history.perp
     for coin, share in shares.items():
@@ -50,7 +50,7 @@ def _holding(stage: Stage, shares: Mapping[str, float], since: int, times: Times
     return growth
 
 
-def _largest_lender(stage: Stage, times: Times) -> Floats:
+def _largest_lender(stage: EngineData, times: Times) -> Floats:
     """In each hour, the APY of the dollar lending pool with the highest TVL, before any cost."""
     largest, apy_pct = np.zeros(len(times)), np.zeros(len(times))
     began = times - HOUR

@@ -12,14 +12,14 @@ from edgeproof.market.clock import HOUR
 from edgeproof.market.history.hourly import DOLLAR, HourView
 from edgeproof.strategies.engines.costs import Costs
 from edgeproof.strategies.engines.holding import Bar, Holding, bar_of
-from edgeproof.strategies.engines.targets import Want
+from edgeproof.strategies.engines.targets import TargetPosition
 
 SMALLEST_TRADE_USD = 1.0
 
 
 @dataclass(frozen=True, slots=True)
-class Order:
-    want: Want
+class PlannedMove:
+    want: TargetPosition
     kind: str
     coins: tuple[str, ...]
     chain: str | None
@@ -34,7 +34,7 @@ class Book:
     holdings: dict[str, Holding] = field(default_factory=dict)
     all_holdings: list[Holding] = field(default_factory=list)  # one for each of the account's trades
     last_closed: dict[str, Trade] = field(default_factory=dict)
-    orders: dict[str, Order] = field(default_factory=dict)
+    orders: dict[str, PlannedMove] = field(default_factory=dict)
     leaving: list[str] = field(default_factory=list)
     parked: dict[str, float] = field(default_factory=dict)  # the part of the cash that sits on each chain
     ready: int = 0  # orders cannot fill at an open before this
@@ -49,7 +49,7 @@ class Book:
         trade, costs = holding.trade, sum(self.exit_costs(holding))
         return Fill(self._fill_price(holding, -trade.side), trade.held, holding.value - costs, costs)
 
-    def place(self, wants: Sequence[Want], view: HourView) -> None:
+    def place(self, wants: Sequence[TargetPosition], view: HourView) -> None:
         """Replaces any orders that still wait. Whatever is held and not wanted is sold."""
         wanted = {want.symbol: want for want in wants if want.weight_pct != 0}
         self.leaving = [
@@ -63,19 +63,19 @@ class Book:
             if want.weight_pct is not None or want.add_usd
         }
 
-    def _order(self, want: Want, view: HourView) -> Order:
+    def _order(self, want: TargetPosition, view: HourView) -> PlannedMove:
         if holding := self.holdings.get(want.symbol):
-            return Order(want, holding.kind, holding.coins, holding.chain)
+            return PlannedMove(want, holding.kind, holding.coins, holding.chain)
         if want.venue != "pool":
             if not len(view.closes(want.name, want.venue == "perp", 1)):
                 raise InputError(f"there is no {want.venue} price for {want.name!r}. Choose from markets.coins()")
-            return Order(want, want.venue, (want.name,), None)
+            return PlannedMove(want, want.venue, (want.name,), None)
         if not (quote := view.pool(want.name)):
             raise InputError(f"the pool {want.name!r} has no usable point. Choose from markets.pools()")
         for coin in quote.coins:
             if coin != DOLLAR and not len(view.closes(coin, False, 1)):
                 raise InputError(f"the pool {want.name!r} holds {coin}, which has no spot price. Add its candles")
-        return Order(want, quote.kind, quote.coins, quote.chain)
+        return PlannedMove(want, quote.kind, quote.coins, quote.chain)
 
     def work(self, view: HourView) -> None:
         """The hour that has just ended: fills at its open, then stops and liquidations, then what accrued."""
@@ -133,7 +133,7 @@ class Book:
                 self._resize(held, want, target)
         self._grow(growing, time)
 
-    def _grow(self, growing: list[tuple[Order, float, float, float]], time: int) -> None:
+    def _grow(self, growing: list[tuple[PlannedMove, float, float, float]], time: int) -> None:
         """When cash is short, every purchase shrinks by the same share, so that a hedge stays a hedge."""
         costs, gas, needed = self.costs, 0.0, 0.0
         for order, _, value, target in growing:
@@ -155,7 +155,7 @@ class Book:
             if holding.trade.entry_time == time:
                 self.logbook.opened(holding.trade)
 
-    def _open(self, order: Order, price: float, time: int) -> Holding:
+    def _open(self, order: PlannedMove, price: float, time: int) -> Holding:
         want = order.want
         trade = self.account.open(want.symbol, want.side, time, Fill(price, 0.0, 0.0, 0.0))
         stop = None if want.stop_loss_pct is None else price * (1 - want.side * want.stop_loss_pct / 100)
@@ -164,7 +164,7 @@ class Book:
         self.logbook.funnel["opened"] += 1
         return holding
 
-    def _resize(self, holding: Holding, want: Want, value: float) -> None:
+    def _resize(self, holding: Holding, want: TargetPosition, value: float) -> None:
         trade, before = holding.trade, holding.value
         change = value * want.leverage - holding.exposure
         if trade.held and max(abs(change), abs(value - before)) < SMALLEST_TRADE_USD:

@@ -21,7 +21,7 @@ from edgeproof.strategies.engines.targets import perp_symbol
 
 
 @dataclass(frozen=True)
-class Stage:
+class EngineData:
     history: History
     hourly: HourlyHistory
     first: int  # the period that the parts share, within the one asked for
@@ -31,7 +31,7 @@ class Stage:
     has_data: NDArray[np.bool_]  # for each hour from `first` to `last`
 
 
-def set_stage(engine: Engine, setup: Setup) -> Stage:
+def set_stage(engine: Engine, setup: Setup) -> EngineData:
     named = engine.named_coins()
     coins = {*named, *(symbol.removesuffix(perp_symbol("")) for symbol in setup.held)} if named else set()
     history = _needed(engine, _read(engine, setup, coins), coins)
@@ -76,7 +76,7 @@ def set_stage(engine: Engine, setup: Setup) -> Stage:
     for times, lifetime, _, _ in parts.values():
         ordered = np.sort(times)
         has_data &= np.searchsorted(ordered, hours, side="right") > np.searchsorted(ordered, hours - lifetime)
-    return Stage(
+    return EngineData(
         history, HourlyHistory.of(history, stop, setup.settings.coin_aliases), begin, stop, start, end, has_data
     )
 

@@ -13,10 +13,10 @@ from edgeproof.market.clock import HOUR
 from edgeproof.market.history.files import Part, coin_name
 from edgeproof.strategies.engines.markets import Markets
 from edgeproof.strategies.engines.portfolio import Portfolio
-from edgeproof.strategies.engines.targets import Want
+from edgeproof.strategies.engines.targets import TargetPosition
 from edgeproof.strategies.rules import Rules
 
-Wants = Sequence[Want] | None
+Wants = Sequence[TargetPosition] | None
 Yardstick = Literal["coins", "first_pair", "largest_lender", "cash"]
 
 

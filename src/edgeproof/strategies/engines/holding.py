@@ -8,7 +8,7 @@ from math import prod
 from edgeproof.execution.account import LONG, Trade
 from edgeproof.market.clock import HOUR
 from edgeproof.market.history.hourly import DOLLAR, YEAR_HOURS, HourView
-from edgeproof.strategies.engines.targets import Want
+from edgeproof.strategies.engines.targets import TargetPosition
 
 PARTS = ("price", "yield", "funding", "fees", "gas", "bridging")
 
@@ -16,7 +16,7 @@ Bar = tuple[float, float, float, float]  # open, high, low, close
 _ONE_DOLLAR: Bar = (1.0, 1.0, 1.0, 1.0)
 
 
-def bar_of(view: HourView, want: Want, coins: tuple[str, ...]) -> Bar | None:
+def bar_of(view: HourView, want: TargetPosition, coins: tuple[str, ...]) -> Bar | None:
     """The last hour's prices of one unit, if every coin in it traded."""
     if len(coins) == 1:
         return _ONE_DOLLAR if coins[0] == DOLLAR else view.candle(coins[0], want.venue == "perp")
@@ -37,7 +37,7 @@ def diluted(apy_pct: float, tvl_usd: float, deposit_usd: float) -> float:
 class Holding:
     """Worth `fixed + side * quantity * price * growth`. Only a perp has a fixed part, and only a pool grows."""
 
-    want: Want
+    want: TargetPosition
     trade: Trade
     kind: str  # spot, perp, lending or lp
     coins: tuple[str, ...]

@@ -15,7 +15,7 @@ from edgeproof.market.history.hourly import YEAR_HOURS
 from edgeproof.results.run import Plot, Recipe, Run, common_warnings, trades_frame
 from edgeproof.strategies.engines.benchmarks import benchmark
 from edgeproof.strategies.engines.book import Book
-from edgeproof.strategies.engines.data import Stage
+from edgeproof.strategies.engines.data import EngineData
 from edgeproof.strategies.engines.holding import PARTS
 from edgeproof.strategies.engines.trader import EngineTrader
 from edgeproof.strategies.engines.warnings import engine_warnings
@@ -30,7 +30,7 @@ class Hour(NamedTuple):
 
 
 def record_run(
-    kind: str, trader: EngineTrader, stage: Stage, hours: Sequence[Hour], recipe: Recipe, complete: bool
+    kind: str, trader: EngineTrader, stage: EngineData, hours: Sequence[Hour], recipe: Recipe, complete: bool
 ) -> Run:
     book, cash = trader.book, recipe.settings["cash"]
     times = stage.first + HOUR * np.arange(1, len(hours) + 1, dtype=np.int64)

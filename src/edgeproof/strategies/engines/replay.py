@@ -15,7 +15,7 @@ from edgeproof.market.clock import HOUR, NEVER, Times
 from edgeproof.market.history.hourly import HourView
 from edgeproof.results.run import Recipe, Run
 from edgeproof.strategies.base import Setup
-from edgeproof.strategies.engines.book import Book, Order
+from edgeproof.strategies.engines.book import Book, PlannedMove
 from edgeproof.strategies.engines.costs import Costs
 from edgeproof.strategies.engines.data import set_stage
 from edgeproof.strategies.engines.engine import Engine
@@ -31,11 +31,11 @@ _SETTINGS = (
 
 
 @dataclass
-class _State:
+class _SavedEngineTrader:
     holdings: dict[str, Holding]
     last_closed: dict[str, Trade]
     parked: dict[str, float]
-    orders: dict[str, Order]
+    orders: dict[str, PlannedMove]
     leaving: list[str]
     ready: int
     state: dict[str, Any]
@@ -111,10 +111,12 @@ class EngineReplay:
         for holding in book.holdings.values():
             holding.accruals.clear()
         orders = book.orders, book.leaving, book.ready
-        return dump(_State(book.holdings, book.last_closed, book.parked, *orders, storable(self._trader.state)))
+        return dump(
+            _SavedEngineTrader(book.holdings, book.last_closed, book.parked, *orders, storable(self._trader.state))
+        )
 
     def restore(self, state: str) -> None:
-        book, saved = self._trader.book, load(_State, state)
+        book, saved = self._trader.book, load(_SavedEngineTrader, state)
         for symbol, holding in saved.holdings.items():
             holding.trade = self.account.positions[symbol]
         book.holdings, book.last_closed, book.parked = saved.holdings, saved.last_closed, saved.parked

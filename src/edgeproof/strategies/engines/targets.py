@@ -12,7 +12,7 @@ Venue = Literal["spot", "perp", "pool"]
 
 
 @dataclass(frozen=True, slots=True)
-class Want:
+class TargetPosition:
     """One wanted holding. Make one with `spot`, `perp` or `pool`."""
 
     venue: Venue
@@ -38,9 +38,9 @@ def perp_symbol(coin: str) -> str:
     return f"{coin}-PERP"
 
 
-def spot(coin: str, weight_pct: float | None = None, *, add_usd: float = 0.0) -> Want:
+def spot(coin: str, weight_pct: float | None = None, *, add_usd: float = 0.0) -> TargetPosition:
     """Hold `weight_pct` of equity in a coin. With no weight, keep what is held, and buy `add_usd` more."""
-    return Want("spot", coin.upper(), weight_pct, add_usd)
+    return TargetPosition("spot", coin.upper(), weight_pct, add_usd)
 
 
 def perp(
@@ -50,7 +50,7 @@ def perp(
     *,
     leverage: float = 1.0,
     stop_loss_pct: float | None = None,
-) -> Want:
+) -> TargetPosition:
     """Put `weight_pct` of equity up as margin for a perp. With no weight, keep what is held.
 
     The stop is a distance from the price at which the position opened.
@@ -59,19 +59,21 @@ def perp(
         raise ValueError(f'side must be "long" or "short", not {side!r}')
     _require("leverage", leverage, 0.01, MOST_LEVERAGE)
     _require("stop_loss_pct", stop_loss_pct, 0.01, 100)
-    return Want("perp", coin.upper(), weight_pct, 0.0, LONG if side == "long" else SHORT, leverage, stop_loss_pct)
+    return TargetPosition(
+        "perp", coin.upper(), weight_pct, 0.0, LONG if side == "long" else SHORT, leverage, stop_loss_pct
+    )
 
 
 def pool(
     name: str, weight_pct: float | None = None, *, apy_haircut_pct: float = 0.0, max_apy_pct: float = 1000.0
-) -> Want:
+) -> TargetPosition:
     """Deposit `weight_pct` of equity in a lending or LP pool. With no weight, keep what is held.
 
     It earns the quoted APY up to `max_apy_pct`, less `apy_haircut_pct` of that.
     """
     _require("apy_haircut_pct", apy_haircut_pct, 0, 100)
     _require("max_apy_pct", max_apy_pct, 0, 1e6)
-    return Want("pool", name, weight_pct, apy_haircut_pct=apy_haircut_pct, max_apy_pct=max_apy_pct)
+    return TargetPosition("pool", name, weight_pct, apy_haircut_pct=apy_haircut_pct, max_apy_pct=max_apy_pct)
 
 
 def _require(name: str, value: float | None, least: float, most: float) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 from edgeproof.errors import EdgeproofError, InputError, strategy_error
 from edgeproof.execution import events
 from edgeproof.execution.account import SIDE_NAMES
-from edgeproof.execution.entry_filter import Entry, EntryGate
+from edgeproof.execution.entry_filter import Entry, EntryFilter
 from edgeproof.market.clock import HOUR, floor_time, iso
 from edgeproof.market.history.hourly import HourView
 from edgeproof.strategies.base import WarmingUp
@@ -18,13 +18,13 @@ from edgeproof.strategies.engines.book import Book
 from edgeproof.strategies.engines.engine import Engine
 from edgeproof.strategies.engines.markets import Markets
 from edgeproof.strategies.engines.portfolio import Portfolio
-from edgeproof.strategies.engines.targets import Want
+from edgeproof.strategies.engines.targets import TargetPosition
 
 _TERMS = ("venue", "weight_pct", "add_usd", "leverage", "stop_loss_pct")
 
 
 class EngineTrader:
-    def __init__(self, name: str, engine: Engine, book: Book, gate: EntryGate | None, *, stop_on_error: bool) -> None:
+    def __init__(self, name: str, engine: Engine, book: Book, gate: EntryFilter | None, *, stop_on_error: bool) -> None:
         self.name, self.engine, self.book = name, engine, book
         self.state: dict[str, Any] = {}
         self.last_warm_up = (0, "")  # when, and what was lacking
@@ -61,7 +61,7 @@ class EngineTrader:
             if wants is not None:
                 self._note_orders(view.now)
 
-    def _allowed(self, want: Want, now: int, may_enter: bool) -> Want | None:
+    def _allowed(self, want: TargetPosition, now: int, may_enter: bool) -> TargetPosition | None:
         """What is left of a want once the entry gate has had its say on opening it, or adding to it."""
         held = self.book.holdings.get(want.symbol)
         kept = held is not None and held.trade.side == want.side
@@ -92,14 +92,14 @@ class EngineTrader:
                     now, symbol, "trim" if self._trims(want) else "open", side=SIDE_NAMES[want.side], **terms
                 )
 
-    def _trims(self, want: Want) -> bool:
+    def _trims(self, want: TargetPosition) -> bool:
         held = Portfolio(self.book).holdings.get(want.symbol)
         return bool(held and held.side == SIDE_NAMES[want.side] and (want.weight_pct or 101) < held.weight_pct)
 
 
-def _checked(answer: object) -> list[Want]:
-    wants = [answer] if isinstance(answer, Want) else answer
-    if not isinstance(wants, list | tuple) or not all(isinstance(want, Want) for want in wants):
+def _checked(answer: object) -> list[TargetPosition]:
+    wants = [answer] if isinstance(answer, TargetPosition) else answer
+    if not isinstance(wants, list | tuple) or not all(isinstance(want, TargetPosition) for want in wants):
         raise TypeError(f"an engine returns None, or a list of ep.spot, ep.perp and ep.pool, not {answer!r}")
     if (total := sum(want.weight_pct or 0 for want in wants)) > 100 + 1e-9:
         raise InputError(f"its weights add up to {total:g}%. They must be 100% or less")

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from edgeproof.market.clock import HOUR, iso
-from edgeproof.strategies.engines.data import Stage
+from edgeproof.strategies.engines.data import EngineData
 from edgeproof.strategies.engines.holding import Holding
 from edgeproof.strategies.engines.trader import EngineTrader
 
@@ -18,7 +18,7 @@ _WILD_RANGE = 0.1
 _UNLIKELY_FUNDING_RATE = 0.001
 
 
-def engine_warnings(trader: EngineTrader, stage: Stage, now: int) -> list[str]:
+def engine_warnings(trader: EngineTrader, stage: EngineData, now: int) -> list[str]:
     holdings, funnel = trader.book.all_holdings, trader.book.logbook.funnel
     pools = [holding for holding in holdings if holding.chain]
     perps = [holding for holding in holdings if holding.kind == "perp"]
@@ -75,7 +75,7 @@ def _listed(items: list[str]) -> str:
     return ", ".join(items[:6]) + (f" and {len(items) - 6} more" if len(items) > 6 else "")
 
 
-def _unlikely_funding(stage: Stage) -> str:
+def _unlikely_funding(stage: EngineData) -> str:
     funding = stage.history.funding
     typical = float(np.median(np.abs(funding["rate"].to_numpy()))) if funding is not None and len(funding) else 0.0
     return f"{typical:.2%}" if typical >= _UNLIKELY_FUNDING_RATE else ""

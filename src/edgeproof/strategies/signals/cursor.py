@@ -7,7 +7,7 @@ from bisect import bisect_left, bisect_right
 import numpy as np
 
 from edgeproof.execution.orders import SAME, Band
-from edgeproof.market.candles.view import Tape
+from edgeproof.market.candles.view import CandleSeries
 from edgeproof.market.clock import NEVER, Times, floor_time
 
 _FIRST_SCAN = 512
@@ -42,10 +42,10 @@ class Cursor:
         return self.passed
 
 
-class Lane:
+class SymbolCursor:
     __slots__ = ("_touch", "asks", "candles", "signals", "symbol", "tape")
 
-    def __init__(self, tape: Tape, every: int | None, signal_times: Times | None) -> None:
+    def __init__(self, tape: CandleSeries, every: int | None, signal_times: Times | None) -> None:
         """`signal_times` are the only times at which the strategy does not wait, where that is known."""
         self.tape, self.symbol = tape, tape.symbol
         ask_times = close_time = tape.columns.close_time

@@ -23,11 +23,11 @@ from edgeproof.strategies.signals.replay import (
     SIGNAL_GATE_TERMS,
     SignalReplay,
     freeze_candles,
-    set_stage,
+    load_run_data,
     signal_recipe,
 )
 from edgeproof.strategies.signals.risk import min_reward_risk, min_take_profit
-from edgeproof.strategies.signals.trader import Playbook
+from edgeproof.strategies.signals.trader import BoundStrategy
 from edgeproof.strategies.user_code import read_text
 
 DEFAULT_PROMPT = Path(__file__).with_name("default_prompt.md")
@@ -92,8 +92,10 @@ class LlmSignal(RulesStrategy[LlmSignalRules]):
         risk = [min_take_profit(rules.min_take_profit_pct)] if rules.min_take_profit_pct else []
         risk += [min_reward_risk(rules.min_reward_risk)] if rules.min_reward_risk else []
         every = parse_interval(rules.every)
-        playbook = Playbook(self.name, every, lambda market: _decide(market, rules, prompt), None, risk, "llm_signal")
-        stage = set_stage(setup, every)
+        playbook = BoundStrategy(
+            self.name, every, lambda market: _decide(market, rules, prompt), None, risk, "llm_signal"
+        )
+        stage = load_run_data(setup, every)
         recipe = signal_recipe(rules.model_dump(), hashlib.sha256(prompt.encode()).hexdigest(), stage, setup)
         return SignalReplay(playbook, stage, setup, recipe)
 

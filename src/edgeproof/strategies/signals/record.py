@@ -14,10 +14,10 @@ from edgeproof.execution.exchange import Exchange
 from edgeproof.execution.exits import Exits, tenths_reached
 from edgeproof.execution.logbook import Logbook
 from edgeproof.market.candles.series import CandleColumns
-from edgeproof.market.candles.view import Tape
+from edgeproof.market.candles.view import CandleSeries
 from edgeproof.market.clock import Floats, Times, time_column, times_of, to_datetime
 from edgeproof.results.performance import share_invested_pct
-from edgeproof.results.run import Benchmark, Recipe, Run, Table, common_warnings, trades_frame
+from edgeproof.results.run import Benchmark, Recipe, Run, RunTable, common_warnings, trades_frame
 from edgeproof.strategies.signals.trader import SignalTrader
 from edgeproof.strategies.signals.warnings import signal_warnings
 
@@ -29,11 +29,11 @@ Holdings = tuple[int, float, Mapping[str, float]]
 
 
 @dataclass(frozen=True)
-class Stage:
+class RunData:
     """The candles and the period of one run."""
 
     markets: Mapping[str, CandleColumns]  # as they were given
-    tapes: Mapping[str, Tape]  # up to the end
+    tapes: Mapping[str, CandleSeries]  # up to the end
     start: int
     end: int
 
@@ -45,7 +45,7 @@ class Stage:
 def record_run(
     trader: SignalTrader,
     cash: float,
-    stage: Stage,
+    stage: RunData,
     holdings: Sequence[Holdings],
     recipe: Recipe,
     now: int,
@@ -139,7 +139,7 @@ def _equity(times: Times, closes: Mapping[str, Floats], holdings: Sequence[Holdi
 
 def _details(
     trades: pl.DataFrame, all_exits: Sequence[Exits], known: Mapping[str, CandleColumns], exit_times: Times
-) -> tuple[pl.DataFrame, Table]:
+) -> tuple[pl.DataFrame, RunTable]:
     """A signal trade's own columns, and the table of how far trades went."""
     rows = [(exits.side, exits.target, exits.first_stop, exits.best, exits.worst) for exits in all_exits]
     side, target, stop, best, worst = np.array(rows, dtype=np.float64).reshape(-1, 5).T
@@ -186,10 +186,10 @@ def _details(
         "then_won": (behind & closed & (pnl > 0)).sum(axis=1),
     }
     note = "How many trades came this share of the way to their target or first stop, and how many of them turned."
-    return details, Table(pl.DataFrame(levels).head(9 if all_exits else 0), note)
+    return details, RunTable(pl.DataFrame(levels).head(9 if all_exits else 0), note)
 
 
-def _rejections(logbook: Logbook) -> Table:
+def _rejections(logbook: Logbook) -> RunTable:
     groups = defaultdict(list)
     for time, _, action, reason, detail in logbook.decisions:
         if action in ("invalid", "rejected", "vetoed", "cancelled", "failed"):
@@ -203,7 +203,7 @@ def _rejections(logbook: Logbook) -> Table:
         pl.Series("example", [rows[0][1] for rows in groups.values()], pl.String),
     ]
     note = "Signals that did not become trades. One that fails several rules counts under each."
-    return Table(pl.DataFrame(columns), note)
+    return RunTable(pl.DataFrame(columns), note)
 
 
 def _buy_and_hold(

@@ -17,13 +17,13 @@ from edgeproof.execution.forward import Inputs, dump, load
 from edgeproof.execution.orders import Order
 from edgeproof.market.candles.files import read_markets
 from edgeproof.market.candles.series import Candles
-from edgeproof.market.candles.view import CandleView, Tape
+from edgeproof.market.candles.view import CandleSeries, CandleView
 from edgeproof.market.clock import NEVER, Times, empty_period
 from edgeproof.results.run import Recipe, Run
 from edgeproof.strategies.base import GateTerms, Setup
-from edgeproof.strategies.signals.cursor import Lane
-from edgeproof.strategies.signals.record import Holdings, Stage, record_run
-from edgeproof.strategies.signals.trader import Playbook, SignalTrader
+from edgeproof.strategies.signals.cursor import SymbolCursor
+from edgeproof.strategies.signals.record import Holdings, RunData, record_run
+from edgeproof.strategies.signals.trader import BoundStrategy, SignalTrader
 from edgeproof.strategies.user_code import storable
 
 _SETTINGS = ("fee_bps", "slippage_bps", "order_timeout_minutes", "price_step", "quantity_step", "on_error")
@@ -32,7 +32,7 @@ _SETTINGS = ("fee_bps", "slippage_bps", "order_timeout_minutes", "price_step", "
 SIGNAL_GATE_TERMS = GateTerms(window_days=30, margin_pct=1, must_trade=True)
 
 
-def set_stage(setup: Setup, every: int | None) -> Stage:
+def load_run_data(setup: Setup, every: int | None) -> RunData:
     """Reads the candles, and cuts off those that close after the period."""
     markets = read_markets(setup.data, setup.symbol)
     first = min(int(columns.time[0]) for columns in markets.values())
@@ -46,7 +46,7 @@ def set_stage(setup: Setup, every: int | None) -> Stage:
     until = max((int(columns.close_time[-1]) for columns in kept.values()), default=start)
     if until <= start:
         raise empty_period(start, end, first, last)
-    return Stage(markets, {symbol: Tape(columns, until) for symbol, columns in kept.items()}, start, end)
+    return RunData(markets, {symbol: CandleSeries(columns, until) for symbol, columns in kept.items()}, start, end)
 
 
 def freeze_candles(setup: Setup) -> tuple[dict[str, Candles], int]:
@@ -55,13 +55,13 @@ def freeze_candles(setup: Setup) -> tuple[dict[str, Candles], int]:
     return {symbol: Candles(columns) for symbol, columns in markets.items()}, last
 
 
-def signal_recipe(params: Mapping[str, Any], code_hash: str | None, stage: Stage, setup: Setup) -> Recipe:
+def signal_recipe(params: Mapping[str, Any], code_hash: str | None, stage: RunData, setup: Setup) -> Recipe:
     hashes = {symbol: columns.fingerprint for symbol, columns in stage.markets.items()}
     return Recipe(params, setup.settings_used(_SETTINGS, stage.start, stage.end), code_hash, hashes)
 
 
 @dataclass
-class _State:
+class _SavedSignalTrader:
     orders: dict[str, Order]
     exits: dict[str, Exits]
     at_risk: bool
@@ -73,8 +73,8 @@ class _State:
 class SignalReplay:
     def __init__(
         self,
-        playbook: Playbook,
-        stage: Stage,
+        playbook: BoundStrategy,
+        stage: RunData,
         setup: Setup,
         recipe: Recipe,
         signal_times: Mapping[str, Times] | None = None,
@@ -86,7 +86,7 @@ class SignalReplay:
         self._trader = SignalTrader(playbook, self._broker, stage.interval, setup)
         self._stage, self._recipe, self._cash = stage, recipe, settings.cash
         self._lanes = [
-            Lane(tape, playbook.every, signal_times[symbol] if signal_times else None)
+            SymbolCursor(tape, playbook.every, signal_times[symbol] if signal_times else None)
             for symbol, tape in stage.tapes.items()
         ]
         self._skips_waits = signal_times is not None
@@ -180,10 +180,10 @@ class SignalReplay:
         broker, trader = self._broker, self._trader
         broker.all_exits.clear()
         own = trader.day_start, storable(trader.states), trader._blind
-        return dump(_State(broker.orders, broker.exits, broker.at_risk, *own))
+        return dump(_SavedSignalTrader(broker.orders, broker.exits, broker.at_risk, *own))
 
     def restore(self, state: str) -> None:
-        broker, trader, saved = self._broker, self._trader, load(_State, state)
+        broker, trader, saved = self._broker, self._trader, load(_SavedSignalTrader, state)
         for symbol in {*saved.orders, *saved.exits} - self._stage.tapes.keys():
             raise InputError(f"There is an order or a position in {symbol}, and this data has no candles of it.")
         broker.orders, broker.exits, broker.at_risk = saved.orders, saved.exits, saved.at_risk

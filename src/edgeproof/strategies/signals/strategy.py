@@ -20,16 +20,16 @@ from edgeproof.strategies.base import Setup, Strategy
 from edgeproof.strategies.functions import Function, FunctionStrategy, bound
 from edgeproof.strategies.signals.lookahead import Sides, check_look_ahead
 from edgeproof.strategies.signals.market import Market
-from edgeproof.strategies.signals.record import Stage
+from edgeproof.strategies.signals.record import RunData
 from edgeproof.strategies.signals.replay import (
     SIGNAL_GATE_TERMS,
     SignalReplay,
     freeze_candles,
-    set_stage,
+    load_run_data,
     signal_recipe,
 )
 from edgeproof.strategies.signals.risk import Check, RiskRule, as_rule
-from edgeproof.strategies.signals.trader import Playbook
+from edgeproof.strategies.signals.trader import BoundStrategy
 from edgeproof.strategies.user_code import parameter_model, parameters_of, plain_default, source_hash
 
 # The array form's levels, with their upper bounds.
@@ -63,12 +63,12 @@ class SignalStrategy(FunctionStrategy):
 
     def replay(self, setup: Setup) -> SignalReplay:
         params = self.params
-        stage = set_stage(setup, self.every)
+        stage = load_run_data(setup, self.every)
         playbook = self._playbook(bound(self.function, params), params)
         return SignalReplay(playbook, stage, setup, signal_recipe(params, self.code_hash, stage, setup))
 
-    def _playbook(self, decide: Function, params: Mapping[str, Any]) -> Playbook:
-        return Playbook(self.name, self.every, decide, self.manage and bound(self.manage, params), self.risk)
+    def _playbook(self, decide: Function, params: Mapping[str, Any]) -> BoundStrategy:
+        return BoundStrategy(self.name, self.every, decide, self.manage and bound(self.manage, params), self.risk)
 
 
 class _Memo:
@@ -100,7 +100,7 @@ class ArrayStrategy(SignalStrategy):
 
     def replay(self, setup: Setup) -> SignalReplay:
         params = self.params
-        stage = set_stage(setup, self.every)
+        stage = load_run_data(setup, self.every)
         interval = interval_name(self.every or stage.interval)
         compute = partial(self._signals, bound(self.function, params), stage, interval)
         if self.memo:
@@ -119,7 +119,7 @@ class ArrayStrategy(SignalStrategy):
         playbook = self._playbook(decide, params)
         return SignalReplay(playbook, stage, setup, signal_recipe(params, self.code_hash, stage, setup), signal_times)
 
-    def _signals(self, function: Function, stage: Stage, interval: str) -> _Signals:
+    def _signals(self, function: Function, stage: RunData, interval: str) -> _Signals:
         compute = partial(self._sides, function)
         sides, signal_times = {}, {}
         for symbol, tape in stage.tapes.items():

@@ -29,7 +29,7 @@ MODEL_FAILED = "The model's answer"
 
 
 @dataclass(frozen=True)
-class Playbook:
+class BoundStrategy:
     """A strategy with its parameters filled in: all that the trader needs of it."""
 
     name: str
@@ -41,7 +41,7 @@ class Playbook:
 
 
 class SignalTrader:
-    def __init__(self, playbook: Playbook, broker: Broker, interval: int, setup: Setup) -> None:
+    def __init__(self, playbook: BoundStrategy, broker: Broker, interval: int, setup: Setup) -> None:
         settings, self._advisor, self._gate = setup.settings, setup.advisor, setup.entry_gate
         self._interval = playbook.every or interval
         self._blind = False

@@ -10,7 +10,7 @@ import polars as pl
 
 from edgeproof.market.clock import HOUR, MINUTE, Floats
 from edgeproof.market.snapshots.series import Indexes, Mask, Snapshots
-from edgeproof.results.run import Table
+from edgeproof.results.run import RunTable
 from edgeproof.strategies.tokens.rules import TokenRules
 from edgeproof.strategies.tokens.trader import pool_at
 
@@ -20,7 +20,7 @@ FEWEST_SAMPLES = _SHORTEST_BLOCK * _FEWEST_BLOCKS
 _RESAMPLES = 4000
 
 
-class Comparison(NamedTuple):
+class Advantage(NamedTuple):
     samples: int
     passing_pct: float | None = None
     all_pct: float | None = None
@@ -31,7 +31,7 @@ class Comparison(NamedTuple):
 
 def signal_quality(
     rules: TokenRules, snapshots: Snapshots, masks: dict[str, Mask], steps: int, spend: float, gas: float
-) -> tuple[dict[str, Any], Table]:
+) -> tuple[dict[str, Any], RunTable]:
     """The figures over the first `steps` snapshots, and each filter's own part. `masks` is what each lets through."""
     # For each sample: the mean of all tokens, of those that pass, then of each filter alone, then without each.
     means = np.full((steps, 2 + 2 * len(masks)), np.nan)
@@ -61,7 +61,7 @@ def signal_quality(
         "stale_exits_pct": 100 * stale / passed if passed else None,
         "verdict": _verdict(overall, bool(masks), any_sample),
     }
-    return figures, Table(pl.DataFrame(parts if any_sample else [], schema, orient="row"), note)
+    return figures, RunTable(pl.DataFrame(parts if any_sample else [], schema, orient="row"), note)
 
 
 def _samples(
@@ -85,13 +85,13 @@ def _samples(
         yield start, rows, 100 * (proceeds / spend - 1), vanished
 
 
-def _compare(chosen: Floats, others: Floats) -> Comparison:
+def _compare(chosen: Floats, others: Floats) -> Advantage:
     both = ~np.isnan(chosen)
     if not both.any():
-        return Comparison(0)
+        return Advantage(0)
     gains = chosen[both] - others[both]
     means = float(chosen[both].mean()), float(others[both].mean()), float(gains.mean())
-    return Comparison(len(gains), *means, *_interval(gains))
+    return Advantage(len(gains), *means, *_interval(gains))
 
 
 def _interval(gains: Floats) -> tuple[float | None, float | None]:
@@ -113,7 +113,7 @@ def _interval(gains: Floats) -> tuple[float | None, float | None]:
     return mean - float(max(high, either)) * spread, mean + float(max(-low, either)) * spread
 
 
-def _verdict(result: Comparison, has_filters: bool, any_sample: bool) -> str:
+def _verdict(result: Advantage, has_filters: bool, any_sample: bool) -> str:
     low, high = result.interval_low_pct, result.interval_high_pct
     if not any_sample:
         return "Not measured: it needs snapshots on a UTC half hour and exactly one hour later, and this data has none."

@@ -15,7 +15,7 @@ from edgeproof.market.clock import Floats, iso, time_column, times_of, to_dateti
 from edgeproof.market.snapshots.files import COST_FIELDS
 from edgeproof.market.snapshots.series import Mask, Snapshots
 from edgeproof.results.performance import share_invested_pct
-from edgeproof.results.run import Plot, Recipe, Run, Table, common_warnings, stale_fills_warning, trades_frame
+from edgeproof.results.run import Plot, Recipe, Run, RunTable, common_warnings, stale_fills_warning, trades_frame
 from edgeproof.strategies.base import Setup
 from edgeproof.strategies.tokens import vault
 from edgeproof.strategies.tokens.quality import signal_quality
@@ -157,7 +157,7 @@ def _trades(trader: TokenTrader, snapshots: Snapshots, gas: float) -> pl.DataFra
     return trades_frame(trades, {held.token: trader.closing(held, gas)} if held else {}).hstack(own)
 
 
-def _field_coverage(snapshots: Snapshots, names: list[str], steps: int, until: int) -> tuple[Table, list[str]]:
+def _field_coverage(snapshots: Snapshots, names: list[str], steps: int, until: int) -> tuple[RunTable, list[str]]:
     rows, warnings = [], []
     for name in names:
         known = snapshots.per_step(~np.isnan(snapshots.rows.fields[name]))
@@ -169,7 +169,7 @@ def _field_coverage(snapshots: Snapshots, names: list[str], steps: int, until: i
         elif steps and not known[0]:
             warnings.append(f"{name} has no value before {iso(snapshots.times[known > 0][0])}.")
     frame = pl.DataFrame(rows, {"field": pl.String, "steps_pct": pl.Float64, "rows_pct": pl.Float64}, orient="row")
-    return Table(
+    return RunTable(
         frame, "The share of expected snapshots in which a field has any value, and of rows that have one."
     ), warnings
 

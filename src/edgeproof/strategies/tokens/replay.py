@@ -15,12 +15,12 @@ from edgeproof.results.run import Run
 from edgeproof.strategies.base import Setup
 from edgeproof.strategies.tokens.record import record_run
 from edgeproof.strategies.tokens.rules import TokenRules
-from edgeproof.strategies.tokens.trader import Choice, Holding, Plan, TokenTrader
+from edgeproof.strategies.tokens.trader import Choice, HeldToken, Plan, TokenTrader
 
 
 @dataclass
-class _State:
-    holding: Holding | None
+class _SavedTokenTrader:
+    holding: HeldToken | None
     plan: Plan | None
     sold_at: dict[str, int]  # as far back as the longest cooldown
 
@@ -89,10 +89,10 @@ class TokenReplay:
         trader, now = self.trader, self._times[self._step]
         trader.holdings.clear()
         trader.sold_at = {token: time for token, time in trader.sold_at.items() if now - time <= WEEK}
-        return dump(_State(trader.holding, trader.plan, trader.sold_at))
+        return dump(_SavedTokenTrader(trader.holding, trader.plan, trader.sold_at))
 
     def restore(self, state: str) -> None:
-        saved = load(_State, state)
+        saved = load(_SavedTokenTrader, state)
         self.trader.holding, self.trader.plan, self.trader.sold_at = saved.holding, saved.plan, saved.sold_at
 
 

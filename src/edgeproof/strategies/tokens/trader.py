@@ -30,7 +30,7 @@ def pool_at(tokens: Tokens, rows: Any) -> Pool:
 
 
 @dataclass(slots=True)
-class Holding:
+class HeldToken:
     """A purchase, with the exits that it was made under and its latest row."""
 
     token: str
@@ -62,7 +62,7 @@ class Plan:
     """What a step decided. A backtest carries it out at once, and a live trader at the next snapshot."""
 
     sell_for: str | None = None
-    buy: Holding | None = None
+    buy: HeldToken | None = None
     spend: float = 0.0
     ready: int = 0
 
@@ -72,12 +72,12 @@ class TokenTrader:
         self.name, self.rules, self.account, self.logbook = name, rules, account, setup.logbook
         self._write_off_after = setup.settings.write_off_hours * HOUR
         self._spacing, self._gate, self._fetch_row = snapshots.spacing, setup.entry_gate, snapshots.fetch_row
-        self.holding: Holding | None = None
-        self.holdings: list[Holding] = []  # one for each of the account's trades
+        self.holding: HeldToken | None = None
+        self.holdings: list[HeldToken] = []  # one for each of the account's trades
         self.sold_at: dict[str, int] = {}
         self.plan: Plan | None = None
 
-    def closing(self, holding: Holding, gas: float) -> Fill:
+    def closing(self, holding: HeldToken, gas: float) -> Fill:
         """What selling would fetch now. A fill's price has all costs in it."""
         quantity = self.account.positions[holding.token].held
         if not holding.tradable:
@@ -121,7 +121,7 @@ class TokenTrader:
             if not self._vetoed(now, token, pool.price):
                 target, stop = self._levels(pool.price)
                 features = {name: tokens.value(name, row) for name in (*COST_FIELDS, *self.rules.columns)}
-                plan.buy = Holding(token, pool.price, stop, target, rank, cost, features, pool)
+                plan.buy = HeldToken(token, pool.price, stop, target, rank, cost, features, pool)
                 levels = {"entry": pool.price, "take_profit": target, "stop_loss": stop}
                 self.logbook.instruct(now, token, "open", side="long", order="market", size_usd=plan.spend, **levels)
                 break
@@ -152,7 +152,7 @@ class TokenTrader:
             self.logbook.decide(now, plan.buy.token, "cancelled", reason)
             self.logbook.tell(events.Cancelled, now, plan.buy.token, reason)
 
-    def _mark(self, holding: Holding, now: int, tokens: Tokens) -> None:
+    def _mark(self, holding: HeldToken, now: int, tokens: Tokens) -> None:
         row = tokens.row_of(holding.token)
         holding.stale = row is None
         if row is not None:
@@ -187,7 +187,7 @@ class TokenTrader:
                 remaining[token] = (row, rank, cost)
         return remaining
 
-    def _exit_reason(self, holding: Holding, now: int, remaining: list[str]) -> str | None:
+    def _exit_reason(self, holding: HeldToken, now: int, remaining: list[str]) -> str | None:
         if not holding.tradable:
             return "written_off" if now - holding.untradable_since >= self._write_off_after else None
         if holding.pool.price <= holding.stop * (1 + _SLACK):
@@ -217,7 +217,7 @@ class TokenTrader:
         self.logbook.decide(now, trade.symbol, "sell", reason)
         self.logbook.closed(trade, now)
 
-    def _buy(self, now: int, holding: Holding, spend: float, gas: float) -> None:
+    def _buy(self, now: int, holding: HeldToken, spend: float, gas: float) -> None:
         if not (quantity := float(holding.pool.buy(spend, gas))):
             return
         fill = Fill(spend / quantity, quantity, spend, spend - quantity * holding.quote)

@@ -12,7 +12,7 @@ from edgeproof.execution.entry_filter import Entry
 from edgeproof.results.run import FEW_TRADES
 from edgeproof.strategies.loading import StrategyLike, load_strategy
 from edgeproof.validation.gate.judging import checked, compared
-from edgeproof.validation.gate.runner import Bench
+from edgeproof.validation.gate.runner import GateRunner
 
 _SPELLS = 200
 _MOST_RUNS = 20_000
@@ -58,7 +58,7 @@ def calibrate(
     """Each trial gates `fixes` placebos, as one review would. The options are those of `gate`."""
     if min(trials, fixes) < 1 or trials * fixes > _MOST_RUNS:
         raise InputError(f"trials and fixes must be 1 or more, and make at most {_MOST_RUNS:,} runs together.")
-    bench = Bench(load_strategy(rules), data, **options)
+    bench = GateRunner(load_strategy(rules), data, **options)
     chance, spell = random.Random(seed), (bench.end - bench.start) // _SPELLS
     standard = strict = placebos = 0
     for trial in range(trials):

@@ -18,7 +18,7 @@ from edgeproof.strategies.tokens.rules import Filter
 from edgeproof.validation.comparison import Comparison, compare
 from edgeproof.validation.gate.checks import CHECKS, Check, Figures, run_checks
 from edgeproof.validation.gate.evidence import Evidence, Span, evidence_of
-from edgeproof.validation.gate.runner import Bench, Policy
+from edgeproof.validation.gate.runner import GateRunner, Policy
 from edgeproof.validation.sweeps import recorded_trials
 
 Changes = Mapping[str, tuple[Any, Any]]
@@ -90,7 +90,7 @@ def gate(
     check_locks(rules, locked)
     candidates = [vetted(_loaded(reference, number), rules, locked) for number, reference in enumerate(fixes, 1)]
     valid = [fix.strategy for fix in candidates if fix.strategy]
-    bench = Bench(rules, data, valid, **options)
+    bench = GateRunner(rules, data, valid, **options)
     if sweeps is not None:
         simulated = bench.baseline.simulated
         prior_trials += recorded_trials(sweeps, [rules, *valid], bench.start, bench.end, simulated=simulated)
@@ -146,7 +146,7 @@ def is_locked(name: str, locked: Collection[str]) -> bool:
     return any(f"{column_name(name)}.".startswith(f"{column_name(lock)}.") for lock in (*locked, *COST_RULES))
 
 
-def judge(bench: Bench, fixes: Sequence[Fix], *, prior_trials: int = 0, reviewed: bool = False) -> GateResult:
+def judge(bench: GateRunner, fixes: Sequence[Fix], *, prior_trials: int = 0, reviewed: bool = False) -> GateResult:
     """With `reviewed`, the fixes come from a reviewer, and one that lacks its data fails instead of ending the gate."""
     unrunnable = (InputError, StrategyError, *[NotEnoughDataError] * reviewed)
     runs, faults = {}, {}
@@ -177,7 +177,7 @@ def judge(bench: Bench, fixes: Sequence[Fix], *, prior_trials: int = 0, reviewed
     return GateResult(bench.baseline_figures, bench.baseline, tuple(results), bench.policy, bench.window_days, edges)
 
 
-def checked(bench: Bench, figures: Figures) -> dict[str, Check]:
+def checked(bench: GateRunner, figures: Figures) -> dict[str, Check]:
     return run_checks(bench.baseline_figures, figures, margin_pct=bench.margin_pct, must_trade=bench.must_trade)
 
 

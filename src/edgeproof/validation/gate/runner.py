@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
 from edgeproof.errors import InputError, NotEnoughDataError, validated
-from edgeproof.execution.entry_filter import EntryGate
+from edgeproof.execution.entry_filter import EntryFilter
 from edgeproof.execution.loop import Loop
 from edgeproof.execution.settings import Settings
 from edgeproof.llm.model import Model
@@ -34,7 +34,7 @@ class GateSettings(BaseModel):
     policy: Policy = "standard"
 
 
-class Bench:
+class GateRunner:
     """Reads the data once. `peers` are the other rule sets that will run on it, or None if they are not known yet."""
 
     def __init__(
@@ -71,7 +71,7 @@ class Bench:
         self.baseline = self.run(current)
         self.baseline_figures = self.figures(self.baseline)
 
-    def run(self, strategy: Strategy, entry_gate: EntryGate | None = None) -> Run:
+    def run(self, strategy: Strategy, entry_gate: EntryFilter | None = None) -> Run:
         setup = Setup.of(self._data, model=self._model, entry_gate=entry_gate, **self._settings).over(
             Period(self.start, self.end + 1)
         )

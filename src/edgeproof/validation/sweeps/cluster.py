@@ -15,7 +15,7 @@ from typing import Any
 import distributed
 
 from edgeproof.errors import EdgeproofError, InputError, ServiceError
-from edgeproof.validation.sweeps.payload import Parcel
+from edgeproof.validation.sweeps.payload import WorkerPayload
 from edgeproof.validation.sweeps.trials import Batch, Outcomes, Runner
 
 CONNECT_SECONDS = 10.0
@@ -40,7 +40,7 @@ class _Delivery(distributed.WorkerPlugin):
         # Not in `setup`, where a slow import would hold up the worker's heartbeat.
         with self._lock:
             if self._runner is None:
-                parcel: Parcel = pickle.loads(self._packed)
+                parcel: WorkerPayload = pickle.loads(self._packed)
                 self._folder.mkdir(exist_ok=True)
                 for name, text in parcel.definition.files.items():
                     (self._folder / name).write_bytes(text.encode())
@@ -53,7 +53,7 @@ def _run(name: str, batch: Batch) -> Outcomes:
     return delivery.runner().run(batch)
 
 
-def on_cluster(address: str, parcel: Parcel, batches: Sequence[Batch]) -> Generator[Outcomes, None, None]:
+def on_cluster(address: str, parcel: WorkerPayload, batches: Sequence[Batch]) -> Generator[Outcomes, None, None]:
     """Each batch's outcomes, as they finish. The scheduler gives a lost worker's batches to another."""
     name = f"edgeproof-sweep-{uuid.uuid4().hex}"
     with _connect(address) as client:

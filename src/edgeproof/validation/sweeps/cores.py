@@ -18,7 +18,7 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import IO
 
-from edgeproof.validation.sweeps.payload import Parcel
+from edgeproof.validation.sweeps.payload import WorkerPayload
 from edgeproof.validation.sweeps.trials import Batch, Outcomes, Runner
 
 _COMMAND = "from edgeproof.validation.sweeps.cores import serve; serve()"
@@ -36,7 +36,7 @@ def collect_garbage_seldom() -> None:
 
 
 def on_cores(
-    runner: Runner, parcel: Parcel, folder: Path, batches: Sequence[Batch], workers: int
+    runner: Runner, parcel: WorkerPayload, folder: Path, batches: Sequence[Batch], workers: int
 ) -> Generator[Outcomes, None, None]:
     """Each batch's outcomes, as they finish. `folder` holds the strategy's code."""
     waiting: SimpleQueue[Batch] = SimpleQueue()

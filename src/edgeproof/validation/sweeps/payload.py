@@ -16,15 +16,15 @@ from edgeproof.market.snapshots.series import Snapshots
 from edgeproof.strategies.base import Definition, Strategy
 from edgeproof.strategies.loading import from_rules
 from edgeproof.strategies.signals.strategy import remembering
-from edgeproof.validation.sweeps.trials import Clock, Runner, Terms
+from edgeproof.validation.sweeps.trials import Clock, Runner, SweepTerms
 
 
 @dataclass(frozen=True)
-class Parcel:
+class WorkerPayload:
     name: str
     definition: Definition
     code: str | None
-    terms: Terms
+    terms: SweepTerms
     clock: Clock
     release: str
 
@@ -42,8 +42,8 @@ class Parcel:
         return Runner(remembering(base), self.terms, self.clock)
 
 
-def parcel_of(base: Strategy, definition: Definition, terms: Terms, clock: Clock) -> Parcel:
-    return Parcel(base.name, definition, base.fields().get("code"), terms, clock, version("edgeproof"))
+def parcel_of(base: Strategy, definition: Definition, terms: SweepTerms, clock: Clock) -> WorkerPayload:
+    return WorkerPayload(base.name, definition, base.fields().get("code"), terms, clock, version("edgeproof"))
 
 
 class _Packer(pickle.Pickler):

@@ -15,7 +15,7 @@ from edgeproof.market.clock import Floats, time_column
 from edgeproof.results.run import FEW_TRADES
 from edgeproof.validation.statistics import overfitting
 from edgeproof.validation.sweeps.grid import Axes, Combination, is_ordered
-from edgeproof.validation.sweeps.results import CONFIDENCE_PCT, Ranking, Row, Verdict, WalkForward
+from edgeproof.validation.sweeps.results import CONFIDENCE_PCT, Ranking, SweepRow, Verdict, WalkForward
 from edgeproof.validation.sweeps.trials import Clock, Trial
 
 _SAMPLED_NEIGHBOURS = 4
@@ -51,10 +51,10 @@ def rank(
     probability = overfitting.overfitting_probability(returns)
     near = _neighbours(winner, ordered, axes, sampled)
 
-    def row(each: Tried) -> Row:
+    def row(each: Tried) -> SweepRow:
         trial = each.trial
         sharpe = None if trial.sharpe is None else clock.yearly(trial.sharpe)
-        return Row(each.combination.params, sharpe, trial.return_pct, trial.max_drawdown_pct, trial.trades)
+        return SweepRow(each.combination.params, sharpe, trial.return_pct, trial.max_drawdown_pct, trial.trades)
 
     ranking = Ranking(
         rows=tuple(map(row, ordered)),

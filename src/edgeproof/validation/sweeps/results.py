@@ -16,7 +16,7 @@ CONFIDENCE_PCT = 95
 
 
 @dataclass(frozen=True)
-class Row:
+class SweepRow:
     """One combination over the whole period. Sharpe ratios are yearly."""
 
     params: Params
@@ -30,8 +30,8 @@ class Row:
 class Ranking:
     """All the combinations, best first, and how far the first can be trusted."""
 
-    rows: tuple[Row, ...]
-    neighbours: tuple[Row, ...]
+    rows: tuple[SweepRow, ...]
+    neighbours: tuple[SweepRow, ...]
     neighbours_sharpe: float | None  # their median
     luck_sharpe: float  # what the best of this many trials would reach with no edge
     deflated_sharpe_pct: float

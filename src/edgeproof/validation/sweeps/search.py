@@ -28,7 +28,7 @@ from edgeproof.validation.sweeps.payload import parcel_of
 from edgeproof.validation.sweeps.ranking import Tried, rank
 from edgeproof.validation.sweeps.results import Ranking, Sweep, WalkForward
 from edgeproof.validation.sweeps.store import open_store, recorded_trials
-from edgeproof.validation.sweeps.trials import FEWEST_PERIODS, Batch, Clock, Outcomes, Runner, Terms, Trial
+from edgeproof.validation.sweeps.trials import FEWEST_PERIODS, Batch, Clock, Outcomes, Runner, SweepTerms, Trial
 from edgeproof.validation.sweeps.walk_forward import FEWEST_PERIODS_A_WINDOW, walk
 
 Folder = str | os.PathLike[str]
@@ -87,7 +87,7 @@ def sweep(
 
     setup = Setup.of(data, symbol=symbol, start=start, end=end, days=days, **settings)
     export_dir = None if ai_export_dir is None else Path(ai_export_dir).expanduser().resolve()
-    terms = Terms(_frozen(setup, combinations), setup.period, settings, model, export_dir)
+    terms = SweepTerms(_frozen(setup, combinations), setup.period, settings, model, export_dir)
     clock, cash = _clock(combinations, terms), setup.settings.cash
     clock.require(FEWEST_PERIODS, "Give it a longer period.")
     if walk_forward:
@@ -201,7 +201,7 @@ def _frozen(setup: Setup, combinations: Sequence[Combination]) -> Any:
     return data
 
 
-def _clock(combinations: Sequence[Combination], terms: Terms) -> Clock:
+def _clock(combinations: Sequence[Combination], terms: SweepTerms) -> Clock:
     """That of the first combination that starts."""
     errors: list[Exception] = []
     for each in combinations:
@@ -213,7 +213,7 @@ def _clock(combinations: Sequence[Combination], terms: Terms) -> Clock:
     raise errors[0]
 
 
-def _identity(base: Strategy, terms: Terms, clock: Clock) -> str:
+def _identity(base: Strategy, terms: SweepTerms, clock: Clock) -> str:
     """A hash of all that decides a result, but for the parameters."""
     data, model = terms.data, terms.model
     hashes: object
@@ -230,7 +230,7 @@ def _identity(base: Strategy, terms: Terms, clock: Clock) -> str:
     return digest([code, hashes, clock, terms.period.has_end, terms.setup().settings, asked])
 
 
-def _serves(trial: Trial, terms: Terms) -> bool:
+def _serves(trial: Trial, terms: SweepTerms) -> bool:
     """Whether a saved trial did all that is asked now."""
     return not terms.export_dir or bool(trial.chunk and (terms.export_dir / Path(trial.chunk).name).is_file())
 

@@ -27,7 +27,7 @@ PRAGMA user_version = {FORMAT_VERSION};
 """
 
 
-class Store:
+class TrialStore:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
 
@@ -70,7 +70,7 @@ def _family(strategy: Strategy) -> str:
 
 
 @contextmanager
-def open_store(path: Path | None) -> Iterator[Store]:
+def open_store(path: Path | None) -> Iterator[TrialStore]:
     """With no path, it is in memory."""
     try:
         if path:
@@ -87,7 +87,7 @@ def open_store(path: Path | None) -> Iterator[Store]:
             if not version:
                 db.executescript(_SCHEMA)
             db.execute("PRAGMA synchronous = NORMAL")
-            yield Store(db)
+            yield TrialStore(db)
     except sqlite3.Error as error:
         raise InputError(f"{path}: cannot use this saved sweep ({error}). Check the disk, or move it away.") from None
 

@@ -68,7 +68,7 @@ Outcomes = Mapping[str, Trial | str]
 
 
 @dataclass(frozen=True)
-class Terms:
+class SweepTerms:
     """What all the runs of a sweep have in common."""
 
     data: Any  # frozen
@@ -84,7 +84,7 @@ class Terms:
 @dataclass(frozen=True)
 class Runner:
     base: Strategy
-    terms: Terms
+    terms: SweepTerms
     clock: Clock
 
     def run(self, batch: Batch) -> Outcomes:

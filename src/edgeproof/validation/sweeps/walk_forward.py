@@ -19,14 +19,14 @@ from edgeproof.validation.statistics.overfitting import chance_above, returns_of
 from edgeproof.validation.sweeps.grid import Combination
 from edgeproof.validation.sweeps.ranking import Finding, Tried
 from edgeproof.validation.sweeps.results import CONFIDENCE_PCT, Verdict, WalkForward, Window
-from edgeproof.validation.sweeps.trials import Clock, Terms, equity_at
+from edgeproof.validation.sweeps.trials import Clock, SweepTerms, equity_at
 
 FEWEST_PERIODS_A_WINDOW = 10
 # A window's own warnings of this sort are left out, since trades are counted over all the windows together.
 _ABOUT_TRADE_COUNTS = ("Closed trades:", "There were no trades")
 
 
-def walk(tried: Sequence[Tried], terms: Terms, clock: Clock, cash: float, count: int) -> Finding:
+def walk(tried: Sequence[Tried], terms: SweepTerms, clock: Clock, cash: float, count: int) -> Finding:
     """Each window is a backtest of its own, so a change of rules pays to close and to open again.
 
     Splicing the trials' curves would inherit open positions for free.
@@ -78,7 +78,7 @@ def _end_of(period: Period) -> int | None:
     return period.start + period.length if period.start is not None and period.length else period.end
 
 
-def _traded(pick: Combination, terms: Terms, period: Period, cash: float) -> Run:
+def _traded(pick: Combination, terms: SweepTerms, period: Period, cash: float) -> Run:
     setup = replace(terms, period=period, settings={**terms.settings, "cash": cash}).setup()
     try:
         return Loop(pick.strategy.replay(setup), finish=setup.completed).run()

@@ -10,7 +10,7 @@ from edgeproof.errors import ContradictionError
 from edgeproof.strategies.engines.engine import EngineRules, Wants
 from edgeproof.strategies.engines.markets import Markets
 from edgeproof.strategies.engines.portfolio import Portfolio
-from edgeproof.strategies.engines.targets import Want, perp, perp_symbol, spot
+from edgeproof.strategies.engines.targets import TargetPosition, perp, perp_symbol, spot
 
 # Both legs are reset once the short's leverage has drifted by this factor.
 _LEVERAGE_DRIFT = 1.5
@@ -64,7 +64,7 @@ class Carry(EngineRules):
         rate = markets.funding_apr_pct(coin, self.lookback_hours)
         return float("-inf") if rate is None else rate
 
-    def _legs(self, markets: Markets, coin: str, weight_pct: float) -> list[Want]:
+    def _legs(self, markets: Markets, coin: str, weight_pct: float) -> list[TargetPosition]:
         """The same quantity on both sides, though their prices differ."""
         margin_per_dollar = markets.price(coin, perp=True) / markets.price(coin) / self.leverage
         bought = weight_pct / (1 + margin_per_dollar)

@@ -13,7 +13,7 @@ from edgeproof.strategies.engines.engine import EngineRules, Names, Wants
 from edgeproof.strategies.engines.holding import diluted
 from edgeproof.strategies.engines.markets import Markets
 from edgeproof.strategies.engines.portfolio import Portfolio
-from edgeproof.strategies.engines.targets import Want, pool
+from edgeproof.strategies.engines.targets import TargetPosition, pool
 
 _VOLATILITY_HOURS, _FEWEST_VOLATILITY_HOURS = 30 * 24, 3 * 24
 
@@ -32,7 +32,7 @@ class _PoolPicker(EngineRules):
     def _outlook(self, markets: Markets, quotes: list[PoolQuote]) -> dict[str, tuple[float, float]]:
         """For each pool that is fit to hold: the share of its APY that we keep, and its yearly drag in points."""
 
-    def _deposit(self, name: str, weight_pct: float | None) -> Want:
+    def _deposit(self, name: str, weight_pct: float | None) -> TargetPosition:
         return pool(name, weight_pct, max_apy_pct=self.max_apy_pct)
 
     def want(self, markets: Markets, portfolio: Portfolio) -> Wants:
@@ -98,7 +98,7 @@ class Lp(_PoolPicker):
     max_volatility_pct: float = Field(default=100, gt=0, le=1000)
     apy_haircut_pct: float = Field(default=50, ge=0, le=100)
 
-    def _deposit(self, name: str, weight_pct: float | None) -> Want:
+    def _deposit(self, name: str, weight_pct: float | None) -> TargetPosition:
         return pool(name, weight_pct, max_apy_pct=self.max_apy_pct, apy_haircut_pct=self.apy_haircut_pct)
 
     def _outlook(self, markets: Markets, quotes: list[PoolQuote]) -> dict[str, tuple[float, float]]:

@@ -8,7 +8,7 @@ from edgeproof.market.clock import Period
 from edgeproof.strategies.base import Setup
 from edgeproof.strategies.loading import load_strategy
 from edgeproof.validation.sweeps.payload import parcel_of
-from edgeproof.validation.sweeps.trials import Clock, Runner, Terms
+from edgeproof.validation.sweeps.trials import Clock, Runner, SweepTerms
 from tests.validation.sweeps.cases import momentum, random_walk
 
 TOKENS = Path(__file__).parents[3] / "examples" / "tokens" / "momentum.toml"
@@ -17,7 +17,7 @@ TOKENS = Path(__file__).parents[3] / "examples" / "tokens" / "momentum.toml"
 def packed(reference, data):
     strategy = load_strategy(reference)
     export_dir = Path("chunks") if strategy.has_entries else None
-    terms = Terms(strategy.freeze(Setup.of(data), ())[0], Period(), {}, export_dir=export_dir)
+    terms = SweepTerms(strategy.freeze(Setup.of(data), ())[0], Period(), {}, export_dir=export_dir)
     replay = strategy.replay(terms.setup())
     clock = Clock(replay.first, replay.last)
     return Runner(strategy, terms, clock), pickle.loads(parcel_of(strategy, strategy.definition(), terms, clock).pack())
