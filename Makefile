@@ -8,7 +8,7 @@ demo: .venv/.product
 	@$(BIN)/edgeproof demo
 
 test: .venv/.dev
-	$(BIN)/pytest
+	$(BIN)/pytest -n auto --dist worksteal
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
