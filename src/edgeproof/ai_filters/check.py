@@ -20,6 +20,7 @@ from edgeproof.ai_filters.payload import Payload, payload_of
 from edgeproof.errors import InputError, StrategyError
 from edgeproof.execution.entry_filter import Entry
 from edgeproof.llm.bill import TOLERATED_FAILURES_PCT
+from edgeproof.notices import Notice
 from edgeproof.strategies.user_code import source_hash
 
 if TYPE_CHECKING:
@@ -80,15 +81,24 @@ class AiFilter:
             return None
         return f"{ruling.direction}, quality {ruling.quality}. {ruling.reason}".strip()
 
-    def warnings(self) -> list[str]:
+    def warnings(self) -> list[Notice]:
         if self._skipped:
-            return [f"The filter {self._judge.name} is live-only, so it was skipped. Live, it may block these entries."]
+            return [
+                Notice(
+                    "filter_live_only",
+                    f"The filter {self._judge.name} is live-only, so it was skipped. Live, it may block these entries.",
+                )
+            ]
         warnings = blind_warnings(self._withheld)
         if self.failures:
-            unreliable = "This run is unreliable. " * (100 * self.failures > TOLERATED_FAILURES_PCT * self.checks)
+            too_many = 100 * self.failures > TOLERATED_FAILURES_PCT * self.checks
+            unreliable = "This run is unreliable. " if too_many else ""
             warnings.append(
-                f"{unreliable}{self.failures:,} of the filter's {self.checks:,} checks failed, and each failure "
-                f"blocked an entry. The first: {self._first_failure}."
+                Notice(
+                    "filter_checks_failed",
+                    f"{unreliable}{self.failures:,} of the filter's {self.checks:,} checks failed, and each failure "
+                    f"blocked an entry. The first: {self._first_failure}.",
+                )
             )
         return warnings
 

@@ -17,6 +17,7 @@ from pydantic.alias_generators import to_camel
 
 from edgeproof.ai_filters.payload import Payload, from_json
 from edgeproof.errors import InputError, unknown_name
+from edgeproof.notices import Notice
 
 FORMAT_VERSION = 1
 
@@ -119,7 +120,7 @@ def parts_of(path: Path) -> list[Path]:
     return [parts[number] for number in sorted(parts)]
 
 
-def read_rows(path: Path, torn: list[str] | None = None) -> Iterator[DatasetRow]:
+def read_rows(path: Path, torn: list[Notice] | None = None) -> Iterator[DatasetRow]:
     """A last line that was cut short is refused too, unless there is a `torn` list to note it in."""
     with _opened(path) as file:
         offset = 0
@@ -130,7 +131,9 @@ def read_rows(path: Path, torn: list[str] | None = None) -> Iterator[DatasetRow]
                 except InputError:
                     if torn is None or text.endswith(b"\n"):
                         raise
-                    torn.append(f"{path}, line {number} was cut short, as by a crash, and is left out.")
+                    torn.append(
+                        Notice("torn_line", f"{path}, line {number} was cut short, as by a crash, and is left out.")
+                    )
                     return
                 yield _row(values, path, number, offset)
             offset += len(text)

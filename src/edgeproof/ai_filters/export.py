@@ -19,6 +19,7 @@ from edgeproof.ai_filters.dataset import FORMAT_VERSION, DatasetRow, files_of, r
 from edgeproof.ai_filters.payload import Payload, from_json, payload_of, to_json
 from edgeproof.errors import InputError, NotEnoughDataError, unknown_name
 from edgeproof.execution.entry_filter import Entry, EntryFilter
+from edgeproof.notices import Notice
 from edgeproof.results.run import Run
 
 Folder = str | os.PathLike[str]
@@ -50,7 +51,7 @@ class EntryLog:
         self._payloads[entry.symbol, entry.time] = to_json(payload_of(entry))
         return None
 
-    def warnings(self) -> list[str]:
+    def warnings(self) -> list[Notice]:
         return self.inner.warnings() if self.inner else []
 
     def payload(self, symbol: str, time: int) -> Payload:
@@ -68,7 +69,7 @@ class Merged:
     chunks: int
     duplicates: int
     runs: tuple[str, ...]
-    warnings: tuple[str, ...]
+    warnings: tuple[Notice, ...]
 
 
 def write_chunk(run: Run, log: EntryLog, folder: Folder = EXPORT_DIR) -> Path:
@@ -95,12 +96,17 @@ def merge_chunks(
     chunks = sorted((path for _, path in files_of(folder, "chunk", strategy)), key=lambda path: path.stat().st_mtime_ns)
     if not chunks:
         raise InputError(f"{folder} holds no chunks. Run `edgeproof backtest` with --ai first.")
-    warnings: list[str] = []
+    warnings: list[Notice] = []
     found = [row for path in chunks for row in read_rows(path, torn=warnings)]
     if not found:
         raise NotEnoughDataError(" ".join([f"The chunks in {folder} hold no closed trade.", *warnings]))
     if not chunks[-1].stat().st_size:
-        warnings.append(f"The latest chunk, {chunks[-1].name}, holds no closed trade, so these rows are older.")
+        warnings.append(
+            Notice(
+                "latest_chunk_empty",
+                f"The latest chunk, {chunks[-1].name}, holds no closed trade, so these rows are older.",
+            )
+        )
     chosen = _chosen(found, runs, all_runs)
     rows = _without_duplicates(chosen)
 
@@ -109,7 +115,12 @@ def merge_chunks(
     path = _write(folder / f"ai-dataset-{slug(rows[0].strategy)}-merged-{stamp}.jsonl", whole_rows(rows))
     kept = {(row.strategy, row.run) for row in chosen}
     if others := [row for row in found if (row.strategy, row.run) not in kept]:
-        warnings.append(f"Other runs are left out: {_listed(others)}. Choose with --strategy, --run or --all-runs.")
+        warnings.append(
+            Notice(
+                "runs_left_out",
+                f"Other runs are left out: {_listed(others)}. Choose with --strategy, --run or --all-runs.",
+            )
+        )
     return Merged(
         path=path,
         strategy=rows[0].strategy,
@@ -121,14 +132,19 @@ def merge_chunks(
     )
 
 
-def mixture_warnings(rows: Sequence[DatasetRow]) -> list[str]:
+def mixture_warnings(rows: Sequence[DatasetRow]) -> list[Notice]:
     warnings = []
     if len({(row.strategy, row.run) for row in rows}) > 1:
-        warnings.append(f"The rows come from several runs: {_listed(rows)}.")
+        warnings.append(Notice("mixed_runs", f"The rows come from several runs: {_listed(rows)}."))
     if (configs := len({row.config for row in rows})) > 1:
-        warnings.append(f"The rows mix {configs:,} configurations, so one market move may count several times.")
+        warnings.append(
+            Notice(
+                "mixed_configurations",
+                f"The rows mix {configs:,} configurations, so one market move may count several times.",
+            )
+        )
     if len({row.simulated for row in rows}) > 1:
-        warnings.append("The rows mix simulated and real data.")
+        warnings.append(Notice("mixed_simulated_and_real", "The rows mix simulated and real data."))
     return warnings
 
 

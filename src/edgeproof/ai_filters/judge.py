@@ -17,6 +17,7 @@ from edgeproof.ai_filters.dataset import OldPrompt
 from edgeproof.ai_filters.payload import Payload, to_json
 from edgeproof.ai_filters.rules import rule_gate
 from edgeproof.errors import InputError, strategy_error, validated
+from edgeproof.notices import Notice
 from edgeproof.strategies.loading import load_function
 from edgeproof.strategies.user_code import Awaiter
 
@@ -153,10 +154,17 @@ def checked_quality(min_quality: int) -> int:
     return int(min_quality)
 
 
-def blind_warnings(withheld: set[str], most: int = 12) -> list[str]:
+def blind_warnings(withheld: set[str], most: int = 12) -> list[Notice]:
+    if not withheld:
+        return []
     names = ", ".join(name[:40] for name in sorted(withheld)[:most])
     more = f" and {len(withheld) - most:,} more" if len(withheld) > most else ""
-    return [f"Blinding withheld the fields that could give the market or the date away: {names}{more}."] * bool(names)
+    return [
+        Notice(
+            "fields_withheld",
+            f"Blinding withheld the fields that could give the market or the date away: {names}{more}.",
+        )
+    ]
 
 
 def _turns(system: str, user: str) -> Messages:

@@ -19,6 +19,7 @@ from edgeproof.ai_filters.scores import Score
 from edgeproof.ai_filters.variant import Variant, assess
 from edgeproof.errors import InputError, NotEnoughDataError
 from edgeproof.market.clock import NEVER, Moment, iso, parse_time, time_column
+from edgeproof.notices import Notice
 
 if TYPE_CHECKING:
     from edgeproof.llm.model import Model
@@ -39,7 +40,7 @@ class FilterTrial:
     dataset_rows: int
     trades: pl.DataFrame  # time, signal_id, symbol, direction, profit, stake: the rows that were judged
     variants: tuple[Variant, ...]
-    warnings: tuple[str, ...]
+    warnings: tuple[Notice, ...]
 
     @property
     def score(self) -> Score:
@@ -118,7 +119,7 @@ def _many(given: object) -> list[Any]:
 
 def _judges(
     models: list[Any], prompts: list[Any], adapters: list[Any], gates: list[Any]
-) -> tuple[list[Judge], list[str]]:
+) -> tuple[list[Judge], list[Notice]]:
     """Those that can be replayed, and a word on each of the others."""
     judges = []
     if models or prompts or adapters or not gates:
@@ -129,22 +130,25 @@ def _judges(
     judges = [
         replace(each, name=f"{each.name} #{at}") if names[each.name] > 1 else each for at, each in enumerate(judges, 1)
     ]
-    skipped = [f"The filter {each.name} is live-only, so it was skipped." for each in judges if each.is_live_only]
+    skipped = [
+        Notice("filter_live_only", f"The filter {each.name} is live-only, so it was skipped.")
+        for each in judges
+        if each.is_live_only
+    ]
     if len(skipped) == len(judges):
         raise NotEnoughDataError(f"{' '.join(skipped)} Nothing is left to judge on past trades.")
     return [judge for judge in judges if not judge.is_live_only], skipped
 
 
-def _read(path: Path) -> tuple[list[DatasetRow], list[str]]:
+def _read(path: Path) -> tuple[list[DatasetRow], list[Notice]]:
     """In order of time. A trade counted twice would pass for twice the evidence."""
     rows = [row for part in parts_of(path) for row in read_rows(part)]
     if not rows:
         raise NotEnoughDataError(f"{path} holds no rows. Export a backtest that has closed trades.")
     distinct = {(row.id, row.time, row.symbol, row.direction, row.profit): row for row in rows}
     repeats = len(rows) - len(distinct)
-    return sorted(distinct.values(), key=DatasetRow.order), [f"Repeated rows are left out: {repeats:,}."] * bool(
-        repeats
-    )
+    warnings = [Notice("repeated_rows", f"Repeated rows are left out: {repeats:,}.")] if repeats else []
+    return sorted(distinct.values(), key=DatasetRow.order), warnings
 
 
 def _between(rows: list[DatasetRow], since: Moment | None, until: Moment | None) -> list[DatasetRow]:
@@ -170,26 +174,50 @@ def _trades(rows: Sequence[DatasetRow]) -> pl.DataFrame:
     )
 
 
-def _variant_warnings(variants: Sequence[Variant]) -> list[str]:
+def _variant_warnings(variants: Sequence[Variant]) -> list[Notice]:
     counts = Counter(warning for variant in variants for warning in variant.warnings)
     warnings = [
-        warning if counts[warning] == len(variants) else f"{variant.name}: {warning}"
+        warning if counts[warning] == len(variants) else warning.about(variant.name)
         for variant in variants
         for warning in variant.warnings
     ]
     if len({tuple(variant.answers["outcome"] == "ok") for variant in variants}) > 1:
-        warnings.append("The variants failed on different rows, so their figures are not over quite the same trades.")
+        warnings.append(
+            Notice(
+                "variants_failed_differently",
+                "The variants failed on different rows, so their figures are not over quite the same trades.",
+            )
+        )
     return list(dict.fromkeys(warnings))
 
 
-def _row_warnings(rows: Sequence[DatasetRow]) -> list[str]:
+def _row_warnings(rows: Sequence[DatasetRow]) -> list[Notice]:
     warnings = mixture_warnings(rows)
     if twins := len(rows) - len({(row.time, row.symbol, row.direction) for row in rows}):
-        warnings.append(f"Rows that share their time, symbol and direction with another: {twins:,}. Each one counts.")
+        warnings.append(
+            Notice(
+                "twin_rows",
+                f"Rows that share their time, symbol and direction with another: {twins:,}. Each one counts.",
+            )
+        )
     if any(row.filtered for row in rows):
-        warnings.append("These trades had already passed a filter. The entries that it vetoed are not here.")
+        warnings.append(
+            Notice(
+                "already_filtered", "These trades had already passed a filter. The entries that it vetoed are not here."
+            )
+        )
     if not all(row.has_payload for row in rows):
-        warnings.append("Old rows hold a finished prompt in place of a payload. It was sent as it stands.")
+        warnings.append(
+            Notice(
+                "rows_without_payload",
+                "Old rows hold a finished prompt in place of a payload. It was sent as it stands.",
+            )
+        )
     if rows[0].time < _FIRST_BITCOIN:
-        warnings.append(f"{rows[0].place} is dated {iso(rows[0].time)}. A `timestamp` is read as milliseconds.")
+        warnings.append(
+            Notice(
+                "implausible_timestamp",
+                f"{rows[0].place} is dated {iso(rows[0].time)}. A `timestamp` is read as milliseconds.",
+            )
+        )
     return warnings

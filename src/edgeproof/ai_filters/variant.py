@@ -14,6 +14,7 @@ from edgeproof.ai_filters.replay import Replayed
 from edgeproof.ai_filters.scores import QualityScore, Score, agrees, by_quality, scores, verdict
 from edgeproof.llm.bill import bill, bill_warnings
 from edgeproof.market.clock import iso, to_datetime
+from edgeproof.notices import Notice
 
 _RULING = {"answer": pl.String, "quality": pl.Int64, "reason": pl.String, "outcome": pl.String}
 
@@ -29,7 +30,7 @@ class Variant:
     beats_chance: bool
     verdict: str
     answers: pl.DataFrame  # the trades, with answer, quality, reason, outcome and approved
-    warnings: tuple[str, ...]
+    warnings: tuple[Notice, ...]
     flip_rate_pct: float | None
     cutoff: int | None
     cutoff_split: Mapping[str, Score]  # "before" and "after"
@@ -73,8 +74,11 @@ def assess(
         split = {side: scores(part, variants)[min_quality - 1] for side, part in sides.items()}
         if before := len(sides["before"]):
             warnings.append(
-                f"{before:,} of {len(rows):,} trades are from before the model's cut-off, {iso(cutoff)[:10]}, so it "
-                f"may remember how they ended. The totals include them, and the verdict does not.{unproven}"
+                Notice(
+                    "trades_before_cutoff",
+                    f"{before:,} of {len(rows):,} trades are from before the model's cut-off, {iso(cutoff)[:10]}, so "
+                    f"it may remember how they ended. The totals include them, and the verdict does not.{unproven}",
+                )
             )
             if before == len(rows):
                 beats_chance, words = False, "Not enough evidence: every trade is from before the model's cut-off."
@@ -84,10 +88,14 @@ def assess(
                 words = f"Only trades after the model's cut-off can count. {later}"
     elif model and not all(row.simulated for row in rows):
         warnings.append(
-            "It is unknown whether the model was trained on this period: give --model-cutoff. "
-            f"A model that remembers prices flatters its filter.{unproven}"
+            Notice(
+                "cutoff_unknown",
+                "It is unknown whether the model was trained on this period: give --model-cutoff. "
+                f"A model that remembers prices flatters its filter.{unproven}",
+            )
         )
-        words += " The model may remember this period." * beats_chance
+        if beats_chance:
+            words += " The model may remember this period."
 
     return Variant(
         name=judge.name,

@@ -17,6 +17,7 @@ from edgeproof.market.candles.series import VALUES
 from edgeproof.market.candles.store import CandleStore
 from edgeproof.market.clock import DAY, Floats, Moment, interval_name, iso, parse_interval, parse_time, to_datetime
 from edgeproof.market.tables.table import open_table
+from edgeproof.notices import Notice
 from edgeproof.sources.binance_archive import ARCHIVE, archive_feed
 from edgeproof.sources.exchanges import exchange_client
 from edgeproof.sources.feeds import Feed, Fetched, Page, Progress, after, as_rows, download
@@ -63,7 +64,10 @@ def fetch_candles(
         problem = f"There are no finished {interval} candles of {symbol} from {iso(begin)} to {iso(stop)}"
         raise NotEnoughDataError(" ".join([f"{problem}. Check the symbol and the period.", *fetched.warnings]))
     if imported and fetched.added:
-        warning = f"{symbol}: candles from {origin} now continue imported ones. Check that both are of one market."
+        warning = Notice(
+            "mixed_candle_sources",
+            f"{symbol}: candles from {origin} now continue imported ones. Check that both are of one market.",
+        )
         return replace(fetched, warnings=(*fetched.warnings, warning))
     return fetched
 

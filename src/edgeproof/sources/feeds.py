@@ -13,6 +13,7 @@ import polars as pl
 from edgeproof.errors import EdgeproofError, InputError, ServiceError
 from edgeproof.market.candles.series import VALUES, CandleColumns
 from edgeproof.market.clock import SECOND, Floats, Times, floor_time, iso
+from edgeproof.notices import Notice
 
 # An exchange may go on adding trades to a candle for a moment after its close.
 SETTLING = 5 * SECOND
@@ -42,7 +43,7 @@ class Fetched:
     stored: int
     first: int | None
     last: int | None
-    warnings: tuple[str, ...]
+    warnings: tuple[Notice, ...]
 
 
 @contextmanager
@@ -123,8 +124,11 @@ def download(
     warnings = list(_shortfalls(symbol, stored, interval, start, end))
     if impossible:
         warnings.append(
-            f"{symbol}: candles with impossible values, or off the UTC boundaries, were left out "
-            f"({len(impossible):,}, the first at {iso(int(impossible[0]))})."
+            Notice(
+                "impossible_candles",
+                f"{symbol}: candles with impossible values, or off the UTC boundaries, were left out "
+                f"({len(impossible):,}, the first at {iso(int(impossible[0]))}).",
+            )
         )
     first, last = (int(stored[0]), int(stored[-1])) if len(stored) else (None, None)
     return Fetched(len(stored) - len(held), len(stored), first, last, tuple(warnings))
@@ -144,14 +148,19 @@ def _is_sound(rows: Floats, start: int, interval: int) -> np.ndarray[Any, np.dty
     return np.asarray(np.isfinite(rows).all(axis=1) & prices & (volume >= 0) & ((time - start) % interval == 0))
 
 
-def _shortfalls(symbol: str, stored: Times, interval: int, start: int, end: int) -> Iterator[str]:
+def _shortfalls(symbol: str, stored: Times, interval: int, start: int, end: int) -> Iterator[Notice]:
     if not len(stored):
         return
     if start < min(stored[0], end):
-        yield f"{symbol}: the source has no candles from {iso(start)} until {iso(stored[0])}."
+        yield Notice(
+            "candles_start_late", f"{symbol}: the source has no candles from {iso(start)} until {iso(stored[0])}."
+        )
     if len(holes := np.flatnonzero(np.diff(stored) > interval)):
         missing = (stored[-1] - stored[0]) // interval + 1 - len(stored)
-        yield f"{symbol}: candles are missing ({missing:,}, the first at {iso(stored[holes[0]] + interval)})."
+        yield Notice(
+            "missing_candles",
+            f"{symbol}: candles are missing ({missing:,}, the first at {iso(stored[holes[0]] + interval)}).",
+        )
     # The very last one may just be settling.
     if stored[-1] + 2 * interval < end:
-        yield f"{symbol}: the source has no candles after {iso(stored[-1])}."
+        yield Notice("candles_end_early", f"{symbol}: the source has no candles after {iso(stored[-1])}.")

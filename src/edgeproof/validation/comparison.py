@@ -14,6 +14,7 @@ import polars as pl
 
 from edgeproof.errors import InputError, NotEnoughDataError
 from edgeproof.market.clock import DAY, Floats, iso, to_datetime
+from edgeproof.notices import Notice
 from edgeproof.results.run import FEW_TRADES
 from edgeproof.validation.curves import Curve, CurveSource, read_curve
 from edgeproof.validation.statistics.pairing import Pair, differing_trades, pair
@@ -34,7 +35,7 @@ class Comparison:
     name: str
     baseline: str
     verdict: Verdict
-    reason: str
+    reason: Notice
     return_pct: float
     baseline_return_pct: float
     gain_pct: float
@@ -48,12 +49,12 @@ class Comparison:
     start: datetime
     end: datetime
     simulated: bool
-    warnings: tuple[str, ...]
+    warnings: tuple[Notice, ...]
 
 
 class _Finding(NamedTuple):
     verdict: Verdict
-    reason: str
+    reason: Notice
     more_days: float | None = None
     p_value: float = 1.0
     interval: tuple[float | None, float | None] = (None, None)
@@ -123,12 +124,18 @@ def _fell(curve: Curve, shared: Pair) -> bool:
 
 def _after_ruin(candidate: bool, baseline: bool, trades: pl.DataFrame | None) -> _Finding:
     if candidate and baseline:
-        return _Finding("undecided", "Both were wiped out.")
+        return _Finding("undecided", Notice("both_wiped_out", "Both were wiped out."))
     if baseline:
-        return _Finding("undecided", "The baseline was wiped out, and outlasting it once does not show an edge.")
+        return _Finding(
+            "undecided",
+            Notice("baseline_wiped_out", "The baseline was wiped out, and outlasting it once does not show an edge."),
+        )
     if trades is not None and len(trades) < FEW_TRADES:
-        return _Finding("undecided", "It was wiped out, though too few trades differ to rule out bad luck.")
-    return _Finding("worse", "It was wiped out, and the baseline was not.")
+        return _Finding(
+            "undecided",
+            Notice("wiped_out_on_few_trades", "It was wiped out, though too few trades differ to rule out bad luck."),
+        )
+    return _Finding("worse", Notice("candidate_wiped_out", "It was wiped out, and the baseline was not."))
 
 
 def _judge(shared: Pair, trades: pl.DataFrame | None, trials: int, seed: int) -> _Finding:
@@ -136,7 +143,7 @@ def _judge(shared: Pair, trades: pl.DataFrame | None, trials: int, seed: int) ->
     differences = np.diff(np.log(shared.candidate / shared.baseline))
     differences[np.abs(differences) < NOISE] = 0
     if not differences.any():
-        return _Finding("undecided", "The two curves have the same return at every step.")
+        return _Finding("undecided", Notice("same_returns", "The two curves have the same return at every step."))
 
     found = estimate(differences, seed)
     low, high = found.interval(trials)
@@ -150,10 +157,14 @@ def _judge(shared: Pair, trades: pl.DataFrame | None, trials: int, seed: int) ->
     interval = (_in_points(low, shared), _in_points(high, shared))
     p_value, luck = found.p_value(trials), "luck" if trials == 1 else f"luck in {trials:,} trials"
     if p_value < LEVEL:
-        return _Finding("better", f"It is ahead by more than {luck} explains.", None, p_value, interval)
+        return _Finding(
+            "better", Notice("ahead", f"It is ahead by more than {luck} explains."), None, p_value, interval
+        )
     if high < 0:
-        return _Finding("worse", f"It is behind by more than {luck} explains.", None, p_value, interval)
-    reason = f"The difference is no more than {luck} could explain."
+        return _Finding(
+            "worse", Notice("behind", f"It is behind by more than {luck} explains."), None, p_value, interval
+        )
+    reason = Notice("within_luck", f"The difference is no more than {luck} could explain.")
     return _Finding("undecided", reason, _more_days(days, growth), p_value, interval)
 
 
@@ -164,18 +175,22 @@ def _in_points(log_ratio: float, shared: Pair) -> float | None:
     return 100 * float(shared.baseline[-1]) * math.expm1(log_ratio)
 
 
-def _shortage(differences: Floats, trades: pl.DataFrame | None) -> tuple[str, float] | None:
+def _shortage(differences: Floats, trades: pl.DataFrame | None) -> tuple[Notice, float] | None:
     """Why the two differ too seldom to judge, and how many times the data would mend that."""
     if trades is not None and len(trades) < FEW_TRADES:
         # Positions that are never closed do not multiply with time.
         closed = int(trades["closed"].sum())
         growth = 1 + (FEW_TRADES - len(trades)) / closed if closed else math.inf
-        return f"Too few trades differ: {len(trades)}, where a verdict needs {FEW_TRADES}.", growth
+        return Notice(
+            "few_differing_trades", f"Too few trades differ: {len(trades)}, where a verdict needs {FEW_TRADES}."
+        ), growth
     if (steps := int(np.count_nonzero(differences))) < FEW_TRADES:
-        return f"Too few steps differ: {steps}, where a verdict needs {FEW_TRADES}.", FEW_TRADES / steps
+        return Notice(
+            "few_differing_steps", f"Too few steps differ: {steps}, where a verdict needs {FEW_TRADES}."
+        ), FEW_TRADES / steps
     if (blocks := int(np.count_nonzero(block_sums(np.abs(differences))))) < _LEAST_BLOCKS:
         reason = f"The curves differ in only {blocks} of {BLOCKS} parts of the period, where a verdict needs"
-        return f"{reason} {_LEAST_BLOCKS}.", _LEAST_BLOCKS / blocks
+        return Notice("few_differing_blocks", f"{reason} {_LEAST_BLOCKS}."), _LEAST_BLOCKS / blocks
     return None
 
 
@@ -184,14 +199,17 @@ def _more_days(days: float, growth: float) -> float | None:
     return float(max(1, math.ceil(float(f"{more:.2g}")))) if more <= _MOST_DAYS else None
 
 
-def _warnings(curve: Curve, shared: Pair) -> Iterator[str]:
+def _warnings(curve: Curve, shared: Pair) -> Iterator[Notice]:
     if not curve.complete:
-        yield f"{curve.name} is an unfinished run."
+        yield Notice("unfinished_run", f"{curve.name} is an unfinished run.")
     first, last = shared.times[[0, -1]]
     if curve.wiped_out and not _fell(curve, shared):
-        yield f"{curve.name} was wiped out after the period compared."
+        yield Notice("wiped_out_later", f"{curve.name} was wiped out after the period compared.")
     elif np.count_nonzero((curve.times < first) | (curve.times > last)) > 1:
         yield (
-            f"{curve.name} runs from {iso(curve.start)} to {iso(curve.times[-1])}, "
-            f"but only {iso(shared.start)} to {iso(last)} is shared and compared."
+            Notice(
+                "partly_shared_period",
+                f"{curve.name} runs from {iso(curve.start)} to {iso(curve.times[-1])}, "
+                f"but only {iso(shared.start)} to {iso(last)} is shared and compared.",
+            )
         )

@@ -5,6 +5,7 @@ from __future__ import annotations
 import polars as pl
 
 from edgeproof.market.clock import DAY, time_column, times_of
+from edgeproof.notices import Notice
 from edgeproof.sources.feeds import reading_reply
 from edgeproof.sources.history import folder
 from edgeproof.sources.history.job import Job
@@ -21,7 +22,11 @@ def refresh_gas(job: Job) -> None:
         coin = settings.gas_coins[chain]
         candles = folder.read(job.root / "spot" / f"{coin}.parquet")
         if candles is None or job.now - times_of(candles["time"])[-1] > _OLDEST_PRICE:
-            job.warnings.append(f"{chain}: its gas was not measured, for want of a recent spot price of {coin}.")
+            job.warnings.append(
+                Notice(
+                    "gas_not_measured", f"{chain}: its gas was not measured, for want of a recent spot price of {coin}."
+                )
+            )
             return
         with settings.service(f"The {chain} node", settings.gas_nodes[chain]) as node, reading_reply(node.name):
             wei = int(node.post("", {"jsonrpc": "2.0", "id": 1, "method": "eth_gasPrice", "params": []})["result"], 16)

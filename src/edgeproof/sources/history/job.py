@@ -9,6 +9,7 @@ from pathlib import Path
 from edgeproof.errors import EdgeproofError, ServiceError
 from edgeproof.market.candles.series import CandleColumns
 from edgeproof.market.clock import DAY, HOUR
+from edgeproof.notices import Notice
 from edgeproof.sources.feeds import Feed, Progress, download
 from edgeproof.sources.history import folder
 from edgeproof.sources.http import HttpError, RegionalBlockError
@@ -27,7 +28,7 @@ class Job:
     thorough: bool  # Once a day, gaps and faded pools are asked for again.
     on_progress: Progress
     added: int = 0
-    warnings: list[str] = field(default_factory=list)
+    warnings: list[Notice] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
 
     @property
@@ -61,4 +62,6 @@ class Job:
 
         self.warnings += download(feed, path.stem, HOUR, held, save, start=start, end=self.now).warnings
         if not path.exists():
-            self.warnings.append(f"{path.stem}: the source has too few candles, so it is not in the history.")
+            self.warnings.append(
+                Notice("too_few_candles", f"{path.stem}: the source has too few candles, so it is not in the history.")
+            )

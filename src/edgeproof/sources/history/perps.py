@@ -10,6 +10,7 @@ import polars as pl
 
 from edgeproof.errors import ServiceError
 from edgeproof.market.clock import HOUR, floor_time, iso, time_column, times_of
+from edgeproof.notices import Notice
 from edgeproof.sources.feeds import Page, after, as_rows, reading_reply, settled
 from edgeproof.sources.history import folder
 from edgeproof.sources.history.job import Job
@@ -27,7 +28,9 @@ def refresh_perps(job: Job) -> None:
     with settings.service("Hyperliquid", settings.hyperliquid_url, settings.hyperliquid_calls_per_minute) as service:
         listed, ranked = _markets(service)
         held = folder.held_coins(job.root / "perp")
-        job.warnings += [f"{coin}: Hyperliquid no longer lists it." for coin in held if coin not in listed]
+        job.warnings += [
+            Notice("market_delisted", f"{coin}: Hyperliquid no longer lists it.") for coin in held if coin not in listed
+        ]
 
         def update(coin: str) -> None:
             # Funding comes first, since a candle without it would make holding the perp look free.
@@ -84,7 +87,11 @@ def _add_funding(job: Job, service: HttpClient, coin: str, start: int) -> None:
         rows = pl.DataFrame([time_column("time", list(rates)), pl.Series("rate", list(rates.values()), pl.Float64)])
         job.added += folder.add(path, rows.with_columns(symbol=pl.lit(coin)), ["symbol", "time"])
     if job.now - cursor > _LONGEST_PERIOD:
-        job.warnings.append(f"{coin}: {service.name} has no funding after {iso(floor_time(cursor, HOUR))}.")
+        job.warnings.append(
+            Notice(
+                "funding_ends_early", f"{coin}: {service.name} has no funding after {iso(floor_time(cursor, HOUR))}."
+            )
+        )
 
 
 def _list(reply: Any) -> list[Any]:

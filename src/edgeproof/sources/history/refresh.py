@@ -8,6 +8,7 @@ import os
 import time
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from pydantic import BaseModel, ValidationError
 
 from edgeproof.errors import EdgeproofError, InputError, unknown_name
 from edgeproof.market.clock import DAY, HOUR, floor_time
+from edgeproof.notices import Notice, as_json
 from edgeproof.sources.feeds import SETTLING, Progress
 from edgeproof.sources.history.folder import FORMAT_VERSION, require_version
 from edgeproof.sources.history.gas import refresh_gas
@@ -41,7 +43,7 @@ _ALIASES = {"lending": "pools", "lp": "pools"}
 class PartResult:
     fresh: bool  # It was recent enough, so nothing was asked.
     added: int  # rows
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[Notice, ...] = ()
     failures: tuple[str, ...] = ()
 
 
@@ -50,8 +52,8 @@ class Refreshed:
     parts: Mapping[str, PartResult]
 
     @property
-    def warnings(self) -> list[str]:
-        return [f"{name}: {text}" for name, part in self.parts.items() for text in part.warnings]
+    def warnings(self) -> list[Notice]:
+        return [warning.about(name) for name, part in self.parts.items() for warning in part.warnings]
 
     @property
     def failures(self) -> list[str]:
@@ -63,7 +65,11 @@ class _Check(BaseModel):
 
     time: int
     scope: str
-    warnings: tuple[str, ...]
+    warnings: list[str]
+    warning_codes: list[str] = []
+
+    def notices(self) -> tuple[Notice, ...]:
+        return tuple(Notice(*each) for each in zip_longest(self.warning_codes, self.warnings, fillvalue="uncoded"))
 
 
 class _Manifest(BaseModel):
@@ -90,7 +96,7 @@ def refresh_history(
     checks = _manifest(root).parts
     checks = {part: checks[part] for part in wanted if part in checks and checks[part].scope == scopes[part]}
     results = {
-        part: PartResult(True, 0, check.warnings)
+        part: PartResult(True, 0, check.notices())
         for part, check in checks.items()
         # Age counts from the last candle that was final then, so that an hourly caller misses none.
         if check.time <= now and now - floor_time(check.time - SETTLING, HOUR) < max_age
@@ -117,7 +123,7 @@ def refresh_history(
             results[part] = PartResult(False, job.added, tuple(job.warnings), tuple(job.failures))
             # Gas is priced in the spot coins, so it is worth another try whenever they are.
             if not job.failures and not (part == "gas" and "spot" in results and results["spot"].failures):
-                manifest.parts[part] = _Check(time=now, scope=scopes[part], warnings=tuple(job.warnings))
+                manifest.parts[part] = _Check(time=now, scope=scopes[part], **as_json("warning", job.warnings))
             write_bytes(manifest.model_dump_json(indent=2).encode(), root / "history.json")
             progress(100)
     return Refreshed({part: results[part] for part in wanted})

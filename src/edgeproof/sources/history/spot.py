@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from edgeproof.market.clock import HOUR
+from edgeproof.notices import Notice
 from edgeproof.sources.candles import open_feed
 from edgeproof.sources.feeds import UnknownMarketError
 from edgeproof.sources.history.folder import held_coins
@@ -21,6 +22,10 @@ def refresh_spot(job: Job) -> None:
             with open_feed(settings.spot_source, f"{coin}/{settings.spot_quote}", HOUR, settings, job.now) as feed:
                 job.candles(job.root / "spot" / f"{coin}.parquet", feed, job.start, fill_gaps=job.thorough)
         except UnknownMarketError:
-            job.warnings.append(f"{coin}: {settings.spot_source} does not list {coin}/{settings.spot_quote}.")
+            job.warnings.append(
+                Notice(
+                    "market_not_listed", f"{coin}: {settings.spot_source} does not list {coin}/{settings.spot_quote}."
+                )
+            )
 
     job.each(spot_coins(job), update)

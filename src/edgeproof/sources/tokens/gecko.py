@@ -11,6 +11,7 @@ import polars as pl
 
 from edgeproof.errors import ServiceError
 from edgeproof.market.clock import HOUR, MINUTE, SECOND
+from edgeproof.notices import Notice
 from edgeproof.sources.http import HttpClient
 from edgeproof.sources.tokens import dexscreener, geckoterminal, goplus
 from edgeproof.sources.tokens.fields import Row, batches, frame_of
@@ -42,7 +43,7 @@ class GeckoSource:
         # The rest belongs to the poll in hand.
         self._time = self._deadline = 0
         self._pools: dict[str, dict[str, Row]] = {}
-        self._problems: dict[str, None] = {}
+        self._problems: dict[Notice, None] = {}
         self._goplus_failed = False
 
     def snapshot(self, time: int, followed: Collection[str]) -> pl.DataFrame:
@@ -70,7 +71,9 @@ class GeckoSource:
             facts.trading = self._trading(token)
         save_watchlist(self._watched, self._path)
         if missed := sorted(unreached & ours):
-            self._problems[f"Followed tokens that it could not ask about: {len(missed):,}."] = None
+            self._problems[
+                Notice("tokens_not_reached", f"Followed tokens that it could not ask about: {len(missed):,}.")
+            ] = None
         return frame_of(
             [
                 *(row | self._watched[token].security_at(time) for token, row in rows.items()),
@@ -78,7 +81,7 @@ class GeckoSource:
             ]
         )
 
-    def take_notes(self) -> list[str]:
+    def take_notes(self) -> list[Notice]:
         notes, self._problems = list(self._problems), {}
         return notes
 
@@ -208,4 +211,4 @@ class GeckoSource:
         try:
             yield
         except ServiceError as error:
-            self._problems[str(error)] = None
+            self._problems[Notice("service_failed", str(error))] = None

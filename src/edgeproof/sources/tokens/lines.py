@@ -14,6 +14,7 @@ from edgeproof.errors import ServiceError
 from edgeproof.market.clock import SECOND, iso, parse_time
 from edgeproof.market.snapshots.series import USUAL_SPACING
 from edgeproof.market.tables.table import column_name
+from edgeproof.notices import Notice
 from edgeproof.sources.tokens.fields import Row, address, frame_of, text
 from edgeproof.sources.tokens.schedule import GRACE, next_boundary
 
@@ -40,7 +41,7 @@ class LinesSource:
         self._changed = threading.Condition()
         self._rows: dict[int, dict[str, tuple[int, Row]]] = {}
         self._held, self._filling = 0, 0
-        self._named: list[str] = []
+        self._named: list[Notice] = []
         self._unnamed = 0
         self.bad_lines = 0
         self.ended = False
@@ -66,9 +67,11 @@ class LinesSource:
         with self._changed:
             return self._changed.wait_for(lambda: self.ended or self._held >= MOST_ROWS, seconds)
 
-    def take_notes(self) -> list[str]:
+    def take_notes(self) -> list[Notice]:
         with self._changed:
-            notes = self._named + [f"More bad lines: {self._unnamed:,}."] * bool(self._unnamed)
+            notes = self._named
+            if self._unnamed:
+                notes.append(Notice("more_bad_lines", f"More bad lines: {self._unnamed:,}."))
             self._named, self._unnamed = [], 0
         return notes
 
@@ -86,15 +89,15 @@ class LinesSource:
                     if len(line) > LONGEST_LINE or line.strip():
                         self._file(*self._parsed(line))
                 except ValueError as error:
-                    self._refuse(f"Line {number:,} was left out: {error}")
+                    self._refuse(Notice("bad_line", f"Line {number:,} was left out: {error}"))
         except (OSError, ValueError) as error:
-            self._refuse(f"The rest could not be read: {error}.")
+            self._refuse(Notice("input_unreadable", f"The rest could not be read: {error}."))
         finally:
             with self._changed:
                 self.ended = True
                 self._changed.notify_all()
 
-    def _refuse(self, note: str) -> None:
+    def _refuse(self, note: Notice) -> None:
         with self._changed:
             self.bad_lines += 1
             if len(self._named) < _MOST_NAMED:

@@ -11,6 +11,7 @@ import polars as pl
 
 from edgeproof.errors import EdgeproofError
 from edgeproof.market.clock import NEVER, SECOND
+from edgeproof.notices import Notice
 from edgeproof.sources.tokens.source import TokenSource
 
 
@@ -25,7 +26,7 @@ class Indexer(TokenSource, Protocol):
 
 @runtime_checkable
 class Noting(TokenSource, Protocol):
-    def take_notes(self) -> list[str]:
+    def take_notes(self) -> list[Notice]:
         """What went wrong, short of failure, since this was last called."""
 
 
@@ -33,7 +34,7 @@ class Noting(TokenSource, Protocol):
 class Answers:
     rows: dict[str, pl.DataFrame] = field(default_factory=dict)  # by source, as are the failures
     failures: dict[str, str] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
+    notes: list[Notice] = field(default_factory=list)
 
 
 class _Question(threading.Thread):
@@ -84,11 +85,13 @@ class Panel:
                 continue
             answers.rows[name] = question.rows
             if question.failure:
-                answers.notes.append(f"{name}: The gas price is unknown. {question.failure}")
+                answers.notes.append(
+                    Notice("gas_price_unknown", f"{name}: The gas price is unknown. {question.failure}")
+                )
             elif question.gas and question.gas[0] <= deadline and len(question.rows):
                 answers.rows[name] = question.rows.with_columns(gas_usd=question.gas[1])
         return answers
 
-    def take_notes(self) -> list[str]:
+    def take_notes(self) -> list[Notice]:
         noting = (source for source in self._sources if isinstance(source, Noting))
-        return [f"{source.name}: {note}" for source in noting for note in source.take_notes()]
+        return [note.about(source.name) for source in noting for note in source.take_notes()]

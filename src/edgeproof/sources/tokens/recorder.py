@@ -11,6 +11,7 @@ from edgeproof.errors import EdgeproofError, InputError
 from edgeproof.market.clock import DAY, HOUR, NEVER, SECOND, iso
 from edgeproof.market.snapshots.series import USUAL_SPACING
 from edgeproof.market.snapshots.store import SnapshotStore
+from edgeproof.notices import Notice
 from edgeproof.sources.tokens.lines import LinesSource
 from edgeproof.sources.tokens.merging import KINDS, conformed, merged
 from edgeproof.sources.tokens.panel import Answers, Indexer, Panel
@@ -27,7 +28,7 @@ class Poll:
     rows: pl.DataFrame  # what is stored for `time`; none in a gap
     written: bool  # false in a gap, and if `time` had been stored before
     failures: Mapping[str, str] = field(default_factory=dict)  # by source
-    notes: tuple[str, ...] = ()
+    notes: tuple[Notice, ...] = ()
 
 
 class Recorder:
@@ -58,7 +59,7 @@ class Recorder:
         known = self._latest["gas_usd"].drop_nulls() if "gas_usd" in self._latest else ()
         return next(iter(known), None)
 
-    def take_notes(self) -> list[str]:
+    def take_notes(self) -> list[Notice]:
         """Those that no poll has carried yet."""
         return self._panel.take_notes()
 
@@ -69,7 +70,12 @@ class Recorder:
         notes = [note for earlier in self._piped(time) for note in earlier.notes]
         self._latest = self.store.read(time, time + 1)
         if len(self._latest):
-            return Poll(time, self._latest, False, notes=(*notes, "This snapshot had been stored before."))
+            return Poll(
+                time,
+                self._latest,
+                False,
+                notes=(*notes, Notice("snapshot_already_stored", "This snapshot had been stored before.")),
+            )
         followed = self._followed(time)
         answers = self._panel.ask(time, followed)
         answers.notes += notes
@@ -77,7 +83,7 @@ class Recorder:
             if answers.rows:  # before the write, since it may free the space that the snapshot needs
                 self.store.prune(time - round(self.settings.keep_days * DAY), self._protected())
         except EdgeproofError as error:
-            answers.notes.append(f"Old snapshots were not pruned. {error}")
+            answers.notes.append(Notice("pruning_failed", f"Old snapshots were not pruned. {error}"))
         poll = self._write(time, answers, followed)
         self._latest = poll.rows
         return poll
@@ -140,11 +146,15 @@ class Recorder:
         for time, rows in self._lines.overdue(before) if self._lines else ():
             answers = Answers({LinesSource.name: rows})
             if len(stored := self.store.read(time, time + 1)):
-                note = f"stdin: Rows that were left out, since their snapshot had been stored: {len(rows):,}."
+                note = Notice(
+                    "late_rows", f"stdin: Rows that were left out, since their snapshot had been stored: {len(rows):,}."
+                )
                 yield Poll(time, stored, False, notes=(note,))
                 continue
             if time < self._clock() - self.settings.keep_days * DAY:
-                answers.notes.append("Some rows are older than keep_days, so the next live poll will prune them.")
+                answers.notes.append(
+                    Notice("rows_too_old", "Some rows are older than keep_days, so the next live poll will prune them.")
+                )
             yield self._write(time, answers, self._followed(time))
 
     def _followed(self, time: int) -> dict[str, str | None]:
@@ -163,11 +173,14 @@ class Recorder:
         frames, notes = {}, [*answers.notes, *self.take_notes()]
         for name, answer in answers.rows.items():
             frames[name], clashing = conformed(answer, self._kinds)
-            notes += [f"{name}: {each} was left out, since it is stored with another type." for each in clashing]
+            notes += [
+                Notice("column_type_clash", f"{name}: {each} was left out, since it is stored with another type.")
+                for each in clashing
+            ]
         rows = merged(frames, followed, self.settings.min_trades_1h)
         # Rows that only say "missed" would count as coverage, where there is none.
         if rows["missed"].all() or not self.store.add(time, rows):
             return Poll(time, rows.clear(), False, answers.failures, tuple(notes))
         if vanished := len(followed.keys() - set(rows["token"])):
-            notes.append(f"Followed tokens that their source no longer lists: {vanished:,}.")
+            notes.append(Notice("tokens_vanished", f"Followed tokens that their source no longer lists: {vanished:,}."))
         return Poll(time, self.store.read(time, time + 1), True, answers.failures, tuple(notes))

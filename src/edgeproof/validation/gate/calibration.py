@@ -9,6 +9,7 @@ from typing import Any
 
 from edgeproof.errors import InputError
 from edgeproof.execution.entry_filter import Entry
+from edgeproof.notices import Notice
 from edgeproof.results.run import FEW_TRADES
 from edgeproof.strategies.loading import StrategyLike, load_strategy
 from edgeproof.validation.gate.judging import checked, compared
@@ -29,7 +30,7 @@ class Placebo:
     def veto(self, entry: Entry) -> str | None:
         return "placebo" if random.Random(f"{self.seed} {entry.time // self.spell}").random() < self.share else None
 
-    def warnings(self) -> list[str]:
+    def warnings(self) -> list[Notice]:
         return []
 
 

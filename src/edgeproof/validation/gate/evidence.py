@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from edgeproof.market.clock import times_of
+from edgeproof.notices import Notice
 from edgeproof.results.performance import equity_after
 from edgeproof.results.run import Run
 from edgeproof.validation.comparison import Comparison
@@ -20,7 +21,7 @@ Span = tuple[int, int]  # a trade's entry and exit
 @dataclass(frozen=True)
 class Evidence:
     verdict: str  # better, worse or undecided
-    reason: str
+    reason: Notice
     gain_pct: float
     interval_low_pct: float | None
     interval_high_pct: float | None
@@ -34,7 +35,7 @@ class Evidence:
 
 
 def evidence_of(
-    current: Run, fix: Run, comparison: Comparison | str, trials: int, inspiring: Sequence[Span], in_sample: bool
+    current: Run, fix: Run, comparison: Comparison | Notice, trials: int, inspiring: Sequence[Span], in_sample: bool
 ) -> Evidence:
     """In place of a comparison, there may be the reason that none could be made."""
     # Leaving out trades from before or after the run would test nothing.
@@ -42,7 +43,7 @@ def evidence_of(
     made = None if isinstance(comparison, str) else comparison
     return Evidence(
         verdict=made.verdict if made else "undecided",
-        reason=made.reason if made else str(comparison),
+        reason=comparison if isinstance(comparison, str) else comparison.reason,
         gain_pct=fix.return_pct - current.return_pct,
         interval_low_pct=made.interval_low_pct if made else None,
         interval_high_pct=made.interval_high_pct if made else None,

@@ -11,6 +11,7 @@ from typing import Any
 from edgeproof.errors import InputError, NotEnoughDataError, StrategyError, unknown_name
 from edgeproof.market.clock import to_datetime
 from edgeproof.market.tables.table import column_name
+from edgeproof.notices import Notice
 from edgeproof.results.run import Run
 from edgeproof.strategies.base import COST_RULES, Strategy
 from edgeproof.strategies.loading import StrategyLike, load_strategy, strategy_path
@@ -181,8 +182,8 @@ def checked(bench: GateRunner, figures: Figures) -> dict[str, Check]:
     return run_checks(bench.baseline_figures, figures, margin_pct=bench.margin_pct, must_trade=bench.must_trade)
 
 
-def compared(baseline: Run, runs: Sequence[Run], prior_trials: int) -> Sequence[Comparison | str]:
+def compared(baseline: Run, runs: Sequence[Run], prior_trials: int) -> Sequence[Comparison | Notice]:
     try:
         return compare(baseline, list(runs), prior_trials) if runs else []
     except (InputError, NotEnoughDataError) as error:
-        return [str(error)] * len(runs)
+        return [Notice("not_comparable", str(error))] * len(runs)

@@ -8,6 +8,7 @@ from typing import Literal
 
 import polars as pl
 
+from edgeproof.notices import Notice
 from edgeproof.strategies.base import Definition, Strategy
 from edgeproof.validation.sweeps.grid import Axes, Failure, Params
 
@@ -86,7 +87,7 @@ class Sweep:
     failures: tuple[Failure, ...]
     returns: Literal["hourly", "daily"]
     simulated: bool
-    warnings: tuple[str, ...]
+    warnings: tuple[Notice, ...]
 
     def __repr__(self) -> str:
         return f"<Sweep {self.winner.name}: {self.verdict}, {self.trials:,} trials, winner {dict(self.params)}>"

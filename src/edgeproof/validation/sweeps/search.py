@@ -16,6 +16,7 @@ from edgeproof.market.candles.series import columns_of
 from edgeproof.market.clock import DAY, HOUR, Moment
 from edgeproof.market.history.files import History
 from edgeproof.market.snapshots.series import Snapshots
+from edgeproof.notices import Notice
 from edgeproof.results.performance import FEWEST_DAYS_FOR_RATIOS
 from edgeproof.strategies.base import Definition, Setup, Strategy
 from edgeproof.strategies.functions import FunctionStrategy
@@ -130,17 +131,35 @@ def sweep(
     warnings = []
     if failures:
         hindsight = " The picks never meet them, which can flatter the result." * (walk_forward and bool(faults))
-        warnings.append(f"{len(failures):,} of {count:,} combinations failed, and are left out.{hindsight}")
+        warnings.append(
+            Notice(
+                "combinations_failed",
+                f"{len(failures):,} of {count:,} combinations failed, and are left out.{hindsight}",
+            )
+        )
     if trials > own:
         effect = "If they shaped this grid, it is not wholly out of sample." if walk_forward else "They count too."
-        warnings.append(f"Earlier sweeps of this strategy ran {trials - own:,} more trials on these dates. {effect}")
+        warnings.append(
+            Notice(
+                "earlier_trials",
+                f"Earlier sweeps of this strategy ran {trials - own:,} more trials on these dates. {effect}",
+            )
+        )
     if clock.last - clock.first < FEWEST_DAYS_FOR_RATIOS * DAY:
         warnings.append(
-            f"The period is under {FEWEST_DAYS_FOR_RATIOS} days. Its yearly Sharpe ratios serve to rank the "
-            "combinations, and say nothing of what a year would bring."
+            Notice(
+                "short_sweep_period",
+                f"The period is under {FEWEST_DAYS_FOR_RATIOS} days. Its yearly Sharpe ratios serve to rank the "
+                "combinations, and say nothing of what a year would bring.",
+            )
         )
     if not definition and (folder is not None or (workers or 1) > 1):
-        warnings.append(f"{base.name} ran in one process and cannot resume. For both, give the name of its file.")
+        warnings.append(
+            Notice(
+                "not_resumable",
+                f"{base.name} ran in one process and cannot resume. For both, give the name of its file.",
+            )
+        )
     winner = found.winner.strategy
     return Sweep(
         verdict=found.verdict,
