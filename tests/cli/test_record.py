@@ -9,13 +9,11 @@ import typer
 from typer.testing import CliRunner
 
 import edgeproof as ep
-from edgeproof.agents import workspace
 from edgeproof.agents.store import wall_clock
 from edgeproof.cli.data.record import record
 from edgeproof.cli.output import with_exit_status
 from edgeproof.market.clock import HOUR, MINUTE, floor_time
 from edgeproof.market.snapshots.store import SnapshotStore
-from edgeproof.sources.tokens.settings import RecordSettings
 from tests.service_server import serve
 from tests.sources.tokens.services import Services
 
@@ -45,8 +43,7 @@ def history(steps, tokens=1):
 
 
 @pytest.fixture
-def services(tmp_path, monkeypatch):
-    monkeypatch.setattr(workspace, "_SETTING_GROUPS", (*workspace._SETTING_GROUPS, RecordSettings))
+def services(tmp_path):
     services = Services(wall_clock)
     with serve(services.answer) as server:
         settings = services.settings(server.url) | {"gecko_calls_per_minute": 60_000}

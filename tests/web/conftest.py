@@ -5,15 +5,15 @@ import pytest
 from fastapi.testclient import TestClient
 
 from edgeproof.agents.store import AgentStore
-from edgeproof.agents.workspace import Workspace
 from edgeproof.web.app import create_app
+from edgeproof.web.settings import open_workspace
 from tests.agents.helpers import DATA, Clock, add_loser, reviewed
 from tests.web.helpers import MARKUP
 
 
 @pytest.fixture(scope="session")
 def _prepared(tmp_path_factory):
-    workspace = Workspace(tmp_path_factory.mktemp("web"))
+    workspace = open_workspace(tmp_path_factory.mktemp("web"))
     workspace.snapshots.mkdir(parents=True)
     DATA.with_columns(pl.col("token") + MARKUP).write_parquet(workspace.snapshots / "launches.parquet")
     with AgentStore(workspace.folder, Clock()) as store:
@@ -26,7 +26,7 @@ def _prepared(tmp_path_factory):
 @pytest.fixture
 def workspace(_prepared, tmp_path):
     """The agent `bot`, its proposal 1, and snapshots whose tokens have markup in their names."""
-    return Workspace(shutil.copytree(_prepared, tmp_path / "home"))
+    return open_workspace(shutil.copytree(_prepared, tmp_path / "home"))
 
 
 @pytest.fixture

@@ -8,7 +8,6 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from edgeproof.agents.web_settings import WebSettings
 from edgeproof.ai_filters.export import ExportSettings
 from edgeproof.errors import InputError, unknown_name, validated
 from edgeproof.execution.settings import Settings
@@ -35,13 +34,14 @@ class WorkerSettings(BaseModel):
 # One flat file holds them all.
 _SETTING_GROUPS: tuple[type[BaseModel], ...] = (
     *(Settings, ModelSettings, ExportSettings, GateSettings),
-    *(DownloadSettings, RecordSettings, ChainSettings, WorkerSettings, WebSettings),
+    *(DownloadSettings, RecordSettings, ChainSettings, WorkerSettings),
 )
 
 
 @dataclass(frozen=True)
 class Workspace:
     folder: Path
+    more_settings: tuple[type[BaseModel], ...] = ()  # groups that higher layers keep in the same file
 
     @property
     def candles(self) -> Path:
@@ -63,14 +63,10 @@ class Workspace:
         """Without those that describe the workspace's own model. Its address must not get another provider's key."""
         settings = self.settings(ModelSettings)
         if (default := settings.pop("model", name)) != name:
-            same_provider = default.partition("/")[0] == name.partition("/")[0]
-            for key in (
-                "model_cutoff",
-                "input_usd_per_million",
-                "output_usd_per_million",
-                *["base_url"] * (not same_provider),
-            ):
+            for key in ("model_cutoff", "input_usd_per_million", "output_usd_per_million"):
                 settings.pop(key, None)
+            if default.partition("/")[0] != name.partition("/")[0]:
+                settings.pop("base_url", None)
         return settings
 
     def settings(self, group: type[BaseModel]) -> dict[str, Any]:
@@ -81,8 +77,8 @@ class Workspace:
         values = read_toml(path)
         if (version := values.pop("format_version", FORMAT_VERSION)) != FORMAT_VERSION:
             raise InputError(f"{path}: format_version {version} is unknown to this release. Upgrade edgeproof.")
-        known = [name for each in _SETTING_GROUPS for name in each.model_fields]
-        for name in values.keys() - set(known):
-            raise InputError(f"{path}: {unknown_name('setting', name, known)}")
+        known = [name for each in (*_SETTING_GROUPS, *self.more_settings) for name in each.model_fields]
+        if unknown := [name for name in values if name not in known]:
+            raise InputError(f"{path}: {unknown_name('setting', unknown[0], known)}")
         own = {name: value for name, value in values.items() if name in group.model_fields}
         return validated(group, own, where=str(path), what="setting").model_dump(exclude_unset=True)

@@ -13,7 +13,7 @@ from edgeproof.agents.live.messages import LOG
 from edgeproof.agents.live.worker import open_worker
 from edgeproof.agents.review.loss_review import review
 from edgeproof.agents.store import AgentStore
-from edgeproof.agents.workspace import WorkerSettings, Workspace
+from edgeproof.agents.workspace import WorkerSettings
 from edgeproof.ai_filters.export import EntryLog, write_chunk
 from edgeproof.ai_filters.train import ai_train
 from edgeproof.cli import options
@@ -30,13 +30,14 @@ from edgeproof.reports.filter_files import save_trial, trial_document
 from edgeproof.reports.gate_files import save_review
 from edgeproof.strategies.backtest import backtest
 from edgeproof.strategies.loading import load_strategy
+from edgeproof.web.settings import open_workspace
 
 AGENT = "demo-launches"
 
 
 def demo(out: options.Out = None, as_json: options.Json = False, home: options.Home = options.DEFAULT_HOME) -> None:
     """From a losing strategy to a proposal, on simulated markets. Needs no network and no key."""
-    workspace = Workspace(home / "demo")
+    workspace = open_workspace(home / "demo")
     _start_afresh(workspace.folder)
     launches = workspace.snapshots / "simulated.parquet"
     write_together(launches.parent, {launches.name: simulated_parquet(simulate_launches(edge=True))})

@@ -8,13 +8,13 @@ from typing import Annotated, Any
 
 import typer
 
-from edgeproof.agents.workspace import Workspace
 from edgeproof.cli import options
 from edgeproof.cli.output import show, show_json
 from edgeproof.llm import model as llm
 from edgeproof.llm.bill import bill_warnings, estimate
 from edgeproof.llm.calls import Call
 from edgeproof.llm.settings import ModelSettings
+from edgeproof.web.settings import open_workspace
 
 
 def _flag(name: str, text: str, metavar: str | None = None, default: str | bool = False) -> Any:
@@ -46,7 +46,7 @@ MODEL_FLAGS: dict[str, Any] = {
 
 def model_of(context: typer.Context, name: str | None = None) -> llm.Model | None:
     """The model called `name`, else the one that the flags or the workspace name. It closes with the command."""
-    workspace = Workspace(Path(context.params["home"]))
+    workspace = open_workspace(Path(context.params["home"]))
     if not (name := name or options.settings_of(context, ModelSettings).get("model")):
         return None
     settings = workspace.model_settings(name) | options.flags_of(context, ModelSettings)

@@ -12,9 +12,9 @@ from typing import Annotated, Any, Literal, get_args
 import typer
 from pydantic import BaseModel
 
-from edgeproof.agents.workspace import Workspace
 from edgeproof.errors import InputError
 from edgeproof.execution.settings import Settings
+from edgeproof.web.settings import open_workspace
 
 DEFAULT_HOME = Path(".edgeproof")
 
@@ -95,7 +95,7 @@ def with_flags(*groups: Mapping[str, Any]) -> Callable[[Command], Command]:
 
 def settings_of(context: typer.Context, group: type[BaseModel] = Settings) -> dict[str, Any]:
     """The workspace's settings, overridden by the command's flags of the same names."""
-    return Workspace(Path(context.params["home"])).settings(group) | flags_of(context, group)
+    return open_workspace(Path(context.params["home"])).settings(group) | flags_of(context, group)
 
 
 def flags_of(context: typer.Context, group: type[BaseModel]) -> dict[str, Any]:

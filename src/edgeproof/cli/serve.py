@@ -10,10 +10,10 @@ from typing import Annotated
 import typer
 
 from edgeproof.agents.store import AgentStore
-from edgeproof.agents.workspace import Workspace
 from edgeproof.cli import options
 from edgeproof.cli.demo import AGENT as DEMO_AGENT
 from edgeproof.errors import InputError
+from edgeproof.web.settings import open_workspace
 
 
 def serve(
@@ -30,7 +30,7 @@ def serve(
     from edgeproof.web.app import create_app
 
     folder = shown_folder(home)
-    app = create_app(Workspace(folder), host=host, token=token, is_demo=_agents_in(folder) == [DEMO_AGENT])
+    app = create_app(open_workspace(folder), host=host, token=token, is_demo=_agents_in(folder) == [DEMO_AGENT])
     with _listening(host, port) as listener, suppress(KeyboardInterrupt):
         if folder != home:
             typer.echo(f"There are no agents in {home} yet, so this shows the demo.")

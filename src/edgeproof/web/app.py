@@ -10,11 +10,11 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
 from edgeproof.agents.store import Clock, wall_clock
-from edgeproof.agents.web_settings import WebSettings
 from edgeproof.agents.workspace import Workspace
 from edgeproof.errors import EdgeproofError
 from edgeproof.web import api, editor, pages, rendering
 from edgeproof.web.guards import Guards, check_access
+from edgeproof.web.settings import WebSettings
 from edgeproof.web.site import Site
 
 

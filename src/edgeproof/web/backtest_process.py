@@ -22,6 +22,7 @@ from edgeproof.reports.files import save_run
 from edgeproof.results.run import Run
 from edgeproof.strategies.backtest import backtest
 from edgeproof.web.backtests import REFUSED, BacktestRequest, strategy_for
+from edgeproof.web.settings import open_workspace
 
 _UNCHECKED = "The agent's pre-trade check was left out, so this run takes entries that the agent might veto."
 
@@ -44,7 +45,7 @@ def main() -> None:
     request, owner = json.load(sys.stdin)
     try:
         with redirect_stdout(sys.stderr):  # a strategy may print
-            save_run(_run(Workspace(home), BacktestRequest(**request), owner), out)
+            save_run(_run(open_workspace(home), BacktestRequest(**request), owner), out)
     except EdgeproofError as error:
         sys.stdout.buffer.write(str(error).encode(errors="replace"))
         sys.exit(REFUSED)

@@ -14,7 +14,6 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from edgeproof.agents.live.feeds import family_of
 from edgeproof.agents.store import AgentStore
-from edgeproof.agents.web_settings import WebSettings
 from edgeproof.agents.workspace import Workspace
 from edgeproof.errors import InputError
 from edgeproof.market.clock import to_datetime
@@ -22,6 +21,7 @@ from edgeproof.strategies.base import Strategy
 from edgeproof.strategies.engines.strategy import ENGINES
 from edgeproof.strategies.loading import from_rules
 from edgeproof.web.runs import runs_folder
+from edgeproof.web.settings import WebSettings
 from edgeproof.web.site import Site, refused_as
 
 # Every other kind names a file of code or a prompt.

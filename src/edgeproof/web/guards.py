@@ -13,8 +13,8 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from edgeproof.agents.web_settings import WebSettings
 from edgeproof.errors import InputError
+from edgeproof.web.settings import WebSettings
 
 COOKIE = "edgeproof_session"
 SHORTEST_TOKEN = 16

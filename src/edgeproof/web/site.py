@@ -11,9 +11,9 @@ from typing import Annotated
 from fastapi import Depends, HTTPException, Request
 
 from edgeproof.agents.store import AgentStore, Clock
-from edgeproof.agents.web_settings import WebSettings
 from edgeproof.agents.workspace import Workspace
 from edgeproof.errors import InputError
+from edgeproof.web.settings import WebSettings
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from edgeproof.agents.live.messages import LOG
 from edgeproof.agents.live.parity import parity as check_parity
 from edgeproof.agents.live.worker import Worker, described, open_worker
 from edgeproof.agents.store import AgentStore
-from edgeproof.agents.workspace import WorkerSettings, Workspace
+from edgeproof.agents.workspace import WorkerSettings
 from edgeproof.cli import options
 from edgeproof.cli.agents.agent_live import Name
 from edgeproof.cli.output import show_json, working
@@ -23,6 +23,7 @@ from edgeproof.errors import InputError, ServiceError, validated
 from edgeproof.execution.settings import Settings
 from edgeproof.market.clock import iso, parse_time
 from edgeproof.reports.wording import counted, plain, plain_lines, shown
+from edgeproof.web.settings import open_workspace
 
 _Replay = Annotated[
     list[Path] | None,
@@ -51,7 +52,7 @@ def worker(
     webhook = webhook_url if replay else settings.webhook_url
     first = parse_time(start, "start") if start else None
     validated(Settings, costs := options.settings_of(context), where="worker", what="setting")
-    with open_worker(Workspace(home), costs, replayed=replay or (), webhook=webhook, start=first) as running:
+    with open_worker(open_workspace(home), costs, replayed=replay or (), webhook=webhook, start=first) as running:
         warnings = running.ignored_settings()
         if not replay:
             stop = threading.Event()
@@ -110,7 +111,7 @@ def parity(
 ) -> None:
     """Backtest an agent's recorded inputs and rule versions, and list any difference from what it did."""
     with working("Replaying"), AgentStore(home) as store:
-        result = check_parity(Workspace(home), store, name, data or ())
+        result = check_parity(open_workspace(home), store, name, data or ())
     if as_json:
         show_json(asdict(result))
     else:

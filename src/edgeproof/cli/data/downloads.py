@@ -7,7 +7,6 @@ from typing import Annotated, Any
 
 import typer
 
-from edgeproof.agents.workspace import Workspace
 from edgeproof.cli import options
 from edgeproof.cli.output import show_json, working
 from edgeproof.errors import ServiceError, validated
@@ -18,6 +17,7 @@ from edgeproof.sources.candles import fetch_candles
 from edgeproof.sources.history import PARTS, refresh_history
 from edgeproof.sources.settings import DownloadSettings
 from edgeproof.strategies.loading import load_source
+from edgeproof.web.settings import open_workspace
 
 _SOURCE = "An exchange's ccxt id, binance-archive, or your own function as file.py:name."
 
@@ -39,7 +39,7 @@ def fetch(
     if period.length is not None:
         begin = (now if stop is None else stop) - period.length if begin is None else begin
         stop = begin + period.length
-    store = CandleStore(Workspace(home).candles)
+    store = CandleStore(open_workspace(home).candles)
     with working(f"Fetching {plain(symbol)}") as advance:
         source = load_source(settings.candle_source)
         fetched = fetch_candles(
@@ -73,7 +73,7 @@ def history(
     home: options.Home = options.DEFAULT_HOME,
 ) -> None:
     """Download the history that engines run on: spot, perps, funding, gas and pools."""
-    folder = Workspace(home).history
+    folder = open_workspace(home).history
     with working("Downloading history") as advance:
         result = refresh_history(
             folder,

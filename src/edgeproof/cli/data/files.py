@@ -12,7 +12,6 @@ import polars as pl
 import typer
 
 from edgeproof.agents.live.feeds import family_of
-from edgeproof.agents.workspace import Workspace
 from edgeproof.cli import options
 from edgeproof.cli.data import downloads
 from edgeproof.cli.output import show, show_json, with_exit_status
@@ -25,6 +24,7 @@ from edgeproof.market.clock import SECOND, interval_name
 from edgeproof.market.tables.table import DataFile
 from edgeproof.reports.document import FORMAT_VERSION, json_safe
 from edgeproof.reports.wording import counted, plain
+from edgeproof.web.settings import open_workspace
 
 app = typer.Typer(no_args_is_help=True, help="Check, import and download market data.")
 
@@ -55,7 +55,7 @@ def data_of(context: typer.Context, paths: Sequence[Path] | None, default: Path)
 
 def data_for(context: typer.Context, kind: str) -> list[DataFile]:
     """The command's `--data`, or else the workspace's store for this kind of strategy."""
-    store = getattr(Workspace(Path(context.params["home"])), family_of(kind))
+    store = getattr(open_workspace(Path(context.params["home"])), family_of(kind))
     return data_of(context, [Path(path) for path in context.params["data"] or ()], store)
 
 
@@ -83,7 +83,7 @@ def check(
     home: options.Home = options.DEFAULT_HOME,
 ) -> None:
     """Show the period, interval, gaps, duplicates and wild candles of some candles."""
-    series = read_series(data_of(context, paths, Workspace(home).candles), symbol)
+    series = read_series(data_of(context, paths, open_workspace(home).candles), symbol)
     findings = [vars(health_of(columns)) for columns in series]
     if as_json:
         _show_document(findings, _notes(series))
@@ -113,7 +113,7 @@ def import_(
     home: options.Home = options.DEFAULT_HOME,
 ) -> None:
     """Add candles to the workspace's store, which --data defaults to."""
-    store = CandleStore(Workspace(home).candles)
+    store = CandleStore(open_workspace(home).candles)
     series = read_series([file_of(context, path) for path in paths], symbol)
     results, warnings = [], _notes(series)
     for columns in series:

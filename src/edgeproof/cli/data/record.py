@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from edgeproof.agents.workspace import Workspace
 from edgeproof.cli import options
 from edgeproof.cli.output import show
 from edgeproof.errors import InputError, ServiceError
@@ -17,6 +16,7 @@ from edgeproof.market.clock import iso
 from edgeproof.reports.document import to_json
 from edgeproof.reports.wording import plain
 from edgeproof.sources.tokens.settings import RecordSettings
+from edgeproof.web.settings import open_workspace
 
 if TYPE_CHECKING:
     from edgeproof.sources.tokens.recorder import Poll
@@ -41,7 +41,7 @@ def record(
     """Record a snapshot of the tokens that are trading, every 5 minutes, for token filters to be tested on."""
     from edgeproof.agents.live.recording import recorder_for
 
-    workspace, tally = Workspace(home), _Tally()
+    workspace, tally = open_workspace(home), _Tally()
     with recorder_for(workspace, sources, overrides=options.settings_of(context, RecordSettings)) as recorder:
         with suppress(KeyboardInterrupt):
             if backfill_days is not None:

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from edgeproof.agents.workspace import Workspace
 
 
 class WebSettings(BaseModel):
@@ -34,3 +37,8 @@ class WebSettings(BaseModel):
             if not least <= usual <= most:
                 raise ValueError(f"web_default_{name} must lie from web_min_{name} to web_max_{name}")
         return self
+
+
+def open_workspace(folder: Path) -> Workspace:
+    """For the web app and every command: `edgeproof.toml` holds the web's settings beside all the others."""
+    return Workspace(folder, more_settings=(WebSettings,))
