@@ -16,7 +16,7 @@ from edgeproof.market.candles.series import CandleColumns
 from edgeproof.market.candles.store import CandleStore
 from edgeproof.market.clock import HOUR
 from edgeproof.reports.agent_view import agent_view
-from edgeproof.reports.document import run_document
+from edgeproof.reports.documents.run import run_document
 from edgeproof.strategies.loading import load_strategy
 from tests.agents.test_worker_cases import (
     ALWAYS,

@@ -8,7 +8,7 @@ from edgeproof.ai_filters.judge import PROMPT
 from edgeproof.ai_filters.train import ai_train
 from edgeproof.errors import InputError, NotEnoughDataError, ServiceError, StrategyError
 from edgeproof.llm.model import Model
-from edgeproof.reports.filter_files import trial_document
+from edgeproof.reports.documents.ai_filter import filter_document
 from tests.ai_filters.rows import by_score, graded, old_row, row, write
 from tests.model_server import INVALID_JSON, in_turn
 
@@ -19,7 +19,7 @@ def answer(direction, quality):
 
 def figures(trial):
     """All but what says how much was paid this time."""
-    return {key: value for key, value in trial_document(trial).items() if key not in ("bill", "variants")}
+    return {key: value for key, value in filter_document(trial).items() if key not in ("bill", "variants")}
 
 
 def test_the_worked_case(model, model_server):
@@ -27,7 +27,7 @@ def test_the_worked_case(model, model_server):
     answers = [("LONG", 5), ("LONG", 4), ("SHORT", 5), ("SHORT", 3), ("SHORT", 4)]
     model_server.script = in_turn(*(answer(*each) for each in answers), INVALID_JSON)
     path = write(row(at, profit, direction) for at, (direction, profit) in enumerate(trades))
-    result = trial_document(ai_train(path, model=model(), parallel=1))
+    result = filter_document(ai_train(path, model=model(), parallel=1))
 
     assert [result[key] for key in ("tp", "fp", "tn", "fn", "errors")] == [1, 2, 1, 1, 1]
     rates = [result[f"{key}_pct"] for key in ("approval_rate", "precision", "disagreement_rate")]

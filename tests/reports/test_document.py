@@ -8,7 +8,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from edgeproof.reports.document import run_document, to_json
+from edgeproof.reports.documents.encoding import to_json
+from edgeproof.reports.documents.run import run_document
 from edgeproof.results.run import Benchmark, Recipe, RunTable
 from tests.reports.runs import make_run, series, trades
 

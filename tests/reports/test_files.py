@@ -7,7 +7,7 @@ import pytest
 
 import edgeproof as ep
 from edgeproof.errors import InputError
-from edgeproof.reports.document import run_document
+from edgeproof.reports.documents.run import run_document
 from edgeproof.reports.files import save_run
 from tests.reports.runs import make_run, trades
 

@@ -7,7 +7,8 @@ import unicodedata
 import polars as pl
 import pytest
 
-from edgeproof.reports.document import run_document, to_json
+from edgeproof.reports.documents.encoding import to_json
+from edgeproof.reports.documents.run import run_document
 from edgeproof.reports.pages import markdown_report
 from edgeproof.reports.wording import plain
 from edgeproof.results.run import Benchmark, Recipe, RunTable

@@ -5,7 +5,7 @@ import json
 import pytest
 
 import edgeproof as ep
-from edgeproof.reports.gate_document import gate_document
+from edgeproof.reports.documents.gate import gate_document
 from edgeproof.validation.gate.checks import CHECKS
 from tests.validation.gate_cases import (
     DIP,

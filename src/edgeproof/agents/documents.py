@@ -11,8 +11,8 @@ from edgeproof.agents.review.loss_review import ReviewResult
 from edgeproof.agents.shadows.scoring import shadow_scores
 from edgeproof.agents.store import AgentStore
 from edgeproof.market.clock import iso
-from edgeproof.reports.document import run_document
-from edgeproof.reports.gate_document import gate_document
+from edgeproof.reports.documents.gate import gate_document
+from edgeproof.reports.documents.run import run_document
 
 # A backtest's trades are not something that happened. A paper trade belongs to the version that decided on it: in a
 # replay, or after a delayed fill, the clock says nothing about that. A live step is one that has `ready`.

@@ -17,7 +17,7 @@ from pydantic import BaseModel, Field
 from edgeproof.agents.database import Database
 from edgeproof.errors import InputError, unknown_name, validated
 from edgeproof.execution.settings import Settings
-from edgeproof.reports.document import json_safe
+from edgeproof.reports.documents.encoding import json_safe
 from edgeproof.reports.files import write_together
 from edgeproof.strategies.base import Definition, Strategy
 from edgeproof.strategies.loading import from_rules

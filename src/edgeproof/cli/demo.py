@@ -24,9 +24,10 @@ from edgeproof.errors import InputError
 from edgeproof.market.simulation.candles import simulate_candles
 from edgeproof.market.simulation.history import as_files, simulate_history, simulated_parquet
 from edgeproof.market.simulation.launches import simulate_launches
-from edgeproof.reports.document import run_document
+from edgeproof.reports.documents.ai_filter import filter_document
+from edgeproof.reports.documents.run import run_document
 from edgeproof.reports.files import save_run, write_together
-from edgeproof.reports.filter_files import save_trial, trial_document
+from edgeproof.reports.filter_files import save_trial
 from edgeproof.reports.gate_files import save_review
 from edgeproof.strategies.backtest import backtest
 from edgeproof.strategies.loading import load_strategy
@@ -63,7 +64,7 @@ def demo(out: options.Out = None, as_json: options.Json = False, home: options.H
             save_run(run, workspace.folder / "runs" / run.kind)
     document: dict[str, Any] = {
         "runs": [run_document(run) for run in runs],
-        "ai_filter": trial_document(trial),
+        "ai_filter": filter_document(trial),
         "review": reviewed,
         "home": str(workspace.folder),
         "commands": next_commands(reviewed["proposal"], workspace.folder, "show", "approve"),

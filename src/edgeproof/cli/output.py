@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import typer
 
 from edgeproof.errors import EdgeproofError, NotEnoughDataError, ServiceError
-from edgeproof.reports.document import to_json
+from edgeproof.reports.documents.encoding import to_json
 from edgeproof.reports.wording import plain, plain_lines
 
 if TYPE_CHECKING:

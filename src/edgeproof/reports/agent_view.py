@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from edgeproof.reports.blocks import Figure, Grid, Section, figure
+from edgeproof.reports.documents.encoding import Document
 from edgeproof.reports.gate_view import strength
-from edgeproof.reports.parts import Document, audit_grid, cell, changes_text, table, value_text, when
+from edgeproof.reports.parts import audit_grid, cell, changes_text, table, value_text, when
 from edgeproof.reports.shadow_view import shadow_section
 from edgeproof.reports.wording import counted, label, plain, shown
 from edgeproof.strategies.base import flattened

@@ -10,7 +10,7 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
-from edgeproof.reports.document import json_safe
+from edgeproof.reports.documents.encoding import json_safe
 from edgeproof.reports.thinning import extreme_rows
 from edgeproof.reports.wording import plain
 

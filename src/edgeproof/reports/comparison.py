@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import asdict
-from typing import Any
 
 from rich.console import Group, RenderableType
 from rich.text import Text
 
 from edgeproof.reports.blocks import Figure, figure
-from edgeproof.reports.document import json_safe
+from edgeproof.reports.documents.comparison import comparison_warnings
 from edgeproof.reports.terminal import figures_block
 from edgeproof.reports.view import SIMULATED
 from edgeproof.reports.wording import UNDEFINED, counted, plain, shown
@@ -19,20 +17,11 @@ from edgeproof.validation.comparison import Comparison
 _STYLES = {"better": "bold green", "worse": "bold red", "undecided": "bold"}
 
 
-def comparison_document(results: Sequence[Comparison]) -> dict[str, Any]:
-    return {
-        "baseline": results[0].baseline,
-        "simulated": any(result.simulated for result in results),
-        "warnings": _warnings(results),
-        "candidates": [json_safe(asdict(result)) for result in results],
-    }
-
-
 def comparison_summary(results: Sequence[Comparison]) -> RenderableType:
     return Group(
         Text(plain(f"Compared with {results[0].baseline}"), "bold"),
         *[Text(SIMULATED, "bold black on yellow")] * any(result.simulated for result in results),
-        *(Text.assemble(("Warning: ", "bold yellow"), plain(warning)) for warning in _warnings(results)),
+        *(Text.assemble(("Warning: ", "bold yellow"), plain(warning)) for warning in comparison_warnings(results)),
         *map(_candidate, results),
     )
 
@@ -66,7 +55,3 @@ def _candidate(result: Comparison) -> RenderableType:
 
 def _points(value: float | None) -> str:
     return shown("difference", value)
-
-
-def _warnings(results: Sequence[Comparison]) -> list[str]:
-    return list(dict.fromkeys(warning for result in results for warning in result.warnings))

@@ -6,9 +6,9 @@ from rich.console import Group, RenderableType
 from rich.padding import Padding
 from rich.text import Text
 
+from edgeproof.reports.documents.encoding import Document
 from edgeproof.reports.gate_terminal import spaced
 from edgeproof.reports.gate_view import evidence_sentence, outcome
-from edgeproof.reports.parts import Document
 from edgeproof.reports.proposal_view import review_view
 from edgeproof.reports.wording import counted, plain, shown
 

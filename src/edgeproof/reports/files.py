@@ -14,7 +14,8 @@ from tempfile import TemporaryDirectory
 import polars as pl
 
 from edgeproof.errors import InputError
-from edgeproof.reports.document import run_document, to_json
+from edgeproof.reports.documents.encoding import to_json
+from edgeproof.reports.documents.run import run_document
 from edgeproof.reports.pages import html_report, markdown_report
 from edgeproof.results.run import Run
 

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from edgeproof.reports.document import to_json
+from edgeproof.reports.documents.encoding import Document, to_json
 from edgeproof.reports.files import write_together
 from edgeproof.reports.gate_view import gate_chart, gate_view
-from edgeproof.reports.parts import Document
 from edgeproof.reports.proposal_view import proposal_view, review_view
 from edgeproof.reports.templating import render
 

@@ -11,8 +11,8 @@ from rich.text import Text
 
 from edgeproof.reports.agent_view import agent_view
 from edgeproof.reports.blocks import Figure, figure
+from edgeproof.reports.documents.encoding import Document
 from edgeproof.reports.gate_view import FixView, GateView, gate_view
-from edgeproof.reports.parts import Document
 from edgeproof.reports.proposal_view import proposal_view, review_view
 from edgeproof.reports.terminal import figures_block, grid_block, section_block
 from edgeproof.reports.view import SIMULATED

@@ -10,7 +10,8 @@ import polars as pl
 
 from edgeproof.reports.blocks import Cell, Figure, Grid, Section, Tone, figure
 from edgeproof.reports.charts import Chart, Colour, Series, line, time_chart
-from edgeproof.reports.parts import Document, cell, changes_grid, table, when
+from edgeproof.reports.documents.encoding import Document
+from edgeproof.reports.parts import cell, changes_grid, table, when
 from edgeproof.reports.view import SIMULATED
 from edgeproof.reports.wording import counted, label, plain, shown
 

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
-from typing import Any
 
 from edgeproof.reports.blocks import Cell, Column, Grid, figure
+from edgeproof.reports.documents.encoding import Document
 from edgeproof.reports.wording import plain, shown
-
-Document = Mapping[str, Any]
 
 
 def table(

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from edgeproof.reports.blocks import Figure, Grid, Section
+from edgeproof.reports.documents.encoding import Document
 from edgeproof.reports.gate_view import GateView, gate_view, strength
-from edgeproof.reports.parts import Document, audit_grid, changes_text, paragraphs, table, when
+from edgeproof.reports.parts import audit_grid, changes_text, paragraphs, table, when
 from edgeproof.reports.wording import plain, shown
 
 

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from edgeproof.ai_filters.train import FilterTrial
 from edgeproof.errors import InputError
+from edgeproof.reports.documents.gate import gate_document
 from edgeproof.reports.files import save_run
 from edgeproof.reports.filter_files import save_trial
-from edgeproof.reports.gate_document import gate_document
 from edgeproof.reports.gate_files import save_gate
 from edgeproof.reports.sweep_files import save_sweep
 from edgeproof.results.run import Run

@@ -4,52 +4,21 @@ from __future__ import annotations
 
 import io
 import os
-from dataclasses import asdict
-from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
 from edgeproof.reports.charts import line, time_chart
-from edgeproof.reports.document import CURVE_POINTS, json_safe, to_json
+from edgeproof.reports.documents.encoding import to_json
+from edgeproof.reports.documents.sweep import sweep_document
 from edgeproof.reports.files import write_together
 from edgeproof.reports.rules_files import rules_text
 from edgeproof.reports.sweep_view import heat_maps, sweep_view
 from edgeproof.reports.templating import render
-from edgeproof.reports.thinning import extreme_rows
 from edgeproof.strategies.base import Definition
 from edgeproof.strategies.functions import FunctionStrategy
 from edgeproof.strategies.user_code import plain_default
 from edgeproof.validation.sweeps.results import Sweep
 
-FORMAT_VERSION = 1
 MOST_HTML_ROWS = 1000
-
-
-def sweep_document(sweep: Sweep) -> dict[str, Any]:
-    equity = sweep.equity[extreme_rows(sweep.equity["equity"].to_numpy(), CURVE_POINTS)]
-    document = {
-        "format_version": FORMAT_VERSION,
-        "edgeproof_version": version("edgeproof"),
-        "strategy": sweep.winner.name,
-        "kind": sweep.winner.kind,
-        "simulated": sweep.simulated,
-        "start": sweep.equity["time"][0],
-        "end": sweep.equity["time"][-1],
-        "verdict": sweep.verdict,
-        "explanation": sweep.explanation,
-        "winner": sweep.params,
-        "grid": sweep.grid,
-        "combinations": sweep.combinations,
-        "resumed": sweep.resumed,
-        "trials": sweep.trials,
-        "returns": sweep.returns,
-        "ranking": sweep.ranking and asdict(sweep.ranking),
-        "walk_forward": sweep.walk_forward and asdict(sweep.walk_forward),
-        "equity_curve": list(zip(equity["time"], equity["equity"], strict=True)),
-        "failures": list(map(asdict, sweep.failures)),
-        "warnings": sweep.warnings,
-    }
-    return {key: json_safe(value) for key, value in document.items()}
 
 
 def save_sweep(sweep: Sweep, folder: str | os.PathLike[str]) -> Path:

@@ -11,7 +11,7 @@ import polars as pl
 
 from edgeproof.market.clock import times_of, to_datetime
 from edgeproof.reports.blocks import Bar, Figure, Grid, Section, bars, figure, grid, section
-from edgeproof.reports.document import json_safe
+from edgeproof.reports.documents.encoding import json_safe
 from edgeproof.reports.wording import counted, label, plain, shown
 from edgeproof.results.performance import FEWEST_DAYS_FOR_RATIOS
 from edgeproof.results.run import Run

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from edgeproof.agents.documents import agent_document, agent_summary
 from edgeproof.agents.review import proposals
-from edgeproof.reports.document import json_safe
+from edgeproof.reports.documents.encoding import json_safe
 from edgeproof.web import actions, runs
 from edgeproof.web.actions import Decision, Signature, Switch
 from edgeproof.web.backtests import BacktestRequest, run_backtest

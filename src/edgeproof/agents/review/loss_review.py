@@ -16,7 +16,7 @@ from edgeproof.agents.store import SYSTEM, Agent, AgentStore, to_text
 from edgeproof.errors import InputError, ServiceError
 from edgeproof.llm.model import Model
 from edgeproof.market.clock import HOUR, iso
-from edgeproof.reports.gate_document import gate_document
+from edgeproof.reports.documents.gate import gate_document
 from edgeproof.strategies.base import Strategy
 from edgeproof.validation.gate.judging import Fix, GateResult, changes_between, judge, vetted
 from edgeproof.validation.gate.runner import GateRunner, GateSettings

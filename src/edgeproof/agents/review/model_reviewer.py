@@ -15,7 +15,7 @@ from edgeproof.errors import ServiceError
 from edgeproof.llm.calls import Message
 from edgeproof.llm.model import Model
 from edgeproof.market.clock import MINUTE, iso
-from edgeproof.reports.document import json_safe
+from edgeproof.reports.documents.encoding import json_safe
 from edgeproof.validation.gate.evidence import MOST_INSPIRING
 from edgeproof.validation.gate.judging import GateResult, is_locked
 

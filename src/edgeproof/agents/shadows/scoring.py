@@ -13,7 +13,7 @@ from edgeproof.agents.store import AgentStore, FilterTerms
 from edgeproof.ai_filters.luck import shift_test
 from edgeproof.errors import InputError, NotEnoughDataError
 from edgeproof.market.clock import iso, to_datetime
-from edgeproof.reports.document import json_safe
+from edgeproof.reports.documents.encoding import json_safe
 from edgeproof.reports.wording import counted
 from edgeproof.validation.comparison import compare
 

@@ -14,9 +14,10 @@ from edgeproof.agents.review import proposals
 from edgeproof.agents.store import AgentStore
 from edgeproof.cli import options
 from edgeproof.cli.output import show, show_json, with_exit_status
+from edgeproof.reports.documents.encoding import Document
 from edgeproof.reports.gate_files import save_proposal
 from edgeproof.reports.gate_view import evidence_sentence
-from edgeproof.reports.parts import Document, changes_text
+from edgeproof.reports.parts import changes_text
 from edgeproof.reports.proposal_view import proposals_grid, standing
 from edgeproof.reports.wording import plain
 

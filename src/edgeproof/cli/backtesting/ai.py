@@ -15,8 +15,9 @@ from edgeproof.cli import model_options, options
 from edgeproof.cli.output import show, show_json, working
 from edgeproof.errors import InputError
 from edgeproof.llm.model import Model
-from edgeproof.reports.document import json_safe
-from edgeproof.reports.filter_files import save_trial, trial_document
+from edgeproof.reports.documents.ai_filter import filter_document
+from edgeproof.reports.documents.encoding import json_safe
+from edgeproof.reports.filter_files import save_trial
 from edgeproof.reports.wording import counted, plain
 
 
@@ -128,7 +129,7 @@ def ai_train(
         return
     # The result comes first, so that a folder that cannot be written loses nothing.
     if as_json:
-        show_json(trial_document(trial))
+        show_json(filter_document(trial))
     else:
         from edgeproof.reports.filter_terminal import trial_summary
 

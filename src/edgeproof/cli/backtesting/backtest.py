@@ -12,7 +12,7 @@ from edgeproof.cli.data.files import FILE_FLAGS, data_for
 from edgeproof.cli.output import show, show_json, working
 from edgeproof.errors import InputError
 from edgeproof.llm.model import Model
-from edgeproof.reports.document import run_document
+from edgeproof.reports.documents.run import run_document
 from edgeproof.reports.files import save_run
 from edgeproof.strategies.backtest import Backtest
 from edgeproof.strategies.loading import load_strategy

@@ -25,7 +25,8 @@ def compare(
     as_json: options.Json = False,
 ) -> None:
     """Say whether each candidate is really better than the baseline, or whether luck could explain it."""
-    from edgeproof.reports.comparison import comparison_document, comparison_summary
+    from edgeproof.reports.comparison import comparison_summary
+    from edgeproof.reports.documents.comparison import comparison_document
 
     results = compare_curves(
         file_of(context, baseline), [file_of(context, path) for path in candidates], prior_trials, seed

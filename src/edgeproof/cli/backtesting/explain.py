@@ -10,7 +10,7 @@ import typer
 from edgeproof.cli import options
 from edgeproof.cli.data.files import FILE_FLAGS, data_for
 from edgeproof.cli.output import show, show_json
-from edgeproof.reports.document import json_safe
+from edgeproof.reports.documents.encoding import json_safe
 from edgeproof.strategies.tokens.explain import explain as explain_token
 
 

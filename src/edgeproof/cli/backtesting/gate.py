@@ -10,7 +10,7 @@ import typer
 from edgeproof.cli import model_options, options
 from edgeproof.cli.data.files import FILE_FLAGS, data_for
 from edgeproof.cli.output import show, show_json, working
-from edgeproof.reports.gate_document import gate_document
+from edgeproof.reports.documents.gate import gate_document
 from edgeproof.reports.gate_files import save_gate
 from edgeproof.reports.gate_view import gate_warnings
 from edgeproof.strategies.loading import load_strategy

@@ -44,7 +44,8 @@ def sweep(
     ai_export_dir: ai.ExportDir = None,
 ) -> None:
     """Try many parameter values, and see how much of the best result is luck."""
-    from edgeproof.reports.sweep_files import rules_path, save_sweep, sweep_document
+    from edgeproof.reports.documents.sweep import sweep_document
+    from edgeproof.reports.sweep_files import rules_path, save_sweep
     from edgeproof.reports.sweep_terminal import sweep_summary
     from edgeproof.validation import sweeps
 

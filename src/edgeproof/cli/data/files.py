@@ -22,7 +22,8 @@ from edgeproof.market.candles.series import CandleColumns
 from edgeproof.market.candles.store import CandleStore
 from edgeproof.market.clock import SECOND, interval_name
 from edgeproof.market.tables.table import DataFile
-from edgeproof.reports.document import FORMAT_VERSION, json_safe
+from edgeproof.reports.documents.encoding import json_safe
+from edgeproof.reports.documents.run import FORMAT_VERSION
 from edgeproof.reports.wording import counted, plain
 from edgeproof.web.settings import open_workspace
 

@@ -13,7 +13,7 @@ from edgeproof.cli import options
 from edgeproof.cli.output import show
 from edgeproof.errors import InputError, ServiceError
 from edgeproof.market.clock import iso
-from edgeproof.reports.document import to_json
+from edgeproof.reports.documents.encoding import to_json
 from edgeproof.reports.wording import plain
 from edgeproof.sources.tokens.settings import RecordSettings
 from edgeproof.web.settings import open_workspace

@@ -5,7 +5,8 @@ from __future__ import annotations
 from dataclasses import asdict, fields
 from typing import Any
 
-from edgeproof.reports.document import equity_curve, json_safe
+from edgeproof.reports.documents.encoding import json_safe
+from edgeproof.reports.documents.run import equity_curve
 from edgeproof.validation.gate.checks import Figures
 from edgeproof.validation.gate.judging import FixResult, GateResult
 

@@ -1,62 +1,23 @@
-"""A run as plain data: what `--json` prints and `run.json` holds."""
+"""Values in JSON's types, and documents as text."""
 
 from __future__ import annotations
 
 import json
 import math
 from collections.abc import Mapping
-from dataclasses import asdict
 from datetime import UTC, date, datetime
 from enum import Enum
-from importlib.metadata import version
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from edgeproof.market.clock import iso
-from edgeproof.reports.thinning import extreme_rows
-from edgeproof.results.run import Run
 
-FORMAT_VERSION = 1
-CURVE_POINTS = 200
+Document = Mapping[str, Any]
 
 
-def run_document(run: Run) -> dict[str, Any]:
-    """Everything about `run` but its full equity and decisions, in types that JSON can hold."""
-    benchmark = run.benchmark and {"name": run.benchmark.name, "return_pct": run.benchmark_return_pct}
-    head = {
-        "format_version": FORMAT_VERSION,
-        "edgeproof_version": version("edgeproof"),
-        "strategy": run.strategy,
-        "kind": run.kind,
-        "simulated": run.simulated,
-        "complete": run.complete,
-        "start": run.start,
-        "end": run.end,
-        "cash": run.cash,
-        "final_equity": run.final_equity,
-        "return_pct": run.return_pct,
-        "max_drawdown_pct": run.max_drawdown_pct,
-        "time_in_position_pct": run.time_in_position_pct,
-        "coverage_pct": run.coverage_pct,
-        **asdict(run.statistics),
-        "benchmark": benchmark,
-    }
-    tail = {
-        "funnel": run.funnel,
-        "warnings": run.warnings,
-        "recipe": vars(run.recipe),
-        "tables": {name: {"note": table.note, "rows": table.rows} for name, table in run.tables.items()},
-        "trades": run.trades,
-        "equity_curve": equity_curve(run),
-    }
-    if taken := sorted(run.figures.keys() & {*head, *tail}):
-        raise ValueError(f"A kind's own figures may not replace the common keys: {', '.join(taken)}.")
-    return {key: json_safe(value) for key, value in {**head, **run.figures, **tail}.items()}
-
-
-def to_json(document: Mapping[str, Any]) -> str:
+def to_json(document: Document) -> str:
     """Strict JSON in ASCII, so that no character can act on a terminal."""
     # A line for each key and each list item reads well, and unlike `indent` it keeps the fast encoder.
     encode = json.JSONEncoder(allow_nan=False).encode
@@ -109,12 +70,3 @@ def _values(column: pl.Series) -> list[Any]:
 
 def _decoded(text: str | None) -> Any:
     return json_safe(json.loads(text)) if text else None
-
-
-def equity_curve(run: Run) -> list[tuple[datetime, float]]:
-    opening = [(run.start, run.cash)] if run.drawdown.peak is None else []
-    if run.equity.is_empty():
-        return opening
-    _, peak, trough = run.drawdown
-    rows = sorted({*extreme_rows(run.equity["equity"].to_numpy(), CURVE_POINTS), peak or 0, trough})
-    return [*opening, *zip(run.equity["time"].gather(rows), run.equity["equity"].gather(rows), strict=True)]

@@ -1,0 +1,54 @@
+"""The replay of an AI filter as plain data."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from importlib.metadata import version
+from typing import Any
+
+from edgeproof.ai_filters.train import FilterTrial
+from edgeproof.ai_filters.variant import Variant
+from edgeproof.market.clock import iso
+from edgeproof.reports.documents.encoding import json_safe
+
+FORMAT_VERSION = 1
+
+
+def filter_document(trial: FilterTrial) -> dict[str, Any]:
+    """The first variant's figures are also at the top level."""
+    variants = [_variant(variant) for variant in trial.variants]
+    document = {
+        "format_version": FORMAT_VERSION,
+        "edgeproof_version": version("edgeproof"),
+        "dataset": trial.dataset,
+        "strategy": trial.strategy,
+        "simulated": trial.simulated,
+        "dataset_rows": trial.dataset_rows,
+        "rows": len(trial.trades),
+        "start": trial.trades["time"][0],
+        "end": trial.trades["time"][-1],
+        **variants[0],
+        "variants": variants,
+        "warnings": trial.warnings,
+    }
+    return {key: json_safe(value) for key, value in document.items()}
+
+
+def _variant(variant: Variant) -> dict[str, Any]:
+    split = {side: asdict(score) for side, score in variant.cutoff_split.items()}
+    return {
+        "name": variant.name,
+        "model": variant.model,
+        "blind": variant.blind,
+        "verdict": variant.verdict,
+        "beats_chance": variant.beats_chance,
+        "reliable": not variant.score.unreliable,
+        **asdict(variant.score),
+        "profit_after_bill": variant.profit_after_bill,
+        "expectancy_per_signal_after_bill": variant.expectancy_per_signal_after_bill,
+        "flip_rate_pct": variant.flip_rate_pct,
+        "by_quality": list(map(asdict, variant.by_quality)),
+        "thresholds": list(map(asdict, variant.thresholds)),
+        "model_cutoff": None if variant.cutoff is None else {"date": iso(variant.cutoff), **split},
+        "bill": variant.bill,
+    }

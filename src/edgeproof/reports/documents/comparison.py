@@ -1,0 +1,23 @@
+"""Comparisons as plain data."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+from edgeproof.reports.documents.encoding import json_safe
+from edgeproof.validation.comparison import Comparison
+
+
+def comparison_document(results: Sequence[Comparison]) -> dict[str, Any]:
+    return {
+        "baseline": results[0].baseline,
+        "simulated": any(result.simulated for result in results),
+        "warnings": comparison_warnings(results),
+        "candidates": [json_safe(asdict(result)) for result in results],
+    }
+
+
+def comparison_warnings(results: Sequence[Comparison]) -> list[str]:
+    return list(dict.fromkeys(warning for result in results for warning in result.warnings))

@@ -1,0 +1,41 @@
+"""A sweep as plain data."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from importlib.metadata import version
+from typing import Any
+
+from edgeproof.reports.documents.encoding import json_safe
+from edgeproof.reports.documents.run import CURVE_POINTS
+from edgeproof.reports.thinning import extreme_rows
+from edgeproof.validation.sweeps.results import Sweep
+
+FORMAT_VERSION = 1
+
+
+def sweep_document(sweep: Sweep) -> dict[str, Any]:
+    equity = sweep.equity[extreme_rows(sweep.equity["equity"].to_numpy(), CURVE_POINTS)]
+    document = {
+        "format_version": FORMAT_VERSION,
+        "edgeproof_version": version("edgeproof"),
+        "strategy": sweep.winner.name,
+        "kind": sweep.winner.kind,
+        "simulated": sweep.simulated,
+        "start": sweep.equity["time"][0],
+        "end": sweep.equity["time"][-1],
+        "verdict": sweep.verdict,
+        "explanation": sweep.explanation,
+        "winner": sweep.params,
+        "grid": sweep.grid,
+        "combinations": sweep.combinations,
+        "resumed": sweep.resumed,
+        "trials": sweep.trials,
+        "returns": sweep.returns,
+        "ranking": sweep.ranking and asdict(sweep.ranking),
+        "walk_forward": sweep.walk_forward and asdict(sweep.walk_forward),
+        "equity_curve": list(zip(equity["time"], equity["equity"], strict=True)),
+        "failures": list(map(asdict, sweep.failures)),
+        "warnings": sweep.warnings,
+    }
+    return {key: json_safe(value) for key, value in document.items()}
