@@ -3,7 +3,7 @@
 import json
 from functools import partial
 
-from edgeproof.agents.live import background_jobs as chores
+from edgeproof.agents.live import background_jobs
 from edgeproof.agents.live.recording import recorder_for
 from edgeproof.agents.review import proposals
 from edgeproof.agents.workspace import WorkerSettings
@@ -56,8 +56,8 @@ def test_from_recording_to_trading_on_approved_rules(model_server):
                 assert len(losses := logged("closed")) > 10
                 assert all(message["pnl"] < 0 for message in losses)
 
-                desk.chores = chores.Chores(desk.worker, WorkerSettings())
-                desk.do_chores()
+                desk.jobs = background_jobs.BackgroundJobs(desk.worker, WorkerSettings())
+                desk.run_jobs()
                 desk.worker.tick()
                 assert logged("error") == []
                 (offer,) = logged("proposal")
@@ -65,7 +65,7 @@ def test_from_recording_to_trading_on_approved_rules(model_server):
 
                 proposals.approve(desk.store, offer["proposal"], by="ann")
                 run(range(54, 63))
-                desk.do_chores()
+                desk.run_jobs()
 
         bought = [message["symbol"] for message in logged("open") if message["version"] == 2]
         assert bought == [token(37), token(39), token(41)]
@@ -84,12 +84,12 @@ def test_the_worker_runs_the_recorder_for_an_agent_with_a_source(monkeypatch):
             if desk.clock.now > START + STEP // 2:
                 raise RuntimeError("enough")
 
-        monkeypatch.setattr(chores, "recorder_for", partial(recorder_for, sleep=sleep))
+        monkeypatch.setattr(background_jobs, "recorder_for", partial(recorder_for, sleep=sleep))
         with serve(services.answer) as server:
             write_settings(desk, **services.settings(server.url))
             desk.add(RULES, source="gecko")
             desk.worker.tick()
-            desk.do_chores()
+            desk.run_jobs()
         desk.worker.tick()
         assert SnapshotStore(desk.workspace.snapshots).times() == [START]
         assert [message["symbol"] for message in logged("open")] == [token(1)]

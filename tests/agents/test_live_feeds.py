@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from edgeproof.agents.live.accounts import find_book
+from edgeproof.agents.live.paper.accounts import find_account
 from edgeproof.market.clock import HOUR, MINUTE, SECOND
 from tests.agents.test_worker_cases import ALWAYS, coded, live, logged
 from tests.sources.market_services import OPEN, candle, running
@@ -35,7 +35,7 @@ def run_at(desk, services):
     def run(hours, seconds=15):
         desk.clock.now = services.now = OPEN + hours * HOUR + seconds * SECOND
         desk.worker.tick()
-        desk.do_chores()
+        desk.run_jobs()
         desk.worker.tick()
 
     return run
@@ -61,7 +61,7 @@ def test_an_agent_never_trades_on_candles_from_another_source_nor_starves_their_
     for hour in (1, 2):
         run_at(hour)
     assert "from binance, so kraken cannot" in str(desk.worker.failures["another"])
-    assert [find_book(desk.store, name).saved.time for name in ("another", "bot")] == [None, OPEN + 2 * HOUR]
+    assert [find_account(desk.store, name).saved.time for name in ("another", "bot")] == [None, OPEN + 2 * HOUR]
 
 
 def test_a_candle_that_is_published_late_or_after_an_outage_is_still_fetched(desk, services, run_at):
@@ -75,7 +75,7 @@ def test_a_candle_that_is_published_late_or_after_an_outage_is_still_fetched(des
     assert "candles of BTC/USDT" in logged("error")[0]["message"]
     services.fault = lambda request: None
     run_at(1, 120)
-    assert find_book(desk.store, "bot").saved.time == OPEN + HOUR
+    assert find_account(desk.store, "bot").saved.time == OPEN + HOUR
 
 
 def test_engines_step_each_hour_after_the_refresh_and_fill_at_a_later_open(desk, services, run_at):
@@ -90,7 +90,7 @@ def test_engines_step_each_hour_after_the_refresh_and_fill_at_a_later_open(desk,
 
     desk.clock.now = OPEN + 4 * HOUR + MINUTE
     desk.worker.tick()
-    assert [find_book(desk.store, name).saved.time for name in ("bot", "lender")] == [OPEN + 3 * HOUR] * 2
+    assert [find_account(desk.store, name).saved.time for name in ("bot", "lender")] == [OPEN + 3 * HOUR] * 2
     assert desk.differences() == desk.differences("lender") == []
 
 
@@ -99,5 +99,5 @@ def test_an_engine_opens_nothing_in_the_hours_that_it_missed(desk, run_at):
     run_at(0, 600)
     desk.restart()
     run_at(5, 45 * 60)
-    assert find_book(desk.store, "bot").saved.time == OPEN + 5 * HOUR
+    assert find_account(desk.store, "bot").saved.time == OPEN + 5 * HOUR
     assert (logged("open", "missed_entry"), desk.held()) == ([], {})

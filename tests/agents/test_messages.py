@@ -29,7 +29,7 @@ def test_the_webhook_gets_what_the_log_has(desk, hook):
     desk.add()
     for price in (1, 1, 2, 2):
         desk.snapshot(A=price)
-        desk.do_chores()
+        desk.run_jobs()
     assert posted(hook) == logged()
     actions = [message["action"] for message in logged() if message["agent"]]
     assert actions == ["open", "opened", "close", "closed"]
@@ -41,11 +41,11 @@ def test_after_an_outage_of_the_webhook_exits_arrive_and_entries_are_only_notice
     hook.answer = lambda request: (503, {})
     for price in (1, 1, 0.5):
         desk.snapshot(A=price)
-        desk.do_chores()
+        desk.run_jobs()
     hook.answer = lambda request: (200, {})
     hook.requests.clear()
     desk.clock.now += MINUTE
-    desk.do_chores()
+    desk.run_jobs()
     orders = [message for message in posted(hook) if message["agent"]]
     assert [message["action"] for message in orders] == ["missed_entry", "opened", "close"]
     assert orders[0]["id"] == logged("open")[0]["id"]

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 import edgeproof as ep
 from edgeproof.agents.documents import agent_document, how_it_improves
-from edgeproof.agents.live.accounts import find_book, paper_run
+from edgeproof.agents.live.paper.accounts import find_account, paper_run
 from edgeproof.agents.store import AgentStore
 from edgeproof.cli import app
 from edgeproof.market.candles.series import CandleColumns
@@ -106,7 +106,7 @@ def test_a_replayed_trade_counts_for_the_version_that_made_it_and_as_a_backtest(
     store.add("bot", strategy_of("array"), by="ann")
     replay(write_data("array", 0.5))
     first = how_it_improves(store, "bot")[0]["since"]
-    still_open = len(find_book(store, "bot").saved.positions)
+    still_open = len(find_account(store, "bot").saved.positions)
     store.change_rules("bot", coded(ALWAYS.replace("50", "0.5")).definition(), by="ann", reason="")
     replay(write_data("array"))
     old, new = (version["since"] for version in how_it_improves(store, "bot"))

@@ -2,7 +2,7 @@
 
 import pytest
 
-from edgeproof.agents.live.accounts import paper_run
+from edgeproof.agents.live.paper.accounts import paper_run
 from edgeproof.agents.shadows import following as shadows
 from edgeproof.agents.shadows.scoring import shadow_scores
 from edgeproof.agents.store import FilterTerms

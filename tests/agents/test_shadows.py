@@ -9,10 +9,10 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import edgeproof as ep
-from edgeproof.agents.live.accounts import find_book, paper_run
 from edgeproof.agents.live.background_jobs import BackgroundJobs, run_replay
 from edgeproof.agents.live.feeds import Feeds
 from edgeproof.agents.live.models import Models
+from edgeproof.agents.live.paper.accounts import find_account, paper_run
 from edgeproof.agents.live.worker import open_worker
 from edgeproof.agents.shadows import following as shadows
 from edgeproof.agents.shadows.scoring import shadow_scores
@@ -121,18 +121,18 @@ def test_the_agent_trades_on_while_a_shadow_hangs(store, dip, tmp_path, monkeypa
     else:
         shadow(store, written(tmp_path, "slow.py", SIGNAL.format(body)))
     with worker_for(store, CANDLES.head(96)) as worker:
-        chores = BackgroundJobs(worker, WorkerSettings())
+        jobs = BackgroundJobs(worker, WorkerSettings())
         try:
             worker.tick()
-            chores.start_due()
+            jobs.start_due()
             assert latch.reached.wait(60)
             CANDLES.write_parquet(worker.feeds.replayed[0])
             worker.tick()
-            assert len(chores.wait(0.01)) == 1
+            assert len(jobs.wait(0.01)) == 1
             assert same_trades(paper_run(store, "bot"), ep.backtest(dip, CANDLES))
         finally:
             latch.released.set()
-            chores.wait(60)
+            jobs.wait(60)
 
 
 @pytest.mark.parametrize("kind", ["tokens", "signal"])
@@ -167,7 +167,7 @@ def test_a_shadow_removed_in_mid_step_leaves_no_account_for_its_namesake(store, 
     row, workspace = shadows.shadow_row(store, "bot", "other"), Workspace(store.folder)
     shadows.remove_shadow(store, "bot", "other", by="ann")
     shadows.catch_up(store, row, Feeds(workspace, [tmp_path / "data.parquet"]), Models(workspace, store.now))
-    assert find_book(store, "bot", "other") is None
+    assert find_account(store, "bot", "other") is None
 
 
 def test_a_live_only_gate_is_never_asked_about_the_past(store, clock, tmp_path):

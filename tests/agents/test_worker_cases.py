@@ -10,9 +10,9 @@ import polars as pl
 
 import edgeproof as ep
 from edgeproof import cli
-from edgeproof.agents.live.accounts import find_book, paper_run
 from edgeproof.agents.live.background_jobs import BackgroundJobs
 from edgeproof.agents.live.messages import LOG
+from edgeproof.agents.live.paper.accounts import find_account, paper_run
 from edgeproof.agents.live.parity import parity
 from edgeproof.agents.live.worker import open_worker
 from edgeproof.agents.store import AgentStore, LiveTerms
@@ -147,7 +147,7 @@ def assert_as_backtest(name, strategy, data):
 
 
 class Desk:
-    """A live worker whose clock and data the test moves. No chore fetches anything for its agents."""
+    """A live worker whose clock and data the test moves. No background job fetches anything for its agents."""
 
     def __init__(self, stack, **options):
         self.clock, self.workspace, self.time = Clock(START), Workspace(HOME), START - STEP
@@ -159,7 +159,7 @@ class Desk:
         self._running.close()
         opened = open_worker(self.workspace, COSTS, clock=self.clock, **self.options)
         self.worker = self._running.enter_context(opened)
-        self.chores = BackgroundJobs(self.worker, WorkerSettings(auto_review=False))
+        self.jobs = BackgroundJobs(self.worker, WorkerSettings(auto_review=False))
 
     def add(self, strategy=TOKENS, name="bot", **terms):
         self.store.add(name, load_strategy(strategy), by="ann", live=LiveTerms(**{"source": "none", **terms}))
@@ -198,12 +198,12 @@ class Desk:
             CandleColumns(symbol, STEP, pl.Series([closes - STEP]).to_numpy(), *values)
         )
 
-    def do_chores(self):
-        self.chores.start_due()
-        assert self.chores.wait(60) == []
+    def run_jobs(self):
+        self.jobs.start_due()
+        assert self.jobs.wait(60) == []
 
     def held(self, name="bot"):
-        return find_book(self.store, name).saved.positions
+        return find_account(self.store, name).saved.positions
 
     def trades(self, name="bot"):
         return paper_run(self.store, name).trades.with_columns(pl.col(pl.Datetime).dt.epoch("ms")).to_dicts()

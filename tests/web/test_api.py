@@ -8,7 +8,7 @@ import pytest
 
 import edgeproof as ep
 from edgeproof.agents.documents import agent_document
-from edgeproof.agents.live.accounts import open_book
+from edgeproof.agents.live.paper.accounts import open_account
 from edgeproof.agents.store import FilterTerms, LiveTerms
 from edgeproof.market.candles.series import columns_of
 from edgeproof.market.candles.store import CandleStore
@@ -155,7 +155,7 @@ def test_the_docs_list_every_call_and_load_nothing_from_elsewhere(client):
 
 
 def test_an_agent_is_backtested_at_the_costs_that_its_paper_account_pays(client, workspace, store):
-    open_book(store, store.agent("bot"), {"gas_usd": 3.0}, None)
+    open_account(store, store.agent("bot"), {"gas_usd": 3.0}, None)
     run = client.post("/api/backtests", json={"agent": "bot"}).json()
     assert run["final_equity"] == ep.backtest(RULES, workspace.snapshots, days=3, gas_usd=3).final_equity
 

@@ -10,7 +10,7 @@ from fastapi.testclient import TestClient
 from typer.testing import CliRunner
 
 import edgeproof as ep
-from edgeproof.agents.live.accounts import find_book, open_book
+from edgeproof.agents.live.paper.accounts import find_account, open_account
 from edgeproof.agents.shadows.following import add_shadow
 from edgeproof.agents.store import AgentStore, FilterTerms
 from edgeproof.agents.workspace import Workspace
@@ -115,7 +115,7 @@ def test_the_demo_leaves_an_agent_with_equity_a_proposal_and_runs():
 
 
 def test_an_agents_edited_rules_keep_its_cash_and_costs_and_can_be_edited_again(client, store):
-    open_book(store, store.add("rich", load_strategy(RULES), by="ann", cash=2500), {"gas_usd": 3.0}, None)
+    open_account(store, store.add("rich", load_strategy(RULES), by="ann", cash=2500), {"gas_usd": 3.0}, None)
     assert 'value="2500"' in client.get("/backtest?agent=rich").text
     form = {"agent": "rich", "text": f"# mine\n{tomli_w.dumps(RULES)}", "cash": "2500"}
     page = client.post("/backtest", data=form)
@@ -142,7 +142,7 @@ def test_a_run_that_cannot_be_read_is_refused_in_words(client, workspace):
 
 def test_a_replayed_record_is_marked_whether_the_agent_is_running_or_paused(client, workspace, store, clock):
     replay(workspace, clock)
-    clock.now = find_book(store, "bot").saved.time + 1000
+    clock.now = find_account(store, "bot").saved.time + 1000
     assert all(part in client.get("/").text for part in (">Running<", "includes a replay"))
     clock.now += DAY
     assert ">Replayed<" in client.get("/").text

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from edgeproof.agents.live.accounts import find_book, paper_run
+from edgeproof.agents.live.paper.accounts import find_account, paper_run
 from edgeproof.agents.review import proposals
 from edgeproof.agents.review.loss_review import ReviewResult
 from edgeproof.agents.shadows.scoring import shadow_scores
@@ -78,8 +78,8 @@ def how_it_improves(store: AgentStore, name: str) -> list[dict[str, Any]]:
         "ORDER BY number",
         name,
     )
-    book, history = find_book(store, name), []
-    since = {row["version"]: row for row in store.db.all(_TRADES_BY_VERSION, book and book.id, name)}
+    account, history = find_account(store, name), []
+    since = {row["version"]: row for row in store.db.all(_TRADES_BY_VERSION, account and account.id, name)}
     for version in versions:
         _, closed, pnl, replayed = since.get(version["number"], (None, 0, 0.0, 0))
         history.append(

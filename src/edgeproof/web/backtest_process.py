@@ -12,8 +12,8 @@ from contextlib import redirect_stdout
 from dataclasses import replace
 from pathlib import Path
 
-from edgeproof.agents.live.accounts import find_book
 from edgeproof.agents.live.feeds import Feeds, family_of
+from edgeproof.agents.live.paper.accounts import find_account
 from edgeproof.agents.store import AgentStore
 from edgeproof.agents.workspace import Workspace
 from edgeproof.errors import EdgeproofError
@@ -30,10 +30,10 @@ _UNCHECKED = "The agent's pre-trade check was left out, so this run takes entrie
 def _run(workspace: Workspace, request: BacktestRequest, owner: str | None) -> Run:
     with AgentStore(workspace.folder) as store:
         strategy, agent = strategy_for(store, request), store.agent(owner) if owner else None
-        book = find_book(store, agent.name) if agent else None
+        account = find_account(store, agent.name) if agent else None
     data = Feeds(workspace).data(agent) if agent else getattr(workspace, family_of(strategy.kind))
     # At lower costs than its paper account pays, any edit to an agent would look like an improvement.
-    settings = dict(book.settings) if book else workspace.settings(Settings)
+    settings = dict(account.settings) if account else workspace.settings(Settings)
     if cash := request.cash or (agent and agent.cash):
         settings["cash"] = cash
     run = backtest(strategy, data, days=request.days, **settings)

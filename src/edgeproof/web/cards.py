@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from edgeproof.agents.documents import agent_summary
-from edgeproof.agents.live.accounts import PaperAccount, find_book
-from edgeproof.agents.live.paper import patience
+from edgeproof.agents.live.paper.accounts import PaperAccount, find_account
+from edgeproof.agents.live.paper.timing import is_stale
 from edgeproof.agents.store import AgentStore
 from edgeproof.market.clock import HOUR, iso
 from edgeproof.reports.blocks import Figure, figure
@@ -29,47 +29,47 @@ class AgentCard:
 
 
 def agent_card(store: AgentStore, name: str) -> AgentCard:
-    agent, book = agent_summary(store, name), find_book(store, name)
-    state = state_of(book, paused=agent["paused"], now=store.now())
-    equity = _sampled_equity(store, book) if book else []
-    if not (book and book.saved.time and equity):
+    agent, account = agent_summary(store, name), find_account(store, name)
+    state = state_of(account, paused=agent["paused"], now=store.now())
+    equity = _sampled_equity(store, account) if account else []
+    if not (account and account.saved.time and equity):
         figures = figure("cash", agent["cash"]), figure("pnl", agent["pnl"])
         trades = figure("trades", agent["closed_trades"])
         return AgentCard(agent, state, (*figures, trades), "", _IMPORTED.get(agent["history_from"], "No trades yet"))
-    cash = book.settings["cash"]
-    ((closed,),) = store.db.all("SELECT count(*) FROM paper_trades WHERE book = ?", book.id)
+    cash = account.settings["cash"]
+    ((closed,),) = store.db.all("SELECT count(*) FROM paper_trades WHERE book = ?", account.id)
     figures = figure("equity", equity[-1]), figure("return_pct", 100 * (equity[-1] / cash - 1))
-    trades = figure("trades", closed + len(book.saved.positions))
-    caveats = ["simulated data"] * book.simulated + ["includes a replay"] * bool(book.replayed)
-    note = " · ".join([f"Last step {when(iso(book.saved.time))}", *caveats])
+    trades = figure("trades", closed + len(account.saved.positions))
+    caveats = ["simulated data"] * account.simulated + ["includes a replay"] * bool(account.replayed)
+    note = " · ".join([f"Last step {when(iso(account.saved.time))}", *caveats])
     return AgentCard(agent, state, (*figures, trades), _outline([cash, *equity]), note)
 
 
-def state_of(book: PaperAccount | None, *, paused: bool, now: int) -> str:
-    if book and book.error:
+def state_of(account: PaperAccount | None, *, paused: bool, now: int) -> str:
+    if account and account.error:
         return "failing"
     if paused:
         return "paused"
-    if not book or book.saved.time is None:
+    if not account or account.saved.time is None:
         return "not started"
-    if book.saved.wiped_out:
+    if account.saved.wiped_out:
         return "wiped out"
-    spacing, age = book.spacing or HOUR, now - book.saved.time
-    is_fresh = age <= spacing + 2 * patience(spacing)
+    spacing, age = account.spacing or HOUR, now - account.saved.time
+    is_fresh = not is_stale(age, spacing)
     # An account stays marked as replayed after it has gone live.
-    if book.replayed and not (is_fresh and age >= 0):
+    if account.replayed and not (is_fresh and age >= 0):
         return "replayed"
     return "running" if is_fresh else "stale"
 
 
-def _sampled_equity(store: AgentStore, book: PaperAccount) -> list[float]:
+def _sampled_equity(store: AgentStore, account: PaperAccount) -> list[float]:
     """By a few look-ups, so that the page takes no longer as the records grow."""
     steps = "SELECT time, equity FROM steps WHERE book = ? AND equity IS NOT NULL"
-    if not (first := store.db.one(f"{steps} ORDER BY time LIMIT 1", book.id)):
+    if not (first := store.db.one(f"{steps} ORDER BY time LIMIT 1", account.id)):
         return []
-    times = np.linspace(first["time"], max(first["time"], book.saved.time or 0), _POINTS).round().tolist()
+    times = np.linspace(first["time"], max(first["time"], account.saved.time or 0), _POINTS).round().tolist()
     latest = f"{steps} AND time <= ? ORDER BY time DESC LIMIT 1"
-    return [store.db.all(latest, book.id, time)[0]["equity"] for time in times]
+    return [store.db.all(latest, account.id, time)[0]["equity"] for time in times]
 
 
 def _outline(values: list[float]) -> str:

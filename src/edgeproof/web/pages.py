@@ -10,7 +10,7 @@ from fastapi import APIRouter, Form, Request, Response
 from fastapi.responses import FileResponse, RedirectResponse
 
 from edgeproof.agents.documents import agent_document
-from edgeproof.agents.live.accounts import find_book, paper_run
+from edgeproof.agents.live.paper.accounts import find_account, paper_run
 from edgeproof.agents.review import proposals
 from edgeproof.reports.agent_view import agent_view, trades_grid
 from edgeproof.reports.gate_view import gate_chart
@@ -42,7 +42,7 @@ def agent(site: ThisSite, name: str) -> Response:
     with site.store() as store:
         with refused_as(404):
             name = store.agent(name).name
-        document, run, book = agent_document(store, name), paper_run(store, name), find_book(store, name)
+        document, run, book = agent_document(store, name), paper_run(store, name), find_account(store, name)
         state = state_of(book, paused=document["paused"], now=store.now())
     record = run_view(run, most_rows=_MOST_ROWS) if run else None
     trades = record.tables[0] if record else trades_grid(document, _MOST_ROWS)

@@ -1,4 +1,4 @@
-"""The worker's slow work. Each chore has a thread and a database connection of its own, so none can hold up trading."""
+"""The worker's slow work. Each job has a thread and a database connection of its own, so none can hold up trading."""
 
 from __future__ import annotations
 
@@ -9,9 +9,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 
-from edgeproof.agents.live.accounts import find_book
 from edgeproof.agents.live.feeds import NO_SOURCE, family_of
 from edgeproof.agents.live.messages import deliver, write_log
+from edgeproof.agents.live.paper.accounts import find_account
 from edgeproof.agents.live.recording import recorder_for
 from edgeproof.agents.live.worker import Worker, described
 from edgeproof.agents.review.loss_review import NotDueError, require_due, review
@@ -46,17 +46,17 @@ class BackgroundJobs:
     settings: WorkerSettings
     _threads: dict[str, threading.Thread] = field(default_factory=dict)
     _due_at: dict[str, int] = field(default_factory=dict)
-    problems: dict[str, str] = field(default_factory=dict)  # the latest of each chore that has failed
+    problems: dict[str, str] = field(default_factory=dict)  # the latest of each job that has failed
 
     def __post_init__(self) -> None:
         self.worker.refreshed_hour = 0
 
     def start_due(self) -> None:
         """One that is still running, or hangs, is simply not started again."""
-        for chore in self._chores():
-            thread = self._threads.get(chore.name)
-            if not (thread and thread.is_alive()) and self.worker.store.now() >= self._due_at.get(chore.name, 0):
-                self._threads[chore.name] = thread = threading.Thread(target=self._do, args=(chore,), daemon=True)
+        for job in self._jobs():
+            thread = self._threads.get(job.name)
+            if not (thread and thread.is_alive()) and self.worker.store.now() >= self._due_at.get(job.name, 0):
+                self._threads[job.name] = thread = threading.Thread(target=self._do, args=(job,), daemon=True)
                 thread.start()
 
     def wait(self, patience_seconds: float) -> list[str]:
@@ -70,18 +70,18 @@ class BackgroundJobs:
             self._threads[running[0]].join(0.05)
         return running
 
-    def _do(self, chore: BackgroundJob) -> None:
-        worker, pause = self.worker, chore.every
+    def _do(self, job: BackgroundJob) -> None:
+        worker, pause = self.worker, job.every
         with AgentStore(worker.workspace.folder, worker.store.now) as store:
             try:
-                chore.work(store)
+                job.work(store)
             except (Exception, SystemExit) as error:
-                pause = chore.retry_after
-                self.problems[chore.name] = described(error)
-                worker.report(chore.agent, f"{chore.name}: {described(error)}", store)
-            self._due_at[chore.name] = store.now() + pause
+                pause = job.retry_after
+                self.problems[job.name] = described(error)
+                worker.report(job.agent, f"{job.name}: {described(error)}", store)
+            self._due_at[job.name] = store.now() + pause
 
-    def _chores(self) -> Iterator[BackgroundJob]:
+    def _jobs(self) -> Iterator[BackgroundJob]:
         worker, store = self.worker, self.worker.store
         for shadow in shadow_rows(store):
             yield BackgroundJob(
@@ -105,7 +105,7 @@ class BackgroundJobs:
             if family_of(agent.kind) == "candles":
                 for symbol in agent.live.symbols:
                     work = partial(self._candles, agent, symbol)
-                    # Agents share a chore by its name, and one whose source is refused must not starve the others.
+                    # Agents share a job by its name, and one whose source is refused must not starve the others.
                     name = f"{agent.live.interval} candles of {symbol} from {agent.live.source or 'the usual source'}"
                     yield BackgroundJob(name, agent.name, work, SECOND, 20 * SECOND)
         if any(family_of(agent.kind) == "history" for agent in fed):
@@ -131,8 +131,8 @@ class BackgroundJobs:
             by_day = store.strategy(agent.name, agent.definition).gate_terms.loses_by_day
             if agent.history_from in ("worker", "file") and new_losses(store, agent.name, by_day=by_day).losses:
                 # A fix is judged on the costs that the agent pays.
-                book = find_book(store, agent.name)
-                costs = book.settings if book else worker.settings_for(agent)
+                account = find_account(store, agent.name)
+                costs = account.settings if account else worker.settings_for(agent)
                 options = {**costs, **worker.workspace.settings(GateSettings)}
                 options.pop("cash", None)
                 review(store, agent.name, worker.feeds.data(agent), model=worker.models.reviewer(agent), **options)
@@ -177,19 +177,19 @@ class BackgroundJobs:
 
 
 def run_live(worker: Worker, settings: WorkerSettings, stop: threading.Event) -> None:
-    chores = BackgroundJobs(worker, settings)
+    jobs = BackgroundJobs(worker, settings)
     while not stop.is_set():
         worker.tick()
-        chores.start_due()
+        jobs.start_due()
         stop.wait(_TICK_SECONDS)
 
 
 def run_replay(worker: Worker, settings: WorkerSettings) -> list[str]:
-    """The agents first, then what follows them. Gives a warning for each chore that failed or hung."""
-    chores = BackgroundJobs(worker, settings)
+    """The agents first, then what follows them. Gives a warning for each job that failed or hung."""
+    jobs = BackgroundJobs(worker, settings)
     worker.tick()
-    chores.start_due()
-    hung = chores.wait(settings.shadow_patience_seconds)
+    jobs.start_due()
+    hung = jobs.wait(settings.shadow_patience_seconds)
     write_log(worker.store)
-    failed = [f"The {name} failed: {problem}" for name, problem in sorted(chores.problems.items())]
+    failed = [f"The {name} failed: {problem}" for name, problem in sorted(jobs.problems.items())]
     return [*failed, *(f"Gave up waiting for the {name}." for name in hung)]

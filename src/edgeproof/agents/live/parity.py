@@ -11,10 +11,10 @@ from itertools import groupby, zip_longest
 from pathlib import Path
 from typing import Any
 
-from edgeproof.agents.live.accounts import closed_trades, find_book
 from edgeproof.agents.live.feeds import Feeds
 from edgeproof.agents.live.models import Models
-from edgeproof.agents.live.stepper import Saved, Stepper
+from edgeproof.agents.live.paper.accounts import closed_trades, find_account
+from edgeproof.agents.live.paper.stepper import Saved, Stepper
 from edgeproof.agents.store import Agent, AgentStore
 from edgeproof.agents.workspace import Workspace
 from edgeproof.errors import EmptyPeriodError, NotEnoughDataError
@@ -65,19 +65,19 @@ def _compare(
     workspace: Workspace, store: AgentStore, agent: Agent, paths: Sequence[Path], model: Model | None
 ) -> Parity:
     with store.reading():
-        book = find_book(store, agent.name)
-        if not book or book.saved.time is None:
+        account = find_account(store, agent.name)
+        if not account or account.saved.time is None:
             raise NotEnoughDataError(f"{agent.name} has taken no step yet. Run `edgeproof worker` first.")
-        journal = store.db.all("SELECT * FROM steps WHERE book = ? ORDER BY time", book.id)
-        pieces = [Path(path) for path in book.replayed or ()]
+        journal = store.db.all("SELECT * FROM steps WHERE book = ? ORDER BY time", account.id)
+        pieces = [Path(path) for path in account.replayed or ()]
         data = Feeds(workspace, paths or [path for path in pieces if path.exists()] or pieces).data(agent)
         strategies = {
             version: store.strategy(agent.name, store.version(agent.name, version))
             for version in {row["version"] for row in journal}
         }
-        skipped, saved = 0, Saved(book.settings["cash"])
+        skipped, saved = 0, Saved(account.settings["cash"])
         with closing(
-            Stepper(strategies[journal[0]["version"]], data, book.settings, saved, book.start, model).replay
+            Stepper(strategies[journal[0]["version"]], data, account.settings, saved, account.start, model).replay
         ) as probe:
             if probe.first > journal[0]["time"]:
                 skipped = next(
@@ -86,7 +86,7 @@ def _compare(
                 if skipped < 0:
                     raise NotEnoughDataError(f"The data for {agent.name}'s steps is gone. Name a copy with --data.")
                 saved = load(Saved, journal[skipped]["checkpoint"])
-        theirs = closed_trades(store, book, saved.time or 0)
+        theirs = closed_trades(store, account, saved.time or 0)
 
     result = Parity(agent.name, iso(journal[skipped]["time"]), len(journal) - skipped, len(theirs), skipped)
     gate = _RecordedVetoes(
@@ -98,7 +98,7 @@ def _compare(
         with suppress(EmptyPeriodError):
             strategy = strategies[version]
             stepper = Stepper(
-                strategy, data, book.settings, saved, book.start, model, gate if strategy.has_entries else None
+                strategy, data, account.settings, saved, account.start, model, gate if strategy.has_entries else None
             )
             with closing(stepper.replay):
                 ours += _retrace(stepper, rows, result)

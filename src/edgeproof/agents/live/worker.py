@@ -1,4 +1,4 @@
-"""The worker: it steps every agent as data comes in. Whatever could be slow runs beside it, as a chore."""
+"""The worker: it steps every agent as data comes in. Whatever could be slow runs beside it, as a background job."""
 
 from __future__ import annotations
 
@@ -9,11 +9,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from edgeproof.agents.live.accounts import PaperAccount, find_book, open_book
 from edgeproof.agents.live.feeds import NO_SOURCE, Feeds, family_of
 from edgeproof.agents.live.messages import announce, drop_replayed, write_log
 from edgeproof.agents.live.models import Models
-from edgeproof.agents.live.paper import PaperTrader, Stragglers, patience
+from edgeproof.agents.live.paper.accounts import PaperAccount, find_account, open_account
+from edgeproof.agents.live.paper.timing import Stragglers, is_stale, max_delay
+from edgeproof.agents.live.paper.trader import PaperTrader
 from edgeproof.agents.review import proposals
 from edgeproof.agents.store import Agent, AgentStore, Clock, wall_clock
 from edgeproof.agents.workspace import Workspace
@@ -58,7 +59,7 @@ class Worker:
     # Engines wait while the history is being refreshed, or they would see some coins' new hour and not others'.
     refreshing: threading.Lock = field(default_factory=threading.Lock)
     # They also wait for each hour's refresh to begin, since daily data would let them step without it.
-    refreshed_hour: int | None = None  # None if no chore refreshes it
+    refreshed_hour: int | None = None  # None if no background job refreshes it
     on_problem: Callable[[str], object] = lambda problem: None
     failures: dict[str, BaseException] = field(default_factory=dict)
     _strategies: dict[str, tuple[int, Strategy]] = field(default_factory=dict)
@@ -94,7 +95,7 @@ class Worker:
         write_log(store)
 
     def report(self, agent: str | None, problem: str, store: AgentStore | None = None) -> None:
-        """Announces each problem once an hour. A chore passes its own `store`."""
+        """Announces each problem once an hour. A background job passes its own `store`."""
         store, problem = store or self.store, problem[:4000]
         hour = floor_time(store.now(), HOUR)
         if announce(store, agent, hour, "error", problem, send=bool(self.webhook), message=problem):
@@ -112,8 +113,10 @@ class Worker:
         """A warning for each agent whose account has other costs than this worker was given."""
         warnings = []
         for agent in map(self.store.agent, self.store.names()):
-            book = find_book(self.store, agent.name)
-            used = Settings(**(book.settings if book else self.settings_for(agent))).model_dump(exclude=_NOT_COSTS)
+            account = find_account(self.store, agent.name)
+            used = Settings(**(account.settings if account else self.settings_for(agent))).model_dump(
+                exclude=_NOT_COSTS
+            )
             if kept := [
                 f"{key} = {used[key]}" for key, value in self.settings.items() if used.get(key, value) != value
             ]:
@@ -139,17 +142,20 @@ class Worker:
         changed, self._seen[agent.name] = self._seen.get(agent.name) != signature, signature
         return changed
 
-    def _book(self, agent: Agent) -> PaperAccount:
+    def _account(self, agent: Agent) -> PaperAccount:
         # A new live agent starts with the latest step, if that is still fresh.
-        start = self.store.now() - patience(0) if self.live else self.start
-        return open_book(self.store, agent, self.settings_for(agent), start)
+        start = self.store.now() - max_delay(0) if self.live else self.start
+        return open_account(self.store, agent, self.settings_for(agent), start)
 
     def _shared_snapshots(self, agents: Sequence[Agent]) -> Any:
         """None if that fails, and then each agent reads, and fails, for itself."""
         if not agents:
             return None
         try:
-            times = [book.start if book.saved.time is None else book.saved.time for book in map(self._book, agents)]
+            times = [
+                account.start if account.saved.time is None else account.saved.time
+                for account in map(self._account, agents)
+            ]
             since = None if None in times else min(time for time in times if time is not None)
             return self.feeds.shared_snapshots(agents[0], [self.strategy(agent) for agent in agents], since)
         except Exception:
@@ -158,14 +164,14 @@ class Worker:
     def _advance(self, name: str, data: Any) -> None:
         while True:
             # Read afresh: it may have been paused or changed while the agents before it took their steps.
-            book = self._book(agent := self.store.agent(name))
+            account = self._account(agent := self.store.agent(name))
             data = data or self.feeds.data(agent)
-            trader = PaperTrader(self.store, agent, book, self.strategy(agent), self.live, bool(self.webhook))
+            trader = PaperTrader(self.store, agent, account, self.strategy(agent), self.live, bool(self.webhook))
             if self.live:
                 trader.stragglers, trader.on_problem = self._stragglers[name], self.on_problem
             else:
                 # Parity needs every piece. An engine's history is one folder, which has all of its past.
-                earlier = [] if family_of(agent.kind) == "history" else book.replayed or []
+                earlier = [] if family_of(agent.kind) == "history" else account.replayed or []
                 paths = [str(path.resolve()) for path in self.feeds.paths(agent)]
                 trader.replayed = list(dict.fromkeys([*earlier, *paths]))
             if trader.advance(data, self.models.model(agent, "strategy", agent.live.model), self._check(agent)):
@@ -203,11 +209,11 @@ class Worker:
         )
         for name, time, start, spacing in store.db.all("SELECT agent, time, start, spacing FROM books WHERE name = ''"):
             last, every = time or start or now, spacing or _usual_spacing(store.agent(name))
-            if now - last > every + 2 * patience(every) and not self._is_finished(name):
+            if is_stale(now - last, every) and not self._is_finished(name):
                 announce(store, name, last, "stale_feed", send=send, last_step=time and iso(time), noticed_at=iso(now))
 
     def _is_finished(self, name: str) -> bool:
-        return bool((book := find_book(self.store, name)) and book.saved.wiped_out)
+        return bool((account := find_account(self.store, name)) and account.saved.wiped_out)
 
 
 def _usual_spacing(agent: Agent) -> int:

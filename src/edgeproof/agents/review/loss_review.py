@@ -54,11 +54,11 @@ def review(store: AgentStore, name: str, data: Any, *, model: Model | None = Non
         batch = _with_facts(batch, strategy, data)
     # A run may ask for more than the agent's policy, but never for less.
     policy = "strict" if agent.policy == "strict" else options.get("policy") or "standard"
-    bench = GateRunner(strategy, data, None, model=model, **{**options, "policy": policy})
+    runner = GateRunner(strategy, data, None, model=model, **{**options, "policy": policy})
     failures = store.db.all("SELECT count(*) FROM audit WHERE agent = ? AND action = 'review failed'", agent.name)[0][0]
     reviewer: Reviewer = ModelReviewer(model, failures) if model else Search()
     try:
-        advice, rounds = _rounds(store, agent, reviewer, Case(batch, bench, agent.locked))
+        advice, rounds = _rounds(store, agent, reviewer, Case(batch, runner, agent.locked))
     except ServiceError as error:
         store.audit(agent.name, SYSTEM, "review failed", str(error))
         raise
@@ -90,7 +90,7 @@ def _with_facts(batch: LossBatch, strategy: Strategy, data: Any) -> LossBatch:
 
 
 def _rounds(store: AgentStore, agent: Agent, reviewer: Reviewer, case: Case) -> tuple[list[Advice], list[GateResult]]:
-    bench = case.bench
+    runner = case.runner
     advice: list[Advice] = []
     rounds: list[GateResult] = []
     while len(rounds) < 2 and (not rounds or rounds[-1].best is None):
@@ -99,16 +99,16 @@ def _rounds(store: AgentStore, agent: Agent, reviewer: Reviewer, case: Case) -> 
         valid = sum(fix.strategy is not None for fix in fixes)
         # A search's fixes are among the candidates that it scored. They count before any result is seen.
         counted = given.scored if advice[0].scored else valid
-        store.count_trials(agent.name, bench.start, bench.end, counted)
+        store.count_trials(agent.name, runner.start, runner.end, counted)
         if not fixes:
             break
-        earlier = max(store.trials(agent.name, bench.start, bench.end) - valid, 0)
-        rounds.append(judge(bench, fixes, prior_trials=earlier, reviewed=True))
+        earlier = max(store.trials(agent.name, runner.start, runner.end) - valid, 0)
+        rounds.append(judge(runner, fixes, prior_trials=earlier, reviewed=True))
     return advice, rounds
 
 
 def _fix(suggestion: Suggestion, case: Case) -> Fix:
-    current, name = case.bench.current, suggestion.summary.strip() or "unnamed"
+    current, name = case.runner.current, suggestion.summary.strip() or "unnamed"
     if unlisted := [field for field in suggestion.changes if field.partition(".")[0] not in current.bounds()]:
         return Fix(name, fault=f"{unlisted[0]!r:.80} is not one of the fields that a fix may change.")
     try:
@@ -116,7 +116,7 @@ def _fix(suggestion: Suggestion, case: Case) -> Fix:
     except InputError as error:
         return Fix(name, fault=str(error))
     # A filter on a token's name would pick the winners by hindsight, or whatever token a name asks for.
-    columns = {*case.bench.filterable(), *_filtered(current.fields())} - {"token", "symbol"}
+    columns = {*case.runner.filterable(), *_filtered(current.fields())} - {"token", "symbol"}
     if others := _filtered(changes_between(current, strategy)) - columns:
         return Fix(name, fault=f"{min(others)!r:.80} is not one of the columns that a fix may filter on.")
     # The step at a day's first midnight belongs to the day before, and the one at its last is not booked late.

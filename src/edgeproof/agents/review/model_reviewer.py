@@ -80,7 +80,7 @@ def _value(text: str) -> Any:
 
 
 def _brief(case: Case, losses: Sequence[Outcome]) -> str:
-    strategy, batch = case.bench.current, case.batch
+    strategy, batch = case.runner.current, case.batch
     values = strategy.fields()
     fields = {
         name: {"now": values.get(name), **bounds}
@@ -92,7 +92,7 @@ def _brief(case: Case, losses: Sequence[Outcome]) -> str:
         "kind": strategy.kind,
         "fields": fields,
         "filters": {name: value for name, value in values.items() if name.startswith("filters.")},
-        "filter_columns": [name for name in case.bench.filterable() if not is_locked(f"filters.{name}", case.locked)],
+        "filter_columns": [name for name in case.runner.filterable() if not is_locked(f"filters.{name}", case.locked)],
         "locked": list(case.locked),
         "results_are_in": "percent" if batch.in_percent else "dollars",
         "new_losses": len(batch.losses),

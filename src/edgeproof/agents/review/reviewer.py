@@ -16,7 +16,7 @@ MOST_FIXES = 3
 @dataclass(frozen=True)
 class Case:
     batch: LossBatch
-    bench: GateRunner
+    runner: GateRunner
     locked: Sequence[str]
 
 

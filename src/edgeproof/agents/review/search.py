@@ -62,8 +62,8 @@ def _diagnosis(case: Case, scored: int, ranked: list[Suggestion]) -> str:
 
 def _thresholds(case: Case) -> Iterator[Scored]:
     """Bounds on what was known at entry, scored by how far they separate the results (Welch's t)."""
-    trades, current = case.batch.recent, case.bench.current
-    for name in case.bench.filterable():
+    trades, current = case.batch.recent, case.runner.current
+    for name in case.runner.filterable():
         known = [(trade.features[name], trade) for trade in trades if _is_number(trade.features.get(name))]
         if len(known) < 2 * _FEWEST_EACH_SIDE:
             continue
@@ -90,7 +90,7 @@ def _thresholds(case: Case) -> Iterator[Scored]:
 
 def _nudges(case: Case) -> Iterator[Scored]:
     """Each number halved, doubled and so on, and each flag flipped, scored by a backtest."""
-    bench, fields = case.bench, case.bench.current.fields()
+    runner, fields = case.runner, case.runner.current.fields()
     options: list[tuple[str, Any]] = [(name, not value) for name, value in fields.items() if isinstance(value, bool)]
     for factor in _FACTORS:
         for name, value in fields.items():
@@ -105,8 +105,8 @@ def _nudges(case: Case) -> Iterator[Scored]:
     ]
     for name, value in allowed[:_MOST_BACKTESTS]:
         with suppress(InputError, StrategyError, NotEnoughDataError):
-            run = bench.run(bench.current.with_params({name: value}))
-            gain, checks = run.return_pct - bench.baseline.return_pct, checked(bench, bench.figures(run))
+            run = runner.run(runner.current.with_params({name: value}))
+            gain, checks = run.return_pct - runner.baseline.return_pct, checked(runner, runner.figures(run))
             # Doing nothing beats any losing strategy, and mends none. It still counts as a trial.
             score = gain if len(run.trades) and checks["still_trading"].passed else 0.0
             summary = f"Change {name} from {fields[name]} to {value}: it gained {gain:.2f} points on this data."

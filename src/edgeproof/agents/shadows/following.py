@@ -7,11 +7,11 @@ import re
 from contextlib import closing, suppress
 from typing import Any
 
-from edgeproof.agents.live.accounts import PaperAccount, find_book, open_book, write_steps
 from edgeproof.agents.live.feeds import Feeds, checked_terms
 from edgeproof.agents.live.models import Models
-from edgeproof.agents.live.paper import patience
-from edgeproof.agents.live.stepper import Step, Stepper
+from edgeproof.agents.live.paper.accounts import PaperAccount, find_account, open_account, write_steps
+from edgeproof.agents.live.paper.stepper import Step, Stepper
+from edgeproof.agents.live.paper.timing import max_delay
 from edgeproof.agents.store import Agent, AgentStore, FilterTerms, LiveTerms, definition_of, to_text
 from edgeproof.ai_filters.judge import Ruling
 from edgeproof.ai_filters.wallets import wallet_evidence
@@ -44,7 +44,7 @@ def add_shadow(store: AgentStore, agent_name: str, name: str, subject: FilterTer
     with store.db.transaction():
         if store.db.one("SELECT 1 FROM shadows WHERE agent = ? AND name = ?", agent.name, name):
             raise InputError(f"{agent.name} already has a shadow called {name}. Remove it, or choose another name.")
-        own = find_book(store, agent.name)
+        own = find_account(store, agent.name)
         store.db.insert("shadows", agent=agent.name, name=name, after=own and own.saved.time, **what)
         store.audit(agent.name, by, "shadow added", name)
 
@@ -73,14 +73,14 @@ def catch_up(store: AgentStore, shadow: Any, feeds: Feeds, models: Models) -> No
     agent = store.agent(shadow["agent"])
     if shadow["filter"]:
         _vote(store, agent, shadow, models, live=not feeds.replayed)
-    elif own := find_book(store, agent.name):
+    elif own := find_account(store, agent.name):
         start = own.start if shadow["after"] is None else shadow["after"] + 1
         with store.db.transaction():
             # An account opened for a shadow that was just removed would pass to the next one of its name.
             if not store.db.one("SELECT 1 FROM shadows WHERE id = ?", shadow["id"]):
                 return
-            book = open_book(store, agent, own.settings, start, shadow["name"], definition_of(shadow))
-        follow(store, agent, book, feeds, models)
+            account = open_account(store, agent, own.settings, start, shadow["name"], definition_of(shadow))
+        follow(store, agent, account, feeds, models)
 
 
 def _vote(store: AgentStore, agent: Agent, shadow: Any, models: Models, *, live: bool) -> None:
@@ -96,8 +96,8 @@ def _vote(store: AgentStore, agent: Agent, shadow: Any, models: Models, *, live:
         terms = terms.model_copy(update={"gate": wallet_evidence})
     check = models.filter(agent, f"shadow {shadow['name']}", terms, live=live)
     assert check is not None
-    own = find_book(store, agent.name)
-    late_after = patience((own and own.spacing) or 0)
+    own = find_account(store, agent.name)
+    late_after = max_delay((own and own.spacing) or 0)
     for identity, time, payload in entries:
         if check.is_live_only and not (live and store.now() - time <= late_after):
             ruling = Ruling(None, None, "It is live-only, and by now could know what came of this entry.", "late")
@@ -113,24 +113,27 @@ def failures(run: Run) -> int:
     return int((run.decisions["action"] == "failed").sum())
 
 
-def follow(store: AgentStore, agent: Agent, book: PaperAccount, feeds: Feeds, models: Models) -> None:
+def follow(store: AgentStore, agent: Agent, account: PaperAccount, feeds: Feeds, models: Models) -> None:
     """Takes the steps that the agent has taken, with the inputs that it had."""
-    own = find_book(store, agent.name)
-    if not (own and own.saved.time and book.definition and feeds.paths(agent)):
+    own = find_account(store, agent.name)
+    if not (own and own.saved.time and account.definition and feeds.paths(agent)):
         return
-    until = min(own.saved.time, book.end or own.saved.time)
-    if (book.saved.time or 0) >= until:
+    until = min(own.saved.time, account.end or own.saved.time)
+    if (account.saved.time or 0) >= until:
         return
-    strategy, model = store.strategy(agent.name, book.definition), models.model(agent, book.name, agent.live.model)
+    strategy, model = (
+        store.strategy(agent.name, account.definition),
+        models.model(agent, account.name, agent.live.model),
+    )
     with suppress(EmptyPeriodError):
-        stepper = Stepper(strategy, feeds.data(agent), book.settings, book.saved, book.start, model)
+        stepper = Stepper(strategy, feeds.data(agent), account.settings, account.saved, account.start, model)
         steps: list[Step] = []
 
         def commit() -> None:
             with store.db.transaction():
-                write_steps(store, book, steps, stepper.save(), 0, {})
+                write_steps(store, account, steps, stepper.save(), 0, {})
                 store.db.run(
-                    "UPDATE books SET spacing = ?, simulated = ? WHERE id = ?", own.spacing, own.simulated, book.id
+                    "UPDATE books SET spacing = ?, simulated = ? WHERE id = ?", own.spacing, own.simulated, account.id
                 )
             steps.clear()
 

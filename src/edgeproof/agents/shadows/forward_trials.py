@@ -6,9 +6,9 @@ import json
 from dataclasses import asdict, replace
 from typing import Any
 
-from edgeproof.agents.live.accounts import find_book, open_book, paper_run
 from edgeproof.agents.live.feeds import Feeds
 from edgeproof.agents.live.models import Models
+from edgeproof.agents.live.paper.accounts import find_account, open_account, paper_run
 from edgeproof.agents.shadows.following import failures, follow
 from edgeproof.agents.store import SYSTEM, AgentStore, definition_of, to_text
 from edgeproof.errors import InputError, NotEnoughDataError
@@ -25,7 +25,7 @@ def run_trial(store: AgentStore, number: int, feeds: Feeds, models: Models, days
     """Both sides start in cash. The length is fixed at the start, so that nobody can stop while ahead."""
     row = store.db.all("SELECT * FROM proposals WHERE id = ?", number)[0]
     agent, gate = store.agent(row["agent"]), json.loads(row["gate"])
-    if row["status"] != "trial" or not (own := find_book(store, agent.name)) or own.saved.time is None:
+    if row["status"] != "trial" or not (own := find_account(store, agent.name)) or own.saved.time is None:
         return
     if not feeds.paths(agent):
         return
@@ -45,7 +45,7 @@ def run_trial(store: AgentStore, number: int, feeds: Feeds, models: Models, days
         f"trial {number} fix": definition_of(row),
     }
     for name, definition in sides.items():
-        follow(store, agent, open_book(store, agent, own.settings, start, name, definition, end), feeds, models)
+        follow(store, agent, open_account(store, agent, own.settings, start, name, definition, end), feeds, models)
     if own.saved.time >= end:
         result = _result(store, agent.name, list(sides))
     elif own.saved.wiped_out:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from edgeproof.agents.live.accounts import find_book, paper_run
+from edgeproof.agents.live.paper.accounts import find_account, paper_run
 from edgeproof.agents.shadows.following import failures, shadow_rows
 from edgeproof.agents.store import AgentStore, FilterTerms
 from edgeproof.ai_filters.luck import shift_test
@@ -26,7 +26,7 @@ def shadow_scores(store: AgentStore, agent: str | None = None) -> list[dict[str,
 
 def _score(store: AgentStore, row: Any) -> dict[str, Any]:
     score = (_gate_score if row["filter"] else _rules_score)(store, row, _tried(store, row))
-    if own := find_book(store, row["agent"]):
+    if own := find_account(store, row["agent"]):
         score["verdict"] += " The data is simulated." * own.simulated
         score["verdict"] += " This includes replayed data, so it is partly or wholly a backtest." * bool(own.replayed)
     return {**shadow_summary(row), **score}

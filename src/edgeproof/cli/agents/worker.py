@@ -10,8 +10,8 @@ from typing import Annotated, Any
 
 import typer
 
-from edgeproof.agents.live.accounts import find_book, paper_run, troubles
 from edgeproof.agents.live.messages import LOG
+from edgeproof.agents.live.paper.accounts import find_account, paper_run, troubles
 from edgeproof.agents.live.parity import parity as check_parity
 from edgeproof.agents.live.worker import Worker, described, open_worker
 from edgeproof.agents.store import AgentStore
@@ -65,7 +65,9 @@ def worker(
             return
         if not running.store.names():
             raise InputError(f"There are no agents in {home}. Add one: edgeproof agent add NAME RULES")
-        before = {name: book.saved.time for name in running.store.names() if (book := find_book(running.store, name))}
+        before = {
+            name: book.saved.time for name in running.store.names() if (book := find_account(running.store, name))
+        }
         with working("Replaying"):
             warnings += run_replay(running, settings)
         _show_replay(running, before, warnings, as_json)
@@ -89,7 +91,7 @@ def _show_replay(running: Worker, before: dict[str, int | None], warnings: list[
             warnings.append(f"{name} stopped: {described(failure)}")
         elif not running.feeds.paths(running.store.agent(name)):
             warnings.append(f"{name} was left alone: the replayed data is not of its kind.")
-        elif book := find_book(running.store, name):
+        elif book := find_account(running.store, name):
             if book.saved.time == before.get(name):
                 why = "was wiped out" if book.saved.wiped_out else "found nothing after its start or its last step"
                 warnings.append(f"{name} took no step: it {why}.")

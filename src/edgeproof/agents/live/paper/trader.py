@@ -10,9 +10,10 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from edgeproof.agents import history
-from edgeproof.agents.live.accounts import PaperAccount, write_steps
 from edgeproof.agents.live.messages import announce
-from edgeproof.agents.live.stepper import Step, Stepper
+from edgeproof.agents.live.paper.accounts import PaperAccount, write_steps
+from edgeproof.agents.live.paper.stepper import Step, Stepper
+from edgeproof.agents.live.paper.timing import Stragglers, max_delay
 from edgeproof.agents.store import Agent, AgentStore, to_text
 from edgeproof.ai_filters.payload import payload_of
 from edgeproof.errors import EdgeproofError, EmptyPeriodError, ServiceError
@@ -21,34 +22,12 @@ from edgeproof.execution.account import SIDE_NAMES, Trade
 from edgeproof.execution.entry_filter import Entry, EntryFilter
 from edgeproof.execution.forward import dump
 from edgeproof.llm.model import Model
-from edgeproof.market.clock import DAY, HOUR, MINUTE, NEVER, Times, floor_time
+from edgeproof.market.clock import DAY, HOUR, NEVER, floor_time
 from edgeproof.strategies.base import Strategy
 
 _ANNOUNCED = (events.Opened, events.ScaledOut, events.Closed, events.Cancelled)
 # Steps in which nothing happens share a transaction for up to this long.
 _BATCH_SECONDS = 0.25
-
-
-def patience(spacing: int) -> int:
-    """A step taken later than this is late, and may only exit."""
-    return min(max(spacing, 2 * MINUTE), 30 * MINUTE)
-
-
-@dataclass
-class Stragglers:
-    """One symbol's candles may come after another's, and a step that is taken without them never checks their stops."""
-
-    waiting: bool = False
-    _behind_since: dict[tuple[int, int], int] = field(default_factory=dict)  # by series and its last time
-
-    def until(self, series: Sequence[Times], now: int, longest_wait: int) -> int:
-        """How far it may step. A symbol that has stopped holds up the others only once."""
-        lasts = [min(int(times[-1]), now) for times in series if len(times)]
-        behind = [(place, last) for place, last in enumerate(lasts) if last < max(lasts)]
-        self._behind_since = {key: self._behind_since.get(key, now) for key in behind}
-        awaited = [last for (_, last), since in self._behind_since.items() if now - since < longest_wait]
-        self.waiting = bool(awaited)
-        return min(awaited, default=now)
 
 
 @dataclass
@@ -84,7 +63,7 @@ class EntryRecorder:
 class PaperTrader:
     store: AgentStore
     agent: Agent
-    book: PaperAccount
+    account: PaperAccount
     strategy: Strategy
     live: bool
     send: bool  # whether its messages go to the webhook
@@ -94,28 +73,28 @@ class PaperTrader:
 
     def advance(self, data: Any, model: Model | None, check: EntryFilter | None) -> bool:
         """Takes every step that the data has. False if it stopped early, because the agent was changed."""
-        witness, book = EntryRecorder(check, self.live), self.book
+        recorder, account = EntryRecorder(check, self.live), self.account
         try:
             stepper = Stepper(
                 self.strategy,
                 data,
-                book.settings,
-                book.saved,
-                book.start,
+                account.settings,
+                account.saved,
+                account.start,
                 model,
-                witness if self.strategy.has_entries else None,
+                recorder if self.strategy.has_entries else None,
             )
         except EmptyPeriodError:
             return True
         with closing(stepper.replay):
-            return self._take_steps(stepper, witness)
+            return self._take_steps(stepper, recorder)
 
-    def _take_steps(self, stepper: Stepper, witness: EntryRecorder) -> bool:
-        store, book = self.store, self.book
+    def _take_steps(self, stepper: Stepper, recorder: EntryRecorder) -> bool:
+        store, account = self.store, self.account
         series, spacing = stepper.replay.steps_with_data()
         # Just after an outage, the gap is all that there is to measure snapshots by. Candles know their interval.
-        usual = (book.spacing or spacing) if self.agent.kind == "token_filter" else spacing
-        late_after = patience(min(spacing, usual))
+        usual = (account.spacing or spacing) if self.agent.kind == "token_filter" else spacing
+        late_after = max_delay(min(spacing, usual))
         until = self.stragglers.until(series, store.now(), late_after // 2) if self.live else NEVER
         replayed = to_text(self.replayed) if self.replayed else None
         sql = "UPDATE books SET spacing = ?, simulated = simulated OR ?, replayed = coalesce(?, replayed) WHERE id = ?"
@@ -123,15 +102,15 @@ class PaperTrader:
         steps: list[Step] = []
         notes: dict[int, dict[str, str]] = {}
         prices: dict[str, float | None] = {}
-        previous, began = book.saved.time, stopwatch.monotonic()
+        previous, began = account.saved.time, stopwatch.monotonic()
 
         def commit() -> None:
             saved = stepper.save()
             with store.db.transaction():
-                store.db.run(sql, usual, stepper.replay.simulated, replayed, book.id)
-                write_steps(store, book, steps, saved, self.agent.version, notes)
-                self._write_outcomes(steps, witness.entries, prices, late_after)
-            for pending in (steps, notes, prices, witness.entries):
+                store.db.run(sql, usual, stepper.replay.simulated, replayed, account.id)
+                write_steps(store, account, steps, saved, self.agent.version, notes)
+                self._write_outcomes(steps, recorder.entries, prices, late_after)
+            for pending in (steps, notes, prices, recorder.entries):
                 pending.clear()
 
         for time in stepper.times(until):
@@ -140,11 +119,11 @@ class PaperTrader:
             steps.append(
                 step := stepper.step(time, not (self.agent.paused or is_late), store.now if self.live else None)
             )
-            notes[time] = note | ({"vetoes": json.dumps(witness.vetoes)} if witness.vetoes else {})
-            witness.vetoes.clear()
+            notes[time] = note | ({"vetoes": json.dumps(recorder.vetoes)} if recorder.vetoes else {})
+            recorder.vetoes.clear()
             watched += [
                 (entry["id"], entry["symbol"], time, json.loads(entry["payload"])["signal"]["prices"]["currentPrice"])
-                for entry in witness.entries
+                for entry in recorder.entries
                 if entry["time"] == time
             ]
             while watched and time >= watched[0][2] + HOUR:
@@ -167,7 +146,7 @@ class PaperTrader:
             "SELECT id, symbol, time, json_extract(payload, '$.signal.prices.currentPrice') FROM entries "
             "WHERE agent = ? AND time > ? ORDER BY time"
         )
-        return list(map(tuple, self.store.db.all(sql, self.agent.name, (self.book.saved.time or 0) - HOUR)))
+        return list(map(tuple, self.store.db.all(sql, self.agent.name, (self.account.saved.time or 0) - HOUR)))
 
     def _write_outcomes(
         self, steps: Sequence[Step], entries: Sequence[dict[str, Any]], prices: dict[str, float | None], late_after: int
@@ -179,7 +158,7 @@ class PaperTrader:
             store.db.run("UPDATE entries SET next_hour_pct = ? WHERE agent = ? AND id = ?", change_pct, name, identity)
         # An agent with a file of real trades keeps that as the history that reviews read.
         keeps_history = store.agent(name).history_from != "file"
-        if keeps_history and self.book.saved.time is None:
+        if keeps_history and self.account.saved.time is None:
             history.forget_backtest(store, name)
             history.add_trades(store, name, [], "worker")
         for step in steps:
@@ -195,7 +174,7 @@ class PaperTrader:
                     history.add_trades(store, name, [_as_history(trade, payload)], "worker")
             if keeps_history and step.time == floor_time(step.time, DAY) and step.equity is not None:
                 before = store.db.one(
-                    "SELECT equity FROM steps WHERE book = ? AND time = ?", self.book.id, step.time - DAY
+                    "SELECT equity FROM steps WHERE book = ? AND time = ?", self.account.id, step.time - DAY
                 )
                 if before and before[0]:
                     history.add_days(store, name, {step.time - DAY: 100 * (step.equity / before[0] - 1)}, "worker")

@@ -9,7 +9,7 @@ from typing import Any
 
 import polars as pl
 
-from edgeproof.agents.live.stepper import Saved, Step
+from edgeproof.agents.live.paper.stepper import Saved, Step
 from edgeproof.agents.store import Agent, AgentStore, definition_of, to_text
 from edgeproof.execution.account import Account, Trade
 from edgeproof.execution.forward import dump, load
@@ -19,7 +19,7 @@ from edgeproof.market.clock import iso, time_column, to_datetime
 from edgeproof.results.run import Recipe, Run, common_warnings, stale_fills_warning, trades_frame
 from edgeproof.strategies.base import Definition
 
-OWN = ""
+OWN = ""  # the name of an agent's own account, beside those of its shadows
 _ASSUMPTIONS = "A paper record makes a backtest's assumptions about data and costs. A backtest's warnings list them."
 
 
@@ -39,7 +39,7 @@ class PaperAccount:
     error: str | None
 
 
-def find_book(store: AgentStore, agent: str, name: str = OWN) -> PaperAccount | None:
+def find_account(store: AgentStore, agent: str, name: str = OWN) -> PaperAccount | None:
     if not (row := store.db.one("SELECT * FROM books WHERE agent = ? AND name = ?", agent, name)):
         return None
     settings = json.loads(row["settings"])
@@ -53,7 +53,7 @@ def find_book(store: AgentStore, agent: str, name: str = OWN) -> PaperAccount | 
     )
 
 
-def open_book(
+def open_account(
     store: AgentStore,
     agent: Agent,
     settings: Mapping[str, Any],
@@ -62,8 +62,8 @@ def open_book(
     definition: Definition | None = None,
     end: int | None = None,
 ) -> PaperAccount:
-    """The book of this name, which is made on these terms if there is none yet."""
-    if not (book := find_book(store, agent.name, name)):
+    """The account of this name, which is made on these terms if there is none yet."""
+    if not (account := find_account(store, agent.name, name)):
         rules, files = map(to_text, definition) if definition else (None, None)
         sql = (
             "INSERT OR IGNORE INTO books (agent, name, rules, files, settings, start, end) VALUES (?, ?, ?, ?, ?, ?, ?)"
@@ -71,14 +71,14 @@ def open_book(
         # With the defaults spelled out, since a later release may have others.
         terms = Settings(**{**settings, "cash": agent.cash}).model_dump(exclude={"on_error"}, exclude_none=True)
         store.db.run(sql, agent.name, name, rules, files, to_text(terms), start, end)
-        book = find_book(store, agent.name, name)
-    assert book is not None
-    return book
+        account = find_account(store, agent.name, name)
+    assert account is not None
+    return account
 
 
 def write_steps(
     store: AgentStore,
-    book: PaperAccount,
+    account: PaperAccount,
     steps: Sequence[Step],
     saved: Saved,
     version: int,
@@ -87,17 +87,17 @@ def write_steps(
     """Call it inside a transaction. `notes` has the vetoes and the checkpoint of the steps that have any."""
     for step in steps:
         facts = {"may_enter": step.may_enter, "ready": step.ready, "equity": step.equity, "invested": step.invested}
-        store.db.insert("steps", book=book.id, time=step.time, version=version, **facts, **notes.get(step.time, {}))
+        store.db.insert("steps", book=account.id, time=step.time, version=version, **facts, **notes.get(step.time, {}))
         for trade in step.closed:
-            store.db.insert("paper_trades", book=book.id, booked_at=step.time, trade=dump(trade))
+            store.db.insert("paper_trades", book=account.id, booked_at=step.time, trade=dump(trade))
         for decision in step.decisions:
-            store.db.run("INSERT INTO decisions VALUES (?, ?, ?, ?, ?, ?)", book.id, *decision)
-    store.db.run("UPDATE books SET time = ?, state = ?, error = NULL WHERE id = ?", saved.time, dump(saved), book.id)
+            store.db.run("INSERT INTO decisions VALUES (?, ?, ?, ?, ?, ?)", account.id, *decision)
+    store.db.run("UPDATE books SET time = ?, state = ?, error = NULL WHERE id = ?", saved.time, dump(saved), account.id)
 
 
-def closed_trades(store: AgentStore, book: PaperAccount, after: int = 0) -> list[Trade]:
+def closed_trades(store: AgentStore, account: PaperAccount, after: int = 0) -> list[Trade]:
     rows = store.db.all(
-        "SELECT trade FROM paper_trades WHERE book = ? AND booked_at > ? ORDER BY rowid", book.id, after
+        "SELECT trade FROM paper_trades WHERE book = ? AND booked_at > ? ORDER BY rowid", account.id, after
     )
     return [load(Trade, text) for (text,) in rows]
 
@@ -120,7 +120,7 @@ def paper_run(store: AgentStore, agent: str, name: str = OWN) -> Run | None:
     """A book's record so far, or None before its first step."""
     owner = store.agent(agent)
     with store.reading():
-        if not (book := find_book(store, owner.name, name)):
+        if not (book := find_account(store, owner.name, name)):
             return None
         sql = "SELECT time, equity, invested FROM steps WHERE book = ? AND equity IS NOT NULL ORDER BY time"
         if not (steps := store.db.all(sql, book.id)):
