@@ -14,7 +14,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel, Field
 
-from edgeproof.agents.database import Database
+from edgeproof.agents.database import open_database
 from edgeproof.errors import InputError, unknown_name, validated
 from edgeproof.execution.settings import Settings
 from edgeproof.reports.documents.encoding import json_safe
@@ -75,7 +75,7 @@ class Agent:
 class AgentStore:
     def __init__(self, folder: Path, clock: Clock = wall_clock) -> None:
         self.folder, self.now = folder, clock
-        self.db = Database(folder / "edgeproof.sqlite")
+        self.db = open_database(folder / "edgeproof.sqlite")
 
     def __enter__(self) -> Self:
         return self

@@ -2,30 +2,31 @@
 
 from __future__ import annotations
 
-import sqlite3
 import threading
 import time
 from dataclasses import astuple, fields
 from pathlib import Path
 from typing import Any
 
-from edgeproof.errors import InputError
 from edgeproof.llm.calls import Reply
+from edgeproof.storage.database import Database
 
-# Append only: a file's `user_version` is the number of these that it has had.
 _MIGRATIONS = (
-    (
-        """CREATE TABLE replies (
-            id INTEGER PRIMARY KEY, key TEXT NOT NULL, model TEXT NOT NULL, sample INTEGER NOT NULL,
-            time INTEGER NOT NULL, outcome TEXT NOT NULL, text TEXT NOT NULL, detail TEXT NOT NULL,
-            stop_reason TEXT NOT NULL, input_tokens INTEGER NOT NULL, output_tokens INTEGER NOT NULL,
-            latency_ms REAL NOT NULL, served_by TEXT NOT NULL, cost_usd REAL, request TEXT NOT NULL
-        )""",
-        "CREATE INDEX replies_by_key ON replies (key)",
-    ),
+    """
+    CREATE TABLE replies (
+        id INTEGER PRIMARY KEY, key TEXT NOT NULL, model TEXT NOT NULL, sample INTEGER NOT NULL,
+        time INTEGER NOT NULL, outcome TEXT NOT NULL, text TEXT NOT NULL, detail TEXT NOT NULL,
+        stop_reason TEXT NOT NULL, input_tokens INTEGER NOT NULL, output_tokens INTEGER NOT NULL,
+        latency_ms REAL NOT NULL, served_by TEXT NOT NULL, cost_usd REAL, request TEXT NOT NULL
+    );
+    CREATE INDEX replies_by_key ON replies (key);
+    """,
+)
+_FAILURE = (
+    "cannot use the recorded model answers ({error}). "
+    "Check the disk and the permissions, or move the file away to start anew."
 )
 _REPLY = ", ".join(field.name for field in fields(Reply))
-_BUSY_SECONDS = 30.0
 
 
 class Recordings:
@@ -34,7 +35,7 @@ class Recordings:
     def __init__(self, path: Path | None, *, read_only: bool = False) -> None:
         self._path, self._read_only = path, read_only
         self._lock = threading.Lock()
-        self._connection: sqlite3.Connection | None = None
+        self._db: Database | None = None
 
     def newest(self, key: str) -> Reply | None:
         rows = self._run(f"SELECT {_REPLY} FROM replies WHERE key = ? ORDER BY id DESC LIMIT 1", key)
@@ -51,58 +52,17 @@ class Recordings:
 
     def close(self) -> None:
         with self._lock:
-            if self._connection:
-                self._connection.close()
-            self._connection = None
+            if self._db:
+                self._db.close()
+            self._db = None
 
     def _run(self, statement: str, *values: object) -> list[Any]:
         with self._lock:
-            try:
-                self._connection = self._connection or self._open()
-                return self._connection.execute(statement, values).fetchall()
-            except (sqlite3.Error, OSError) as error:
-                raise InputError(
-                    f"{self._path}: cannot use the recorded model answers ({error}). Check the disk and the "
-                    "permissions, or move the file away to start anew."
-                ) from None
+            self._db = self._db or self._open()
+            return self._db.all(statement, *values)
 
-    def _open(self) -> sqlite3.Connection:
-        path = None if self._path and self._read_only and not self._path.exists() else self._path
-        if path:
-            path.parent.mkdir(parents=True, exist_ok=True)
-        # Without an isolation level, each statement commits itself.
-        connection = sqlite3.connect(path or ":memory:", _BUSY_SECONDS, isolation_level=None, check_same_thread=False)
-        try:
-            _use_wal(connection)
-            self._migrate(connection)
-        except BaseException:
-            connection.close()
-            raise
-        return connection
-
-    def _migrate(self, connection: sqlite3.Connection) -> None:
-        # Writing also shows that the file can be written, before any answer is paid for.
-        connection.execute("BEGIN IMMEDIATE")
-        (version,) = connection.execute("PRAGMA user_version").fetchone()
-        if version > len(_MIGRATIONS):
-            raise InputError(f"{self._path}: format version {version} is unknown to this release. Upgrade edgeproof.")
-        for migration in _MIGRATIONS[version:]:
-            for statement in migration:
-                connection.execute(statement)
-        connection.execute(f"PRAGMA user_version = {len(_MIGRATIONS)}")
-        connection.execute("COMMIT")
-
-
-def _use_wal(connection: sqlite3.Connection) -> None:
-    # The switch does not wait for another process that is creating the same file.
-    deadline = time.monotonic() + _BUSY_SECONDS
-    while True:
-        try:
-            connection.execute("PRAGMA journal_mode = WAL")
-            break
-        except sqlite3.OperationalError as error:
-            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
-                raise
-            time.sleep(0.01)
-    # A commit then survives the death of the process without waiting for the disk.
-    connection.execute("PRAGMA synchronous = NORMAL")
+    def _open(self) -> Database:
+        # An answer is paid for only if it can be kept.
+        return Database(
+            self._path, _MIGRATIONS, _FAILURE, create=not self._read_only, durable=False, check_writable=True
+        )

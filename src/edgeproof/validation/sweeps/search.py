@@ -28,7 +28,7 @@ from edgeproof.validation.sweeps.grid import Combination, Failure, Params, axes_
 from edgeproof.validation.sweeps.payload import parcel_of
 from edgeproof.validation.sweeps.ranking import Tried, rank
 from edgeproof.validation.sweeps.results import Ranking, Sweep, WalkForward
-from edgeproof.validation.sweeps.store import open_store, recorded_trials
+from edgeproof.validation.sweeps.store import TrialStore, recorded_trials
 from edgeproof.validation.sweeps.trials import FEWEST_PERIODS, Batch, Clock, Outcomes, Runner, SweepTerms, Trial
 from edgeproof.validation.sweeps.walk_forward import FEWEST_PERIODS_A_WINDOW, walk
 
@@ -97,7 +97,7 @@ def sweep(
     path = None if folder is None else Path(folder).expanduser() / f"{_identity(base, terms, clock)}.sqlite"
     # A function with no file of its own may read values that no hash covers.
     resumes = bool(definition) and not (model and model.settings.fresh)
-    with open_store(path) as store:
+    with closing(TrialStore(path)) as store:
         store.describe(base, clock)
         saved = {each.key: store.get(each.key) for each in combinations if resumes}
         outcomes: dict[str, Trial | str] = {key: each for key, each in saved.items() if each and _serves(each, terms)}
