@@ -10,12 +10,12 @@ import polars as pl
 from markdown_it import MarkdownIt
 from rich.console import Console
 
-from edgeproof.execution.account import LONG, Fill, Trade
-from edgeproof.execution.logbook import Logbook
+from edgeproof.execution.account import LONG, Fill, Trade, trade_columns
 from edgeproof.market.clock import MINUTE, parse_time, time_column, to_datetime
 from edgeproof.reports.pages import html_report, markdown_report
 from edgeproof.reports.terminal import summary
-from edgeproof.results.run import Recipe, Run, trades_frame
+from edgeproof.results.run import Recipe, Run
+from edgeproof.results.schema import decisions_frame, trades_frame
 
 START = parse_time("2025-01-01", "start")
 
@@ -37,7 +37,7 @@ def trades(pnls, *, price=100.0, symbol="BTC", last_open=False):
                 "take_profit" if pnl > 0 else "stop_loss",
             )
         made.append(trade)
-    return trades_frame(made, {symbol: Fill(price, quantity, 1000 + pnls[-1], 0)} if last_open else {})
+    return trades_frame(trade_columns(made, {symbol: Fill(price, quantity, 1000 + pnls[-1], 0)} if last_open else {}))
 
 
 def make_run(**changes):
@@ -48,7 +48,7 @@ def make_run(**changes):
         start=to_datetime(START),
         equity=series("equity", [1100, 1045, 1050]),
         trades=trades([100, -55, 5], last_open=True),
-        decisions=Logbook().decisions_frame(),
+        decisions=decisions_frame([]),
         funnel={"asked": 1234, "warming_up": 2, "traded": 3},
         time_in_position_pct=75.0,
         coverage_pct=100.0,

@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
 
 LONG, SHORT = 1, -1
 SIDE_NAMES = {LONG: "long", SHORT: "short"}
@@ -93,3 +97,31 @@ class Account:
         last.proceeds -= self.cash
         self.cash = 0.0
         self.wiped_out = True
+
+
+def trade_columns(trades: Sequence[Trade], closing: Mapping[str, Fill]) -> dict[str, Any]:
+    """The standard columns of a run's trades. `closing` is what closing each open one would fetch."""
+    rows = [(t.entry_price, t.quantity, t.stake, t.pnl(), t.costs, t.exit_value) for t in trades]
+    entry_price, quantity, stake, pnl, costs, exit_value = np.array(rows, dtype=np.float64).reshape(-1, 6).T
+    exit_price = exit_value / quantity
+    for row, trade in enumerate(trades):
+        if trade.exit_time is None:
+            fill = closing[trade.symbol]
+            pnl[row] = trade.pnl(fill.cash)
+            costs[row] += fill.costs
+            exit_value[row] += fill.price * fill.quantity
+            exit_price[row] = np.nan
+    return {
+        "symbol": [trade.symbol for trade in trades],
+        "side": [SIDE_NAMES[trade.side] for trade in trades],
+        "entry_time": np.array([trade.entry_time for trade in trades], dtype=np.int64),
+        "entry_price": entry_price,
+        "exit_time": [trade.exit_time for trade in trades],
+        "exit_price": exit_price,
+        "pnl": pnl,
+        "reason": [trade.reason for trade in trades],
+        "quantity": quantity,
+        "stake_usd": stake,
+        "costs_usd": costs,
+        "turnover_usd": entry_price * quantity + exit_value,
+    }

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-import polars as pl
-
 from edgeproof.execution import events
 from edgeproof.execution.account import SIDE_NAMES, Trade
-from edgeproof.market.clock import time_column, to_datetime
+from edgeproof.market.clock import to_datetime
 
 
 @dataclass(slots=True)
@@ -44,8 +43,6 @@ class Logbook:
         if self.listening:
             self.tell(events.Closed, time, trade.symbol, trade.exit_price, trade.pnl(), trade.reason)
 
-    def decisions_frame(self) -> pl.DataFrame:
-        times, *texts = list(zip(*self.decisions, strict=True)) or [()] * 5
-        names = ("symbol", "action", "reason", "detail")
-        columns = [pl.Series(name, values, pl.String) for name, values in zip(names, texts, strict=True)]
-        return pl.DataFrame([time_column("time", times), *columns])
+    def funnel_with(self, keys: Iterable[str]) -> dict[str, int]:
+        """The counts of these keys, then those of any others that are not zero."""
+        return dict.fromkeys(keys, 0) | {key: count for key, count in self.funnel.items() if count}

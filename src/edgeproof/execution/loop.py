@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Protocol
 
 from edgeproof.execution.account import Account
 from edgeproof.execution.events import Done, Event, Progress
 from edgeproof.execution.logbook import Logbook
 from edgeproof.market.clock import Times, iso, to_datetime
+from edgeproof.results.builder import with_warnings
 from edgeproof.results.run import Run
 
 Listener = Callable[[Event], object]
@@ -71,8 +71,7 @@ class Loop:
             if self._run:
                 return self._run
             run = self._finish(self._replay.record(self._now, complete=False))
-            warning = f"This run is unfinished: it ends at {iso(run.end)}."
-            return replace(run, warnings=(warning, *run.warnings))
+            return with_warnings(run, f"This run is unfinished: it ends at {iso(run.end)}.")
 
     def run(self, on_progress: Callable[[float], object] | None = None) -> Run:
         try:

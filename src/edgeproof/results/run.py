@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 from typing import Any
 
-import numpy as np
 import polars as pl
 
-from edgeproof.execution.account import SIDE_NAMES, Account, Fill, Trade
-from edgeproof.market.clock import Floats, time_column, times_of, to_datetime
+from edgeproof.market.clock import times_of, to_datetime
 from edgeproof.results import performance
 
 FEW_TRADES = 30
@@ -62,7 +60,7 @@ class Run:
     cash: float
     start: datetime
     equity: pl.DataFrame  # time, equity: every step, stamped when it was known
-    trades: pl.DataFrame
+    trades: pl.DataFrame  # its columns are declared in `schema`
     decisions: pl.DataFrame  # time, symbol, action, reason, detail
     funnel: Mapping[str, int]
     time_in_position_pct: float
@@ -113,70 +111,3 @@ class Run:
             f"<Run {self.strategy}: {self.return_pct:+.2f}%, drawdown {self.max_drawdown_pct:.2f}%, "
             f"{len(self.trades):,} trades{', simulated data' if self.simulated else ''}>"
         )
-
-
-def trades_frame(trades: Sequence[Trade], closing: Mapping[str, Fill]) -> pl.DataFrame:
-    """The columns that every kind's trades have. `closing` is what closing each open one would fetch."""
-
-    def numbers(values: list[float]) -> Floats:
-        return np.array(values, dtype=np.float64)
-
-    stake = numbers([trade.stake for trade in trades])
-    pnl = numbers([trade.pnl() for trade in trades])
-    costs = numbers([trade.costs for trade in trades])
-    exit_value = numbers([trade.exit_value for trade in trades])
-    quantity = numbers([trade.quantity for trade in trades])
-    entry_price = numbers([trade.entry_price for trade in trades])
-    exit_price = exit_value / quantity
-    for row, trade in enumerate(trades):
-        if trade.exit_time is None:
-            fill = closing[trade.symbol]
-            pnl[row] = trade.pnl(fill.cash)
-            costs[row] += fill.costs
-            exit_value[row] += fill.price * fill.quantity
-            exit_price[row] = np.nan
-    return pl.DataFrame(
-        [
-            pl.Series("symbol", [trade.symbol for trade in trades], pl.String),
-            pl.Series("side", [SIDE_NAMES[trade.side] for trade in trades], pl.String),
-            time_column("entry_time", [trade.entry_time for trade in trades]),
-            pl.Series("entry_price", entry_price),
-            time_column("exit_time", [trade.exit_time for trade in trades]),
-            pl.Series("exit_price", exit_price, nan_to_null=True),
-            pl.Series("pnl", pnl),
-            pl.Series("return_pct", 100 * pnl / stake),
-            pl.Series("reason", [trade.reason for trade in trades], pl.String),
-            pl.Series("quantity", quantity),
-            pl.Series("stake_usd", stake),
-            pl.Series("costs_usd", costs),
-            pl.Series("turnover_usd", entry_price * quantity + exit_value),
-        ]
-    )
-
-
-def stale_fills_warning(count: int, haircut: str) -> str:
-    return (
-        f"Stale fills: {count:,}. These tokens had vanished from the data, and were sold at their last price, "
-        f"less {haircut}. Such tokens have often collapsed, so try a higher stale_haircut_pct."
-    )
-
-
-def common_warnings(account: Account, trades: pl.DataFrame, coverage_pct: float) -> list[str]:
-    warnings = []
-    if account.wiped_out:
-        warnings.append("The account was wiped out, which ended the run. Its loss is cut off at zero equity.")
-    if coverage_pct < 99:
-        warnings.append(f"Only {coverage_pct:.1f}% of the expected steps have data. Nothing happens in the gaps.")
-    closed = len(account.trades) - len(account.positions)
-    if not account.trades:
-        warnings.append("There were no trades. The funnel shows why.")
-    elif closed < FEW_TRADES:
-        warnings.append(f"Closed trades: {closed}. With under {FEW_TRADES}, luck can explain almost any result.")
-    if closed and account.positions:
-        pnl, is_open = trades["pnl"].to_numpy(), trades["exit_time"].is_null().to_numpy()
-        if (loss := -pnl[is_open].sum()) > max(abs(pnl[~is_open].sum()) / 2, 0.02 * trades["stake_usd"][-1]):
-            warnings.append(
-                f"Open trades are losing ${loss:,.2f}. The return counts that, but win rate, expectancy and "
-                "profit factor count closed trades only, so they flatter this run."
-            )
-    return warnings

@@ -17,6 +17,7 @@ from pydantic import BaseModel
 from edgeproof.llm.bill import bill, bill_warnings
 from edgeproof.llm.calls import Call, Message, ModelFailure
 from edgeproof.market.clock import iso, times_of, to_datetime
+from edgeproof.results.builder import with_warnings
 from edgeproof.results.run import Run
 
 if TYPE_CHECKING:
@@ -88,7 +89,7 @@ class Advisor:
 
     def added_to(self, run: Run) -> Run:
         if self.read_blind_clock:
-            run = replace(run, warnings=(_STOPPED_CLOCK, *run.warnings))
+            run = with_warnings(run, _STOPPED_CLOCK)
         if not (calls := self.calls):
             return run
         figures = bill(calls)

@@ -16,6 +16,7 @@ from edgeproof.execution.forward import Resumable
 from edgeproof.execution.logbook import Logbook
 from edgeproof.execution.settings import Settings
 from edgeproof.market.clock import Moment, Period, iso
+from edgeproof.results.builder import with_warnings
 from edgeproof.results.run import Run
 from edgeproof.strategies.advisor import Advisor
 
@@ -76,7 +77,7 @@ class Setup:
         """A kind's record, with what the model and the entry gate add to it."""
         if self.entry_gate:
             recipe = replace(run.recipe, settings={**run.recipe.settings, **getattr(self.entry_gate, "terms", {})})
-            run = replace(run, warnings=(*self.entry_gate.warnings(), *run.warnings), recipe=recipe)
+            run = with_warnings(replace(run, recipe=recipe), *self.entry_gate.warnings())
         return self.advisor.added_to(run) if self.advisor else run
 
     def settings_used(self, names: Iterable[str], start: int, end: int) -> dict[str, Any]:

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 import numpy as np
-import polars as pl
 
-from edgeproof.market.clock import HOUR, Floats, Times, time_column
+from edgeproof.market.clock import HOUR, Floats, Times
 from edgeproof.market.history.hourly import DOLLAR, POINT_LIFETIME, YEAR_HOURS
+from edgeproof.results.builder import equity_frame
 from edgeproof.results.run import Benchmark
 from edgeproof.strategies.engines.costs import Costs
 from edgeproof.strategies.engines.data import EngineData
@@ -35,7 +35,7 @@ def benchmark(trader: EngineTrader, stage: EngineData, times: Times, cash: float
         listed = [coin for coin, columns in markets.items() if columns.time[0] <= stage.first <= columns.time[-1]]
         shares = dict(engine.named_coins() or equal_shares(listed))
         name, growth = "Buy and hold", _holding(stage, shares, stage.first, times, book.costs)
-    return Benchmark(name, pl.DataFrame([time_column("time", times), pl.Series("equity", cash * growth)]))
+    return Benchmark(name, equity_frame(times, cash * growth))
 
 
 def _holding(stage: EngineData, shares: Mapping[str, float], since: int, times: Times, costs: Costs) -> Floats:

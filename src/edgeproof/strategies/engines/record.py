@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from edgeproof.execution.account import SHORT
-from edgeproof.market.clock import HOUR, Floats, Times, time_column, to_datetime
+from edgeproof.execution.account import SHORT, trade_columns
+from edgeproof.market.clock import HOUR, Floats, Times, time_column
 from edgeproof.market.history.hourly import YEAR_HOURS
-from edgeproof.results.run import Plot, Recipe, Run, common_warnings, trades_frame
+from edgeproof.results.builder import build_run
+from edgeproof.results.run import Plot, Recipe, Run
 from edgeproof.strategies.engines.benchmarks import benchmark
 from edgeproof.strategies.engines.book import Book
 from edgeproof.strategies.engines.data import EngineData
@@ -34,43 +35,45 @@ def record_run(
 ) -> Run:
     book, cash = trader.book, recipe.settings["cash"]
     times = stage.first + HOUR * np.arange(1, len(hours) + 1, dtype=np.int64)
-    time, now = time_column("time", times), stage.first + HOUR * len(hours)
+    now = stage.first + HOUR * len(hours)
     equity = np.array([hour.cash + sum(hour.values.values()) for hour in hours], dtype=np.float64)
     closing = {symbol: book.closing(holding) for symbol, holding in book.holdings.items()}
-    trades = trades_frame(book.account.trades, closing).hstack(_own_columns(book))
+    trades = trade_columns(book.account.trades, closing) | _own_columns(book)
 
     expected = ((stage.end if complete and not book.account.wiped_out else now) - stage.start) // HOUR
     coverage_pct = min(100 * int(stage.has_data[: len(hours)].sum()) / expected, 100.0) if expected > 0 else 100.0
     parts = {f"{part}_pct": 100 * float(trades[f"{part}_pnl"].sum()) / cash for part in PARTS}
-    return Run(
+    return build_run(
         strategy=trader.name,
         kind=kind,
+        recipe=recipe,
         cash=cash,
-        start=to_datetime(stage.first),
-        equity=pl.DataFrame([time, pl.Series("equity", equity)]),
+        start=stage.first,
+        times=times,
+        equity=equity,
         trades=trades,
-        decisions=book.logbook.decisions_frame(),
-        funnel={**dict.fromkeys(FUNNEL, 0), **{key: count for key, count in book.logbook.funnel.items() if count}},
-        time_in_position_pct=100 * sum(bool(hour.values) for hour in hours) / max(len(hours), 1),
         coverage_pct=coverage_pct,
-        warnings=(*common_warnings(book.account, trades, coverage_pct), *engine_warnings(trader, stage, now)),
         simulated=stage.history.simulated,
         complete=complete,
-        recipe=recipe,
+        wiped_out=book.account.wiped_out,
+        decisions=book.logbook.decisions,
+        funnel=book.logbook.funnel_with(FUNNEL),
+        time_in_position_pct=100 * sum(bool(hour.values) for hour in hours) / max(len(hours), 1),
+        warnings=engine_warnings(trader, stage, now),
         figures={"return_parts": parts, **_haircut(book, times, equity, cash)},
-        plots={"holdings_usd": _holdings(time, hours)},
+        plots={"holdings_usd": _holdings(time_column("time", times), hours)},
         benchmark=benchmark(trader, stage, times, cash),
     )
 
 
-def _own_columns(book: Book) -> list[pl.Series]:
+def _own_columns(book: Book) -> dict[str, Any]:
     """Each trade's PnL in parts. An open one includes what closing it would cost."""
     rows = []
     for holding in book.all_holdings:
         fees, gas = book.exit_costs(holding) if holding.trade.exit_time is None else (0.0, 0.0)
         rows.append({**holding.parts, "fees": holding.parts["fees"] - fees, "gas": holding.parts["gas"] - gas})
-    kinds = pl.Series("holding", [holding.kind for holding in book.all_holdings], pl.String)
-    return [kinds, *(pl.Series(f"{part}_pnl", [row[part] for row in rows], pl.Float64) for part in PARTS)]
+    parts = {f"{part}_pnl": pl.Series([row[part] for row in rows], dtype=pl.Float64) for part in PARTS}
+    return {"holding": [holding.kind for holding in book.all_holdings], **parts}
 
 
 def _holdings(time: pl.Series, hours: Sequence[Hour]) -> Plot:

@@ -5,19 +5,21 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from edgeproof.execution.account import LONG
+from edgeproof.execution.account import LONG, trade_columns
 from edgeproof.execution.exchange import Exchange
 from edgeproof.execution.exits import Exits, tenths_reached
 from edgeproof.execution.logbook import Logbook
 from edgeproof.market.candles.series import CandleColumns
 from edgeproof.market.candles.view import CandleSeries
-from edgeproof.market.clock import Floats, Times, time_column, times_of, to_datetime
+from edgeproof.market.clock import Floats, Times, time_column
+from edgeproof.results.builder import build_run, equity_frame
 from edgeproof.results.performance import share_invested_pct
-from edgeproof.results.run import Benchmark, Recipe, Run, RunTable, common_warnings, trades_frame
+from edgeproof.results.run import Benchmark, Recipe, Run, RunTable
 from edgeproof.strategies.signals.trader import SignalTrader
 from edgeproof.strategies.signals.warnings import signal_warnings
 
@@ -60,19 +62,15 @@ def record_run(
     traded = {symbol: columns for symbol, columns in traded.items() if len(columns)}
     times, closes = _on_one_clock(traded)
     start = max(stage.start, int(times[0]) - interval) if len(times) else stage.start
-    time = time_column("time", times)
 
     closing = {
         symbol: broker.exchange.closing(trade, float(known[symbol].close[-1]), trade.held)
         for symbol, trade in account.positions.items()
     }
-    trades = trades_frame(account.trades, closing)
+    trades = trade_columns(account.trades, closing)
     exit_times = np.array([now if trade.exit_time is None else trade.exit_time for trade in account.trades], np.int64)
     details, partial_levels = _details(trades, broker.all_exits, known, exit_times)
-    funnel = {
-        **dict.fromkeys(FUNNEL, 0),
-        **{key: count for key, count in broker.logbook.funnel.items() if count},
-    }
+    funnel = broker.logbook.funnel_with(FUNNEL)
     if broker.orders:
         funnel["pending"] = len(broker.orders)
 
@@ -80,27 +78,27 @@ def record_run(
     until = stage.end if complete and not account.wiped_out else now
     expected = ((until - start) // interval + (start - stage.start) // interval) * len(stage.markets)
     coverage_pct = min(100.0, 100 * sum(map(len, traded.values())) / expected) if expected > 0 else 100.0
-    ambiguous = int(details["ambiguous"].sum())
-    return Run(
+    return build_run(
         strategy=trader.playbook.name,
         kind=trader.playbook.kind,
+        recipe=recipe,
         cash=cash,
-        start=to_datetime(start),
-        equity=pl.DataFrame([time, pl.Series("equity", _equity(times, closes, holdings))]),
-        trades=trades.hstack(details),
-        decisions=broker.logbook.decisions_frame(),
-        funnel=funnel,
-        time_in_position_pct=share_invested_pct(times_of(trades["entry_time"]), held_until, now - start),
+        start=start,
+        times=times,
+        equity=_equity(times, closes, holdings),
+        trades=trades | details,
         coverage_pct=coverage_pct,
+        simulated=any(columns.simulated for columns in stage.markets.values()),
+        complete=complete,
+        wiped_out=account.wiped_out,
+        decisions=broker.logbook.decisions,
+        funnel=funnel,
+        time_in_position_pct=share_invested_pct(trades["entry_time"], held_until, now - start),
         warnings=(
-            *common_warnings(account, trades, coverage_pct),
             *signal_warnings(trader, known, start, now),
             *(note for columns in stage.markets.values() for note in columns.notes),
         ),
-        simulated=any(columns.simulated for columns in stage.markets.values()),
-        complete=complete,
-        recipe=recipe,
-        figures={"ambiguous_exits": ambiguous},
+        figures={"ambiguous_exits": sum(details["ambiguous"])},
         tables={"rejections": _rejections(broker.logbook), "partial_levels": partial_levels},
         benchmark=_buy_and_hold(cash, len(stage.markets), traded, times, closes, broker.exchange),
         prices={
@@ -138,17 +136,17 @@ def _equity(times: Times, closes: Mapping[str, Floats], holdings: Sequence[Holdi
 
 
 def _details(
-    trades: pl.DataFrame, all_exits: Sequence[Exits], known: Mapping[str, CandleColumns], exit_times: Times
-) -> tuple[pl.DataFrame, RunTable]:
+    trades: Mapping[str, Any], all_exits: Sequence[Exits], known: Mapping[str, CandleColumns], exit_times: Times
+) -> tuple[dict[str, Any], RunTable]:
     """A signal trade's own columns, and the table of how far trades went."""
     rows = [(exits.side, exits.target, exits.first_stop, exits.best, exits.worst) for exits in all_exits]
     side, target, stop, best, worst = np.array(rows, dtype=np.float64).reshape(-1, 5).T
-    entry, entry_times = trades["entry_price"].to_numpy(), times_of(trades["entry_time"])
+    entry, entry_times, symbols = trades["entry_price"], trades["entry_time"], np.array(trades["symbol"], dtype=object)
 
     # The trader saw the entry and exit candles. It may have skipped those between.
     highest, lowest = np.maximum(best, worst), np.minimum(best, worst)
     for symbol, columns in known.items():
-        own = np.flatnonzero((trades["symbol"] == symbol).to_numpy())
+        own = np.flatnonzero(symbols == symbol)
         first = np.searchsorted(columns.time, entry_times[own], side="right")
         last = np.searchsorted(columns.time, exit_times[own])
         spans = first < last
@@ -159,25 +157,23 @@ def _details(
             lowest[own] = np.minimum(lowest[own], np.minimum.reduceat(columns.low[:end], edges)[::2])
     best, worst = np.where(side == LONG, highest, lowest), np.where(side == LONG, lowest, highest)
 
-    details = pl.DataFrame(
-        [
-            time_column("signal_time", [exits.signal_time for exits in all_exits]),
-            pl.Series("stop_loss_price", stop),
-            pl.Series("take_profit_price", target),
-            pl.Series("best_pct", 100 * side * (best / entry - 1)),
-            pl.Series("worst_pct", 100 * side * (worst / entry - 1)),
-            pl.Series("ambiguous", [exits.ambiguous for exits in all_exits], pl.Boolean),
-            pl.Series("note", [exits.note or None for exits in all_exits], pl.String),
-            pl.Series("features", [exits.features for exits in all_exits], pl.String),
-        ]
-    )
+    details = {
+        "signal_time": [exits.signal_time for exits in all_exits],
+        "stop_loss_price": stop,
+        "take_profit_price": target,
+        "best_pct": 100 * side * (best / entry - 1),
+        "worst_pct": 100 * side * (worst / entry - 1),
+        "ambiguous": [exits.ambiguous for exits in all_exits],
+        "note": [exits.note or None for exits in all_exits],
+        "features": [exits.features for exits in all_exits],
+    }
     with np.errstate(divide="ignore", invalid="ignore"):
         tenths = np.arange(1, 10)[:, None]
         ahead, behind = (
             tenths_reached(entry, target, best) >= tenths,
             tenths_reached(entry, stop, worst) >= tenths,
         )
-    pnl, closed = trades["pnl"].to_numpy(), trades["exit_time"].is_not_null().to_numpy()
+    pnl, closed = trades["pnl"], ~np.isnan(trades["exit_price"])
     levels = {
         "level_pct": 10 * tenths.ravel(),
         "reached_toward_target": ahead.sum(axis=1),
@@ -223,4 +219,4 @@ def _buy_and_hold(
     for symbol, columns in traded.items():
         growth = kept * closes[symbol][rows] / columns.open[0]
         equity += np.where(times[rows] > columns.time[0], cash / symbols * (growth - 1), 0)
-    return Benchmark("Buy and hold", pl.DataFrame([time_column("time", times[rows]), pl.Series("equity", equity)]))
+    return Benchmark("Buy and hold", equity_frame(times[rows], equity))

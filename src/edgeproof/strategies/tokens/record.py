@@ -6,16 +6,19 @@ import json
 from bisect import bisect_left
 from collections.abc import Mapping
 from math import isnan
+from typing import Any
 
 import numpy as np
 import polars as pl
 
+from edgeproof.execution.account import trade_columns
 from edgeproof.execution.pool import UNKNOWN_FEE_BPS, UNKNOWN_IMPACT
-from edgeproof.market.clock import Floats, iso, time_column, times_of, to_datetime
+from edgeproof.market.clock import Floats, iso, time_column
 from edgeproof.market.snapshots.files import COST_FIELDS
 from edgeproof.market.snapshots.series import Mask, Snapshots
-from edgeproof.results.performance import share_invested_pct
-from edgeproof.results.run import Plot, Recipe, Run, RunTable, common_warnings, stale_fills_warning, trades_frame
+from edgeproof.results.builder import build_run, with_warnings
+from edgeproof.results.run import Plot, Recipe, Run, RunTable
+from edgeproof.results.warnings import stale_fills_warning
 from edgeproof.strategies.base import Setup
 from edgeproof.strategies.tokens import vault
 from edgeproof.strategies.tokens.quality import signal_quality
@@ -36,7 +39,7 @@ def record_run(trader: TokenTrader, snapshots: Snapshots, setup: Setup, equity: 
     start = int(snapshots.times[0])
     now = int(snapshots.times[steps - 1]) if steps else start
     until = snapshots.end if complete and steps == len(snapshots.times) else now + 1
-    time = time_column("time", snapshots.times[:steps])
+    times = snapshots.times[:steps]
 
     masks = {column: rule.passes(snapshots.rows, column) for column, rule in rules.filters.items()}
     funnel, passing = _funnel(snapshots, masks, steps, trader.logbook.funnel)
@@ -50,11 +53,8 @@ def record_run(trader: TokenTrader, snapshots: Snapshots, setup: Setup, equity: 
     cap_bps = settings.step_cap_bps or vault.USUAL_CAP_BPS
     capped = vault.capped(equity, cash, cap_bps)
     views = {"capped": capped, "carried": vault.carried(equity, cash, cap_bps)}
-    warnings = [
-        *common_warnings(account, trades, coverage_pct),
-        *coverage_warnings,
-        *_warnings(trader, snapshots, trades),
-    ]
+    stale_fills = sum(trades["stale_fill"])
+    warnings = [*coverage_warnings, *_warnings(trader, snapshots, stale_fills)]
     if (vanished := quality["stale_exits_pct"] or 0) > 5:
         warnings.append(
             f"In signal quality, {vanished:.0f}% of the passing tokens vanished within the hour. "
@@ -62,49 +62,50 @@ def record_run(trader: TokenTrader, snapshots: Snapshots, setup: Setup, equity: 
         )
     if settings.step_cap_bps:
         views["true"] = equity
-        warnings.insert(
-            0,
-            f"Equity is booked with each step capped at {cap_bps:g} bps, so it is not what the vault holds, "
-            "and the trades do not add up to it. Read the true return too.",
-        )
     counts = {"Tokens": snapshots.per_step(snapshots.rows.active), "Passing the filters": snapshots.per_step(passing)}
-    return Run(
+    run = build_run(
         strategy=trader.name,
         kind="token_filter",
-        cash=cash,
-        start=to_datetime(start),
-        equity=pl.DataFrame([time, pl.Series("equity", capped if settings.step_cap_bps else equity)]),
-        trades=trades,
-        decisions=trader.logbook.decisions_frame(),
-        funnel=funnel,
-        time_in_position_pct=share_invested_pct(
-            times_of(trades["entry_time"]), times_of(trades["exit_time"].to_physical().fill_null(now)), now - start
-        ),
-        coverage_pct=coverage_pct,
-        warnings=(*warnings, *snapshots.notes),
-        simulated=snapshots.simulated,
-        complete=complete,
         recipe=Recipe(
             rules.model_dump(exclude_none=True),
             setup.settings_used(("gas_usd", "write_off_hours", "step_cap_bps"), snapshots.start, snapshots.end),
             None,
             {"snapshots": snapshots.fingerprint},
         ),
+        cash=cash,
+        start=start,
+        times=times,
+        equity=capped if settings.step_cap_bps else equity,
+        trades=trades,
+        coverage_pct=coverage_pct,
+        simulated=snapshots.simulated,
+        complete=complete,
+        wiped_out=account.wiped_out,
+        decisions=trader.logbook.decisions,
+        funnel=funnel,
+        warnings=(*warnings, *snapshots.notes),
         figures={
             **{
                 f"{view}_return_pct": 100 * (float(curve[-1]) / cash - 1) if steps else 0.0
                 for view, curve in views.items()
             },
-            "stale_fills": int(trades["stale_fill"].sum()),
+            "stale_fills": stale_fills,
             "bad_rows": snapshots.bad_rows,
             "signal_quality": quality,
         },
         tables={"each_filter": filter_parts, "field_coverage": field_coverage},
         plots={
             "tokens_in_each_snapshot": Plot(
-                pl.DataFrame([time, *(pl.Series(label, values[:steps]) for label, values in counts.items())])
+                pl.DataFrame({"time": time_column("time", times), **{label: counts[label][:steps] for label in counts}})
             )
         },
+    )
+    if not settings.step_cap_bps:
+        return run
+    return with_warnings(
+        run,
+        f"Equity is booked with each step capped at {cap_bps:g} bps, so it is not what the vault holds, "
+        "and the trades do not add up to it. Read the true return too.",
     )
 
 
@@ -136,25 +137,21 @@ def ticker_of(snapshots: Snapshots, time: int, token: str) -> str | None:
     return ticker
 
 
-def _trades(trader: TokenTrader, snapshots: Snapshots, gas: float) -> pl.DataFrame:
-    held, trades = trader.holding, trader.account.trades
-    pairs = list(zip(trader.holdings, trades, strict=True))
-    sold = [trade.reason not in ("open", "written_off") for trade in trades]
-    own = [
-        pl.Series("ticker", [ticker_of(snapshots, trade.entry_time, trade.symbol) for trade in trades], pl.String),
-        time_column("signal_time", [trade.entry_time for trade in trades]),
-        pl.Series("quoted_entry_price", [holding.quote for holding, _ in pairs], pl.Float64),
-        pl.Series(
-            "quoted_exit_price",
-            [h.pool.price if ok else None for (h, _), ok in zip(pairs, sold, strict=True)],
-            pl.Float64,
-        ),
-        pl.Series("rank", [holding.rank for holding, _ in pairs], pl.Int64),
-        pl.Series("round_trip_cost_pct", [holding.round_trip_pct for holding, _ in pairs], pl.Float64),
-        pl.Series("stale_fill", [h.stale and ok for (h, _), ok in zip(pairs, sold, strict=True)], pl.Boolean),
-        pl.Series("features", [json.dumps(holding.features) for holding, _ in pairs], pl.String),
+def _trades(trader: TokenTrader, snapshots: Snapshots, gas: float) -> dict[str, Any]:
+    held, holdings, trades = trader.holding, trader.holdings, trader.account.trades
+    pairs = [
+        (holding, trade.reason not in ("open", "written_off")) for holding, trade in zip(holdings, trades, strict=True)
     ]
-    return trades_frame(trades, {held.token: trader.closing(held, gas)} if held else {}).hstack(own)
+    return trade_columns(trades, {held.token: trader.closing(held, gas)} if held else {}) | {
+        "ticker": [ticker_of(snapshots, trade.entry_time, trade.symbol) for trade in trades],
+        "signal_time": [trade.entry_time for trade in trades],
+        "quoted_entry_price": [holding.quote for holding in holdings],
+        "quoted_exit_price": [holding.pool.price if sold else None for holding, sold in pairs],
+        "rank": [holding.rank for holding in holdings],
+        "round_trip_cost_pct": [holding.round_trip_pct for holding in holdings],
+        "stale_fill": [holding.stale and sold for holding, sold in pairs],
+        "features": [json.dumps(holding.features) for holding in holdings],
+    }
 
 
 def _field_coverage(snapshots: Snapshots, names: list[str], steps: int, until: int) -> tuple[RunTable, list[str]]:
@@ -174,16 +171,16 @@ def _field_coverage(snapshots: Snapshots, names: list[str], steps: int, until: i
     ), warnings
 
 
-def _warnings(trader: TokenTrader, snapshots: Snapshots, trades: pl.DataFrame) -> list[str]:
+def _warnings(trader: TokenTrader, snapshots: Snapshots, stale_fills: int) -> list[str]:
     warnings = []
-    if stale := int(trades["stale_fill"].sum()):
-        warnings.append(stale_fills_warning(stale, f"{trader.rules.stale_haircut_pct:g}%"))
+    if stale_fills:
+        warnings.append(stale_fills_warning(stale_fills, f"{trader.rules.stale_haircut_pct:g}%"))
     for at, name in enumerate(COST_FIELDS):
         # The sale counts too: a drained pool often reports no depth, and then seems to pay in full.
         unknown = sum(h.features[name] is None or (h.tradable and isnan(h.pool[at])) for h in trader.holdings)
         if unknown:
             warnings.append(
-                f"{name} was unknown at the purchase or sale in {unknown:,} of {len(trades):,} trades. "
+                f"{name} was unknown at the purchase or sale in {unknown:,} of {len(trader.holdings):,} trades. "
                 f"Those fills assume {_ASSUMED[name]}."
             )
     if trader.holding and not trader.holding.tradable:

@@ -7,16 +7,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import polars as pl
-
 from edgeproof.agents.live.paper.stepper import Saved, Step
 from edgeproof.agents.store import Agent, AgentStore, definition_of, to_text
-from edgeproof.execution.account import Account, Trade
+from edgeproof.execution.account import Trade, trade_columns
 from edgeproof.execution.forward import dump, load
-from edgeproof.execution.logbook import Logbook
 from edgeproof.execution.settings import Settings
-from edgeproof.market.clock import iso, time_column, to_datetime
-from edgeproof.results.run import Recipe, Run, common_warnings, stale_fills_warning, trades_frame
+from edgeproof.market.clock import iso
+from edgeproof.results.builder import build_run, with_warnings
+from edgeproof.results.run import Recipe, Run
+from edgeproof.results.warnings import stale_fills_warning
 from edgeproof.strategies.base import Definition
 
 OWN = ""  # the name of an agent's own account, beside those of its shadows
@@ -132,25 +131,26 @@ def paper_run(store: AgentStore, agent: str, name: str = OWN) -> Run | None:
         decisions = store.db.all("SELECT time, symbol, action, reason, detail FROM decisions WHERE book = ?", book.id)
         notes = troubles(store, book)
     times, equity, invested = zip(*steps, strict=True)
-    saved, frame = book.saved, trades_frame(trades, book.saved.closing)
+    saved = book.saved
     coverage_pct = min(100.0, 100 * len(times) / (round((times[-1] - times[0]) / (book.spacing or 1)) + 1))
-    account = Account(saved.cash, saved.positions, trades, wiped_out=saved.wiped_out)
     notes += [f"The last step, after {iso(times[-1])}, failed: {book.error}"] * bool(book.error)
     notes += ["This record includes replayed data, so it is partly or wholly a backtest."] * bool(book.replayed)
-    return Run(
+    run = build_run(
         strategy=f"{owner.name} {name}".strip(),
         kind=owner.kind,
+        recipe=Recipe((book.definition or owner.definition).rules, book.settings, None, {}),
         cash=book.settings["cash"],
-        start=to_datetime(min(times[0], trades[0].entry_time) if trades else times[0]),
-        equity=pl.DataFrame([time_column("time", times), pl.Series("equity", equity, pl.Float64)]),
-        trades=frame,
-        decisions=Logbook(decisions=list(map(tuple, decisions))).decisions_frame(),
+        start=min(times[0], trades[0].entry_time) if trades else times[0],
+        times=times,
+        equity=equity,
+        trades=trade_columns(trades, saved.closing),
+        coverage_pct=coverage_pct,
+        simulated=book.simulated,
+        wiped_out=saved.wiped_out,
+        decisions=decisions,
         funnel=saved.funnel,
         time_in_position_pct=100 * sum(invested) / len(invested),
-        coverage_pct=coverage_pct,
-        warnings=(*notes, *common_warnings(account, frame, coverage_pct), _ASSUMPTIONS),
-        simulated=book.simulated,
-        complete=True,
-        recipe=Recipe((book.definition or owner.definition).rules, book.settings, None, {}),
+        warnings=[_ASSUMPTIONS],
         figures={"stale_fills": saved.stale_fills} if owner.kind == "token_filter" else {},
     )
+    return with_warnings(run, *notes)
