@@ -15,7 +15,8 @@ from edgeproof.market.candles.files import read_markets
 from edgeproof.market.candles.series import CandleColumns
 from edgeproof.market.candles.store import CandleStore
 from edgeproof.market.clock import HOUR, MINUTE, MONTH, parse_time
-from edgeproof.storage.atomic import file_lock, write_parquet
+from edgeproof.storage.atomic import write_parquet
+from edgeproof.storage.locks import file_lock
 
 START = parse_time("2024-03-15", "")
 store = CandleStore("store")
@@ -111,7 +112,7 @@ def test_a_writer_killed_midway_leaves_the_store_whole_and_unlocked():
     )
     with subprocess.Popen([sys.executable, "-c", code], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as writer:
         writer.stdout.readline()
-        with pytest.raises(InputError, match="holds this lock"), file_lock(Path("store/.lock"), timeout_seconds=0):
+        with pytest.raises(InputError, match="holds this lock"), file_lock(Path("store/.lock"), wait=False):
             pass
         writer.kill()
     assert len(read_markets("store")["BTC"]) == 2

@@ -12,7 +12,7 @@ from edgeproof.market.clock import DAY, HOUR, MINUTE, SECOND
 from edgeproof.market.history.files import read_history
 from edgeproof.sources.history import refresh_history
 from edgeproof.sources.settings import DownloadSettings
-from edgeproof.storage.atomic import file_lock
+from edgeproof.storage.locks import file_lock
 from tests.sources.market_services import NOW, OPEN, candle, pool, running
 
 

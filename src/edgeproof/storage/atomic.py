@@ -1,17 +1,15 @@
-"""Writes that a kill cannot leave half done, and a lock between processes."""
+"""Writes that a kill cannot leave half done."""
 
 from __future__ import annotations
 
 import errno
 import glob
 import io
-import math
 import os
-import sqlite3
 import time
 import uuid
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import polars as pl
@@ -38,7 +36,7 @@ def write_parquet(frame: pl.DataFrame, path: Path, **metadata: str | int | bool)
 def write_bytes(content: bytes | memoryview, path: Path) -> None:
     """Replaces `path` in one step, and makes its folder if need be."""
     draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.tmp")
-    with _writing(path):
+    with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         _remove_abandoned_drafts(path)
         try:
@@ -51,32 +49,6 @@ def write_bytes(content: bytes | memoryview, path: Path) -> None:
             draft.unlink(missing_ok=True)
 
 
-@contextmanager
-def file_lock(path: Path, *, timeout_seconds: float = math.inf) -> Iterator[None]:
-    """Admits one holder at a time, of any thread or process. `path` is a file kept for this purpose alone."""
-    # SQLite's lock is the standard library's only one that works on every system, and it ends with its process.
-    deadline = time.monotonic() + timeout_seconds
-    with _writing(path):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        db = sqlite3.connect(path, timeout=0.1, isolation_level=None)
-    with closing(db):
-        with _writing(path):
-            while not _acquired(db):
-                if time.monotonic() > deadline:
-                    raise InputError(f"{path}: another edgeproof process holds this lock. Stop it, or wait for it.")
-        yield
-
-
-def _acquired(db: sqlite3.Connection) -> bool:
-    try:
-        db.executescript("pragma journal_mode = off; begin immediate")
-    except sqlite3.OperationalError as error:
-        if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
-            raise
-        return False
-    return True
-
-
 def _remove_abandoned_drafts(path: Path) -> None:
     for draft in path.parent.glob(f".{glob.escape(path.name)}.*.tmp"):
         with suppress(FileNotFoundError):
@@ -85,11 +57,12 @@ def _remove_abandoned_drafts(path: Path) -> None:
 
 
 @contextmanager
-def _writing(path: Path) -> Iterator[None]:
+def writing(path: Path) -> Iterator[None]:
+    """Words a failure to write `path` for the user."""
     try:
         yield
-    except (OSError, sqlite3.Error) as error:
-        if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
             raise InputError(f"{path}: {_FULL}") from None
-        cause = getattr(error, "strerror", None) or error
+        cause = error.strerror or error
         raise InputError(f"{path}: cannot write it ({cause}). Check the folder and its permissions.") from None

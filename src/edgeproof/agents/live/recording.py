@@ -23,7 +23,7 @@ from edgeproof.sources.tokens.lines import LinesSource
 from edgeproof.sources.tokens.recorder import Recorder
 from edgeproof.sources.tokens.settings import RecordSettings
 from edgeproof.sources.tokens.source import TokenSource
-from edgeproof.storage.atomic import file_lock
+from edgeproof.storage.locks import file_lock
 
 SOURCES = ("chain", "gecko", "stdin")
 
@@ -51,7 +51,7 @@ def recorder_for(
     settings, state = settings_of(RecordSettings), workspace.folder / "data" / "recorder"
     with ExitStack() as stack:
         try:
-            stack.enter_context(file_lock(state / "lock", timeout_seconds=0))
+            stack.enter_context(file_lock(state / "lock", wait=False))
         except InputError as error:
             raise InputError(f"Cannot record into {workspace.folder}, which takes one recorder. {error}") from None
         # In order of trust, whatever the order in which they were named.

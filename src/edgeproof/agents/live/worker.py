@@ -23,7 +23,7 @@ from edgeproof.execution.entry_filter import Entry, EntryFilter
 from edgeproof.execution.settings import Settings
 from edgeproof.market.clock import HOUR, MINUTE, SECOND, floor_time, iso, parse_interval, parse_time
 from edgeproof.market.snapshots.series import USUAL_SPACING
-from edgeproof.storage.atomic import file_lock
+from edgeproof.storage.locks import file_lock
 from edgeproof.strategies.base import Strategy
 
 HEARTBEAT = 5 * MINUTE
@@ -232,7 +232,7 @@ def open_worker(
 ) -> Iterator[Worker]:
     with ExitStack() as stack:
         try:
-            stack.enter_context(file_lock(workspace.folder / "worker.lock", timeout_seconds=0))
+            stack.enter_context(file_lock(workspace.folder / "worker.lock", wait=False))
         except InputError as error:
             if "holds this lock" not in str(error):
                 raise

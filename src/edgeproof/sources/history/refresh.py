@@ -25,7 +25,8 @@ from edgeproof.sources.history.perps import refresh_perps
 from edgeproof.sources.history.pools import refresh_pools
 from edgeproof.sources.history.spot import refresh_spot
 from edgeproof.sources.settings import DownloadSettings
-from edgeproof.storage.atomic import file_lock, write_bytes
+from edgeproof.storage.atomic import write_bytes
+from edgeproof.storage.locks import file_lock
 
 # Each part's download, and the settings whose change makes it stale. The slow one comes last.
 _PARTS: dict[str, tuple[Callable[[Job], None], set[str]]] = {
@@ -111,7 +112,7 @@ def refresh_history(
         if on_progress:
             on_progress((100 * stale.index(part) + done_pct) / len(stale))
 
-    with file_lock(root / ".lock", timeout_seconds=0):
+    with file_lock(root / ".lock", wait=False):
         manifest = _manifest(root)
         for part in stale:
             thorough = part not in checks or checks[part].time // DAY != now // DAY

@@ -1,0 +1,31 @@
+"""A lock between processes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from edgeproof.errors import InputError
+from edgeproof.storage.atomic import writing
+
+
+@contextmanager
+def file_lock(path: Path, *, wait: bool = True) -> Iterator[None]:
+    """Admits one holder at a time, of any thread or process, and ends with its process.
+
+    `path` is a file kept for this purpose alone.
+    """
+    import filelock
+
+    lock = filelock.FileLock(path, thread_local=False)
+    with writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            lock.acquire(blocking=wait)
+        except filelock.Timeout:
+            raise InputError(f"{path}: another edgeproof process holds this lock. Stop it, or wait for it.") from None
+    try:
+        yield
+    finally:
+        lock.release()
