@@ -22,6 +22,7 @@ class Database:
         migrations: SQL scripts, whose statements each end a line with `;`. Append only: the file's `user_version` is
             the number of them that it has had.
         failure: What to tell the user when the file cannot be used, with `{error}` for the cause.
+        create: Without it, an empty database in memory stands in for a missing file.
         durable: Whether a commit waits for the disk. Without that it survives a kill, but not a power cut.
         check_writable: Fail now, and not at the first write, if the file cannot be written.
     """
@@ -32,11 +33,14 @@ class Database:
         migrations: Sequence[str],
         failure: str,
         *,
+        create: bool = True,
         durable: bool = True,
         check_writable: bool = False,
     ) -> None:
         self._path, self._migrations, self._failure = path, migrations, failure
         with self._failures():
+            if path and not create and not path.exists():
+                path = None
             if path:
                 path.parent.mkdir(parents=True, exist_ok=True)
             self._connection = sqlite3.connect(
