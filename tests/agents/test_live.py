@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from edgeproof.agents.agent import FilterTerms
 from edgeproof.agents.live.worker import open_worker
-from edgeproof.agents.store import FilterTerms
 from edgeproof.errors import InputError
 from edgeproof.market.clock import MINUTE, SECOND, iso
 from edgeproof.strategies.loading import load_strategy

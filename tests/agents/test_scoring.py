@@ -2,10 +2,10 @@
 
 import pytest
 
+from edgeproof.agents.agent import FilterTerms
 from edgeproof.agents.live.paper.accounts import paper_run
 from edgeproof.agents.shadows import following as shadows
 from edgeproof.agents.shadows.scoring import shadow_scores
-from edgeproof.agents.store import FilterTerms
 from edgeproof.reports.shadow_view import shadow_section
 from tests.agents.helpers import DATA, add
 from tests.agents.test_shadows import replay, score, shadow, until

@@ -9,6 +9,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import edgeproof as ep
+from edgeproof.agents.agent import FilterTerms, LiveTerms
 from edgeproof.agents.live.background_jobs import BackgroundJobs, run_replay
 from edgeproof.agents.live.feeds import Feeds
 from edgeproof.agents.live.models import Models
@@ -16,7 +17,6 @@ from edgeproof.agents.live.paper.accounts import find_account, paper_run
 from edgeproof.agents.live.worker import open_worker
 from edgeproof.agents.shadows import following as shadows
 from edgeproof.agents.shadows.scoring import shadow_scores
-from edgeproof.agents.store import FilterTerms, LiveTerms
 from edgeproof.agents.workspace import WorkerSettings, Workspace
 from edgeproof.ai_filters.wallets import wallet_evidence
 from edgeproof.market.clock import HOUR

@@ -10,12 +10,13 @@ import polars as pl
 
 import edgeproof as ep
 from edgeproof import cli
+from edgeproof.agents.agent import LiveTerms
 from edgeproof.agents.live.background_jobs import BackgroundJobs
 from edgeproof.agents.live.messages import LOG
 from edgeproof.agents.live.paper.accounts import find_account, paper_run
 from edgeproof.agents.live.parity import parity
 from edgeproof.agents.live.worker import open_worker
-from edgeproof.agents.store import AgentStore, LiveTerms
+from edgeproof.agents.store import AgentStore
 from edgeproof.agents.workspace import WorkerSettings, Workspace
 from edgeproof.market.candles.series import CandleColumns
 from edgeproof.market.candles.store import CandleStore

@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 import edgeproof as ep
+from edgeproof.agents.agent import FilterTerms, LiveTerms
 from edgeproof.agents.documents import agent_document
 from edgeproof.agents.live.paper.accounts import open_account
-from edgeproof.agents.store import FilterTerms, LiveTerms
 from edgeproof.market.candles.series import columns_of
 from edgeproof.market.candles.store import CandleStore
 from edgeproof.market.clock import DAY

@@ -10,9 +10,10 @@ from fastapi.testclient import TestClient
 from typer.testing import CliRunner
 
 import edgeproof as ep
+from edgeproof.agents.agent import FilterTerms
 from edgeproof.agents.live.paper.accounts import find_account, open_account
 from edgeproof.agents.shadows.following import add_shadow
-from edgeproof.agents.store import AgentStore, FilterTerms
+from edgeproof.agents.store import AgentStore
 from edgeproof.agents.workspace import Workspace
 from edgeproof.cli import app
 from edgeproof.cli.options import DEFAULT_HOME

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from edgeproof.agents.store import Agent, AgentStore, to_text
+from edgeproof.agents.agent import Agent
+from edgeproof.agents.store import AgentStore, to_text
 from edgeproof.errors import InputError
 from edgeproof.market.clock import DAY, floor_time, parse_time, times_of
 from edgeproof.market.tables.table import Source

@@ -4,16 +4,13 @@ from __future__ import annotations
 
 import hashlib
 import json
-import re
 import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import BaseModel, Field
-
+from edgeproof.agents.agent import Agent, LiveTerms, check_name
 from edgeproof.agents.database import open_database
 from edgeproof.errors import InputError, unknown_name, validated
 from edgeproof.execution.settings import Settings
@@ -34,42 +31,6 @@ def wall_clock() -> int:
 
 def to_text(value: Any) -> str:
     return json.dumps(json_safe(value))
-
-
-class FilterTerms(BaseModel):
-    """An AI filter, as a pre-trade check or a shadow. Without a model, `gate` or else the local rules answer."""
-
-    model: str | None = None
-    prompt: str | None = None
-    adapter: str | None = None
-    gate: str | None = None
-    min_quality: int = Field(default=4, ge=1, le=5)
-
-
-class LiveTerms(BaseModel):
-    """What the worker needs to run an agent."""
-
-    source: str | None = None  # None is the kind's usual one; for tokens, a recorder that runs elsewhere
-    symbols: tuple[str, ...] = ()
-    interval: str = "1m"
-    model: str | None = None
-    base_url: str | None = None
-    check: FilterTerms | None = None
-    settings: dict[str, Any] = {}  # the cost flags that it was added with
-
-
-@dataclass(frozen=True)
-class Agent:
-    name: str
-    kind: str
-    cash: float
-    policy: Policy
-    locked: tuple[str, ...]
-    history_from: str | None  # backtest, file or worker
-    version: int
-    definition: Definition
-    paused: bool
-    live: LiveTerms
 
 
 class AgentStore:
@@ -118,10 +79,7 @@ class AgentStore:
         locked: Collection[str] = (),
         live: LiveTerms | None = None,
     ) -> Agent:
-        if not re.fullmatch(r"[A-Za-z0-9][\w.-]{0,63}", name, re.ASCII):
-            raise InputError(
-                f"{name!r} cannot name an agent. Use up to 64 letters, digits, dots, dashes or underscores."
-            )
+        check_name(name, "an agent")
         validated(Settings, {"cash": cash}, where=name, what="setting")
         check_locks(strategy, locked)
         definition = strategy.definition()

@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 
+from edgeproof.agents.agent import Agent
 from edgeproof.agents.live.feeds import NO_SOURCE, family_of
 from edgeproof.agents.live.messages import deliver, write_log
 from edgeproof.agents.live.paper.accounts import find_account
@@ -18,7 +19,7 @@ from edgeproof.agents.review.loss_review import NotDueError, require_due, review
 from edgeproof.agents.review.losses import new_losses
 from edgeproof.agents.shadows.following import catch_up, shadow_rows
 from edgeproof.agents.shadows.forward_trials import on_trial, run_trial
-from edgeproof.agents.store import Agent, AgentStore
+from edgeproof.agents.store import AgentStore
 from edgeproof.agents.workspace import WorkerSettings
 from edgeproof.errors import EmptyPeriodError, ServiceError
 from edgeproof.market.candles.store import CandleStore

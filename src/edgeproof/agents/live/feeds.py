@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from edgeproof.agents.store import Agent, LiveTerms
+from edgeproof.agents.agent import Agent, LiveTerms
 from edgeproof.agents.workspace import Workspace
 from edgeproof.ai_filters.judge import Judge
 from edgeproof.errors import EmptyPeriodError, InputError, unknown_name

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import threading
 
-from edgeproof.agents.store import Agent, Clock, FilterTerms
+from edgeproof.agents.agent import Agent, FilterTerms
+from edgeproof.agents.store import Clock
 from edgeproof.agents.workspace import Workspace
 from edgeproof.ai_filters.check import AiFilter
 from edgeproof.llm.model import Model

@@ -11,11 +11,12 @@ from itertools import groupby, zip_longest
 from pathlib import Path
 from typing import Any
 
+from edgeproof.agents.agent import Agent
 from edgeproof.agents.live.feeds import Feeds
 from edgeproof.agents.live.models import Models
 from edgeproof.agents.live.paper.accounts import closed_trades, find_account
 from edgeproof.agents.live.paper.stepper import Saved, Stepper
-from edgeproof.agents.store import Agent, AgentStore
+from edgeproof.agents.store import AgentStore
 from edgeproof.agents.workspace import Workspace
 from edgeproof.errors import EmptyPeriodError, NotEnoughDataError
 from edgeproof.execution.account import Trade

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from edgeproof.agents.agent import Agent
 from edgeproof.agents.live.feeds import NO_SOURCE, Feeds, family_of
 from edgeproof.agents.live.messages import announce, drop_replayed, write_log
 from edgeproof.agents.live.models import Models
@@ -16,7 +17,7 @@ from edgeproof.agents.live.paper.accounts import PaperAccount, find_account, ope
 from edgeproof.agents.live.paper.timing import Stragglers, is_stale, max_delay
 from edgeproof.agents.live.paper.trader import PaperTrader
 from edgeproof.agents.review import proposals
-from edgeproof.agents.store import Agent, AgentStore, Clock, wall_clock
+from edgeproof.agents.store import AgentStore, Clock, wall_clock
 from edgeproof.agents.workspace import Workspace
 from edgeproof.errors import EdgeproofError, EmptyPeriodError, InputError
 from edgeproof.execution.entry_filter import Entry, EntryFilter

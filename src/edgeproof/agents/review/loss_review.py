@@ -6,13 +6,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from edgeproof.agents.agent import Agent
 from edgeproof.agents.history import import_backtest
 from edgeproof.agents.review import proposals
 from edgeproof.agents.review.losses import LossBatch, Outcome, mark_reviewed, new_losses
 from edgeproof.agents.review.model_reviewer import ModelReviewer
 from edgeproof.agents.review.reviewer import Advice, Case, Reviewer, Suggestion
 from edgeproof.agents.review.search import Search
-from edgeproof.agents.store import SYSTEM, Agent, AgentStore, to_text
+from edgeproof.agents.store import SYSTEM, AgentStore, to_text
 from edgeproof.errors import InputError, ServiceError
 from edgeproof.llm.model import Model
 from edgeproof.market.clock import HOUR, iso

@@ -6,7 +6,8 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from edgeproof.agents.store import SYSTEM, Agent, AgentStore, definition_of, to_text
+from edgeproof.agents.agent import Agent
+from edgeproof.agents.store import SYSTEM, AgentStore, definition_of, to_text
 from edgeproof.errors import InputError
 from edgeproof.market.clock import DAY, HOUR, iso
 from edgeproof.strategies.base import Definition

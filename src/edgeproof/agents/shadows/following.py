@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import json
-import re
 from contextlib import closing, suppress
 from typing import Any
 
+from edgeproof.agents.agent import Agent, FilterTerms, LiveTerms, check_name
 from edgeproof.agents.live.feeds import Feeds, checked_terms
 from edgeproof.agents.live.models import Models
 from edgeproof.agents.live.paper.accounts import PaperAccount, find_account, open_account, write_steps
 from edgeproof.agents.live.paper.stepper import Step, Stepper
 from edgeproof.agents.live.paper.timing import max_delay
-from edgeproof.agents.store import Agent, AgentStore, FilterTerms, LiveTerms, definition_of, to_text
+from edgeproof.agents.store import AgentStore, definition_of, to_text
 from edgeproof.ai_filters.judge import Ruling
 from edgeproof.ai_filters.wallets import wallet_evidence
 from edgeproof.errors import EmptyPeriodError, InputError, unknown_name
@@ -26,8 +26,7 @@ _STEPS_PER_TRANSACTION = 500
 
 def add_shadow(store: AgentStore, agent_name: str, name: str, subject: FilterTerms | Strategy, *, by: str) -> None:
     """It follows the agent from its next step on."""
-    if not re.fullmatch(r"[A-Za-z0-9][\w.-]{0,63}", name, re.ASCII):
-        raise InputError(f"{name!r} cannot name a shadow. Use up to 64 letters, digits, dots, dashes or underscores.")
+    check_name(name, "a shadow")
     agent = store.agent(agent_name)
     if isinstance(subject, Strategy):
         if subject.kind != agent.kind:

@@ -8,7 +8,8 @@ from typing import Annotated
 import typer
 
 from edgeproof.agents import documents, history
-from edgeproof.agents.store import Agent, AgentStore, LiveTerms
+from edgeproof.agents.agent import Agent, LiveTerms
+from edgeproof.agents.store import AgentStore
 from edgeproof.cli import model_options, options
 from edgeproof.cli.agents import agent_live
 from edgeproof.cli.agents.agent_live import Name

@@ -7,9 +7,10 @@ from typing import Annotated, Any
 
 import typer
 
+from edgeproof.agents.agent import LiveTerms
 from edgeproof.agents.documents import agent_summary
 from edgeproof.agents.live.feeds import checked_terms
-from edgeproof.agents.store import AgentStore, LiveTerms
+from edgeproof.agents.store import AgentStore
 from edgeproof.cli import model_options, options
 from edgeproof.cli.agents.proposals import By
 from edgeproof.cli.agents.shadow import filter_terms

@@ -7,9 +7,10 @@ from typing import Annotated
 
 import typer
 
+from edgeproof.agents.agent import FilterTerms
 from edgeproof.agents.shadows import following as shadows
 from edgeproof.agents.shadows import scoring
-from edgeproof.agents.store import AgentStore, FilterTerms
+from edgeproof.agents.store import AgentStore
 from edgeproof.cli import model_options, options
 from edgeproof.cli.agents.proposals import By
 from edgeproof.cli.backtesting import ai

@@ -7,8 +7,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from edgeproof.agents.agent import Agent
 from edgeproof.agents.live.paper.stepper import Saved, Step
-from edgeproof.agents.store import Agent, AgentStore, definition_of, to_text
+from edgeproof.agents.store import AgentStore, definition_of, to_text
 from edgeproof.execution.account import Trade, trade_columns
 from edgeproof.execution.forward import dump, load
 from edgeproof.execution.settings import Settings

@@ -10,11 +10,12 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from edgeproof.agents import history
+from edgeproof.agents.agent import Agent
 from edgeproof.agents.live.messages import announce
 from edgeproof.agents.live.paper.accounts import PaperAccount, write_steps
 from edgeproof.agents.live.paper.stepper import Step, Stepper
 from edgeproof.agents.live.paper.timing import Stragglers, max_delay
-from edgeproof.agents.store import Agent, AgentStore, to_text
+from edgeproof.agents.store import AgentStore, to_text
 from edgeproof.ai_filters.payload import payload_of
 from edgeproof.errors import EdgeproofError, EmptyPeriodError, ServiceError
 from edgeproof.execution import events

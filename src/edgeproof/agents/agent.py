@@ -1,0 +1,54 @@
+"""What an agent is: its rules, and the terms that it runs on."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from edgeproof.errors import InputError
+from edgeproof.strategies.base import Definition
+from edgeproof.validation.gate.runner import Policy
+
+
+class FilterTerms(BaseModel):
+    """An AI filter, as a pre-trade check or a shadow. Without a model, `gate` or else the local rules answer."""
+
+    model: str | None = None
+    prompt: str | None = None
+    adapter: str | None = None
+    gate: str | None = None
+    min_quality: int = Field(default=4, ge=1, le=5)
+
+
+class LiveTerms(BaseModel):
+    """What the worker needs to run an agent."""
+
+    source: str | None = None  # None is the kind's usual one; for tokens, a recorder that runs elsewhere
+    symbols: tuple[str, ...] = ()
+    interval: str = "1m"
+    model: str | None = None
+    base_url: str | None = None
+    check: FilterTerms | None = None
+    settings: dict[str, Any] = {}  # the cost flags that it was added with
+
+
+@dataclass(frozen=True)
+class Agent:
+    name: str
+    kind: str
+    cash: float
+    policy: Policy
+    locked: tuple[str, ...]
+    history_from: str | None  # backtest, file or worker
+    version: int
+    definition: Definition
+    paused: bool
+    live: LiveTerms
+
+
+def check_name(name: str, what: str) -> None:
+    if not re.fullmatch(r"[A-Za-z0-9][\w.-]{0,63}", name, re.ASCII):
+        raise InputError(f"{name!r} cannot name {what}. Use up to 64 letters, digits, dots, dashes or underscores.")
