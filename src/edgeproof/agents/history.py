@@ -13,6 +13,7 @@ import polars as pl
 from edgeproof.agents.agent import Agent
 from edgeproof.agents.store import AgentStore, to_text
 from edgeproof.errors import InputError
+from edgeproof.execution.account import SIDE_NAMES, Trade
 from edgeproof.market.clock import DAY, floor_time, parse_time, times_of
 from edgeproof.market.tables.table import Source
 from edgeproof.market.trade_files import read_trades
@@ -90,6 +91,12 @@ def add_trades(store: AgentStore, name: str, trades: Iterable[Mapping[str, Any]]
         store.db.run(sql, name, *(trade[column] for column in _COLUMNS), to_text(trade["features"]), source).rowcount
         for trade in trades
     )
+
+
+def add_paper_trade(store: AgentStore, name: str, trade: Trade, features: Mapping[str, Any]) -> None:
+    worked_out = {"side": SIDE_NAMES[trade.side], "pnl": trade.pnl(), "return_pct": 100 * trade.pnl() / trade.stake}
+    known = {column: getattr(trade, column) for column in _COLUMNS if column not in worked_out}
+    add_trades(store, name, [{**known, **worked_out, "features": features}], "worker")
 
 
 def add_days(store: AgentStore, name: str, returns: Mapping[int, float], source: str) -> None:

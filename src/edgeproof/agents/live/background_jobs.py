@@ -79,7 +79,7 @@ class BackgroundJobs:
             except (Exception, SystemExit) as error:
                 pause = job.retry_after
                 self.problems[job.name] = described(error)
-                worker.report(job.agent, f"{job.name}: {described(error)}", store)
+                worker.announcer(store).problem(job.agent, f"{job.name}: {described(error)}")
             self._due_at[job.name] = store.now() + pause
 
     def _jobs(self) -> Iterator[BackgroundJob]:
@@ -174,7 +174,7 @@ class BackgroundJobs:
         with recorder_for(self.worker.workspace, sources, store.now) as recorder:
             for poll in recorder.run():
                 for source, problem in poll.failures.items():
-                    self.worker.report(None, f"recorder, {source}: {problem}", store)
+                    self.worker.announcer(store).problem(None, f"recorder, {source}: {problem}")
 
 
 def run_live(worker: Worker, settings: WorkerSettings, stop: threading.Event) -> None:

@@ -17,7 +17,8 @@ from edgeproof.llm.model import Model
 from edgeproof.market.candles.files import read_markets
 from edgeproof.market.candles.series import Candles
 from edgeproof.market.candles.store import CandleStore
-from edgeproof.market.clock import Period, parse_interval, to_datetime
+from edgeproof.market.clock import HOUR, Period, parse_interval, to_datetime
+from edgeproof.market.snapshots.series import USUAL_SPACING
 from edgeproof.market.tables.table import open_tables
 from edgeproof.sources.candles import CandleSource, origin_of
 from edgeproof.sources.settings import DownloadSettings
@@ -33,6 +34,11 @@ _SOURCES = {"snapshots": ("chain", "gecko", NO_SOURCE), "history": (NO_SOURCE,)}
 
 def family_of(kind: str) -> Family:
     return _FAMILIES.get(kind, "history")
+
+
+def usual_spacing(agent: Agent) -> int:
+    spacings = {"candles": parse_interval(agent.live.interval), "snapshots": USUAL_SPACING, "history": HOUR}
+    return spacings[family_of(agent.kind)]
 
 
 def checked_terms(kind: str, terms: LiveTerms) -> LiveTerms:

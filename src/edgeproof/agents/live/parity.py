@@ -24,6 +24,7 @@ from edgeproof.execution.entry_filter import Entry
 from edgeproof.execution.forward import load
 from edgeproof.llm.model import Model
 from edgeproof.market.clock import iso
+from edgeproof.notices import Notice
 
 _MOST_LISTED = 50
 
@@ -51,7 +52,7 @@ class _RecordedVetoes:
     def veto(self, entry: Entry) -> str | None:
         return self.vetoes.get(entry.id)
 
-    def warnings(self) -> list[str]:
+    def warnings(self) -> list[Notice]:
         return []
 
 
@@ -90,17 +91,14 @@ def _compare(
         theirs = closed_trades(store, account, saved.time or 0)
 
     result = Parity(agent.name, iso(journal[skipped]["time"]), len(journal) - skipped, len(theirs), skipped)
-    gate = _RecordedVetoes(
+    vetoes = _RecordedVetoes(
         {key: why for row in journal if row["vetoes"] for key, why in json.loads(row["vetoes"]).items()}
     )
     ours: list[Trade] = []
     for version, group in groupby(journal[skipped:], lambda row: row["version"]):
         rows = {row["time"]: row for row in group}
         with suppress(EmptyPeriodError):
-            strategy = strategies[version]
-            stepper = Stepper(
-                strategy, data, account.settings, saved, account.start, model, gate if strategy.has_entries else None
-            )
+            stepper = Stepper(strategies[version], data, account.settings, saved, account.start, model, vetoes)
             with closing(stepper.replay):
                 ours += _retrace(stepper, rows, result)
                 saved = stepper.save()

@@ -10,11 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from edgeproof.agents.agent import Agent
+from edgeproof.agents.live.announcements import Announcer
 from edgeproof.agents.live.feeds import NO_SOURCE, Feeds, family_of
-from edgeproof.agents.live.messages import announce, drop_replayed, write_log
+from edgeproof.agents.live.messages import drop_replayed, write_log
 from edgeproof.agents.live.models import Models
 from edgeproof.agents.live.paper.accounts import PaperAccount, find_account, open_account
-from edgeproof.agents.live.paper.timing import Stragglers, is_stale, max_delay
+from edgeproof.agents.live.paper.timing import Stragglers, max_delay
 from edgeproof.agents.live.paper.trader import PaperTrader
 from edgeproof.agents.review import proposals
 from edgeproof.agents.store import AgentStore, Clock, wall_clock
@@ -22,12 +23,11 @@ from edgeproof.agents.workspace import Workspace
 from edgeproof.errors import EdgeproofError, EmptyPeriodError, InputError
 from edgeproof.execution.entry_filter import Entry, EntryFilter
 from edgeproof.execution.settings import Settings
-from edgeproof.market.clock import HOUR, MINUTE, SECOND, floor_time, iso, parse_interval, parse_time
-from edgeproof.market.snapshots.series import USUAL_SPACING
+from edgeproof.market.clock import HOUR, MINUTE, SECOND, floor_time
+from edgeproof.notices import Notice
 from edgeproof.storage.locks import file_lock
 from edgeproof.strategies.base import Strategy
 
-HEARTBEAT = 5 * MINUTE
 _NOT_COSTS = {"cash", "on_error"}
 _RETRY_AFTER = MINUTE
 _LOOK_AGAIN_AFTER = 5 * SECOND
@@ -44,7 +44,7 @@ class _BrokenCheck:
     def veto(self, entry: Entry) -> str:
         return self.problem
 
-    def warnings(self) -> list[str]:
+    def warnings(self) -> list[Notice]:
         return []
 
 
@@ -73,7 +73,7 @@ class Worker:
 
     def tick(self) -> None:
         """Takes every step that is due. One agent's failure is announced, and does not stop the others."""
-        store = self.store
+        store, announcer = self.store, self.announcer(self.store)
         signatures: dict[str, object] = {}
         due = [agent for name in store.names() if self._is_due(agent := store.agent(name), signatures)]
         # One that is stuck reads for itself, or all would read again what has come since it stopped.
@@ -84,7 +84,7 @@ class Worker:
                 with suppress(EmptyPeriodError):
                     self._advance(agent.name, snapshots if agent.name in tokens else None)
             except (Exception, SystemExit) as error:
-                self.report(agent.name, described(error))
+                announcer.problem(agent.name, described(error))
                 store.db.run("UPDATE books SET error = ? WHERE agent = ? AND name = ''", described(error), agent.name)
                 self.failures[agent.name] = error
             else:
@@ -92,15 +92,14 @@ class Worker:
             if self.live:
                 write_log(store)
         proposals.expire(store)
-        self._announce_the_rest()
+        announcer.pending_proposals()
+        if self.live:
+            announcer.health(self.failures)
         write_log(store)
 
-    def report(self, agent: str | None, problem: str, store: AgentStore | None = None) -> None:
-        """Announces each problem once an hour. A background job passes its own `store`."""
-        store, problem = store or self.store, problem[:4000]
-        hour = floor_time(store.now(), HOUR)
-        if announce(store, agent, hour, "error", problem, send=bool(self.webhook), message=problem):
-            self.on_problem(f"{agent}: {problem}" if agent else problem)
+    def announcer(self, store: AgentStore) -> Announcer:
+        """A background job passes its own `store`."""
+        return Announcer(store, self.live, bool(self.webhook), self.on_problem)
 
     def strategy(self, agent: Agent) -> Strategy:
         if self._strategies.get(agent.name, (0,))[0] != agent.version:
@@ -167,16 +166,22 @@ class Worker:
             # Read afresh: it may have been paused or changed while the agents before it took their steps.
             account = self._account(agent := self.store.agent(name))
             data = data or self.feeds.data(agent)
-            trader = PaperTrader(self.store, agent, account, self.strategy(agent), self.live, bool(self.webhook))
-            if self.live:
-                trader.stragglers, trader.on_problem = self._stragglers[name], self.on_problem
-            else:
-                # Parity needs every piece. An engine's history is one folder, which has all of its past.
-                earlier = [] if family_of(agent.kind) == "history" else account.replayed or []
-                paths = [str(path.resolve()) for path in self.feeds.paths(agent)]
-                trader.replayed = list(dict.fromkeys([*earlier, *paths]))
+            trader = PaperTrader(
+                self.store,
+                agent,
+                account,
+                self.strategy(agent),
+                self.announcer(self.store),
+                stragglers=self._stragglers[name] if self.live else None,
+                replayed=() if self.live else self._replayed(agent, account),
+            )
             if trader.advance(data, self.models.model(agent, "strategy", agent.live.model), self._check(agent)):
                 return
+
+    def _replayed(self, agent: Agent, account: PaperAccount) -> list[str]:
+        """Parity needs every piece of data. An engine's history is one folder, which has all of its past."""
+        earlier = [] if family_of(agent.kind) == "history" else account.replayed or []
+        return list(dict.fromkeys([*earlier, *(str(path.resolve()) for path in self.feeds.paths(agent))]))
 
     def _check(self, agent: Agent) -> EntryFilter | None:
         """Live, one that cannot be set up blocks every entry, and no exit."""
@@ -185,41 +190,8 @@ class Worker:
         except EdgeproofError as error:
             if not self.live:
                 raise
-            self.report(agent.name, problem := f"the check failed: {error}")
+            self.announcer(self.store).problem(agent.name, problem := f"the check failed: {error}")
             return _BrokenCheck(problem)
-
-    def _announce_the_rest(self) -> None:
-        store, now, send = self.store, self.store.now(), bool(self.webhook)
-        for each in proposals.listed(store, waiting_only=True):
-            if each["status"] == "pending":
-                terms = {key: each[key] for key in ("summary", "changes", "expires_at")}
-                made = parse_time(each["created_at"], "created_at")
-                key = each["id"], each["expires_at"]  # one that comes back from a trial is announced again
-                announce(store, each["agent"], made, "proposal", key, send=send, proposal=each["id"], **terms)
-        if not self.live:
-            return
-        names = store.names()
-        announce(
-            store,
-            None,
-            floor_time(now, HEARTBEAT),
-            "heartbeat",
-            send=send,
-            agents=len(names),
-            failing=sorted(self.failures),
-        )
-        for name, time, start, spacing in store.db.all("SELECT agent, time, start, spacing FROM books WHERE name = ''"):
-            last, every = time or start or now, spacing or _usual_spacing(store.agent(name))
-            if is_stale(now - last, every) and not self._is_finished(name):
-                announce(store, name, last, "stale_feed", send=send, last_step=time and iso(time), noticed_at=iso(now))
-
-    def _is_finished(self, name: str) -> bool:
-        return bool((account := find_account(self.store, name)) and account.saved.wiped_out)
-
-
-def _usual_spacing(agent: Agent) -> int:
-    spacings = {"candles": parse_interval(agent.live.interval), "snapshots": USUAL_SPACING, "history": HOUR}
-    return spacings[family_of(agent.kind)]
 
 
 @contextmanager

@@ -53,10 +53,12 @@ class Stepper:
         saved: Saved,
         start: int | None,
         model: Model | None = None,
-        gate: EntryFilter | None = None,
+        entry_filter: EntryFilter | None = None,
     ) -> None:
+        entry_filter = entry_filter if strategy.has_entries else None
         # Running forward, a strategy's own error is counted and announced, and never ends the agent.
-        setup = Setup.of(data, listening=True, model=model, entry_gate=gate, **{**settings, "on_error": "continue"})
+        settings = {**settings, "on_error": "continue"}
+        setup = Setup.of(data, listening=True, model=model, entry_gate=entry_filter, **settings)
         setup = replace(setup, period=Period(start if saved.time is None else saved.time), held=tuple(saved.positions))
         setup.logbook.funnel.update(saved.funnel)
         setup.logbook.instructions = []
