@@ -3,7 +3,7 @@
 import json
 from functools import partial
 
-from edgeproof.agents.live import background_jobs
+from edgeproof.agents.live import background_jobs, downloads
 from edgeproof.agents.live.recording import recorder_for
 from edgeproof.agents.review import proposals
 from edgeproof.agents.workspace import WorkerSettings
@@ -84,7 +84,7 @@ def test_the_worker_runs_the_recorder_for_an_agent_with_a_source(monkeypatch):
             if desk.clock.now > START + STEP // 2:
                 raise RuntimeError("enough")
 
-        monkeypatch.setattr(background_jobs, "recorder_for", partial(recorder_for, sleep=sleep))
+        monkeypatch.setattr(downloads, "recorder_for", partial(recorder_for, sleep=sleep))
         with serve(services.answer) as server:
             write_settings(desk, **services.settings(server.url))
             desk.add(RULES, source="gecko")

@@ -10,10 +10,10 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from edgeproof.agents.agent import Agent
+from edgeproof.agents.live.downloads import Downloads
 from edgeproof.agents.live.feeds import NO_SOURCE, family_of
 from edgeproof.agents.live.messages import deliver, write_log
 from edgeproof.agents.live.paper.accounts import find_account
-from edgeproof.agents.live.recording import recorder_for
 from edgeproof.agents.live.worker import Worker, described
 from edgeproof.agents.review.loss_review import NotDueError, require_due, review
 from edgeproof.agents.review.losses import new_losses
@@ -21,12 +21,8 @@ from edgeproof.agents.shadows.following import catch_up, shadow_rows
 from edgeproof.agents.shadows.forward_trials import on_trial, run_trial
 from edgeproof.agents.store import AgentStore
 from edgeproof.agents.workspace import WorkerSettings
-from edgeproof.errors import EmptyPeriodError, ServiceError
-from edgeproof.market.candles.store import CandleStore
-from edgeproof.market.clock import DAY, HOUR, MINUTE, SECOND, floor_time, parse_interval
-from edgeproof.sources.candles import fetch_candles
-from edgeproof.sources.history.refresh import refresh_history
-from edgeproof.sources.settings import DownloadSettings
+from edgeproof.errors import EmptyPeriodError
+from edgeproof.market.clock import HOUR, MINUTE, SECOND
 from edgeproof.validation.gate.runner import GateSettings
 
 _TICK_SECONDS = 1.0
@@ -51,6 +47,7 @@ class BackgroundJobs:
 
     def __post_init__(self) -> None:
         self.worker.refreshed_hour = 0
+        self._downloads = Downloads(self.worker, self.settings.warm_up_days)
 
     def start_due(self) -> None:
         """One that is still running, or hangs, is simply not started again."""
@@ -105,14 +102,14 @@ class BackgroundJobs:
         for agent in fed:
             if family_of(agent.kind) == "candles":
                 for symbol in agent.live.symbols:
-                    work = partial(self._candles, agent, symbol)
+                    work = partial(self._downloads.candles, agent, symbol)
                     # Agents share a job by its name, and one whose source is refused must not starve the others.
                     name = f"{agent.live.interval} candles of {symbol} from {agent.live.source or 'the usual source'}"
                     yield BackgroundJob(name, agent.name, work, SECOND, 20 * SECOND)
         if any(family_of(agent.kind) == "history" for agent in fed):
-            yield BackgroundJob("history", None, self._history, 10 * SECOND, 5 * MINUTE)
+            yield BackgroundJob("history", None, self._downloads.history, 10 * SECOND, 5 * MINUTE)
         if sources := {agent.live.source for agent in fed if agent.kind == "token_filter" and agent.live.source}:
-            yield BackgroundJob("recorder", None, partial(self._record, sorted(sources)))
+            yield BackgroundJob("recorder", None, partial(self._downloads.snapshots, sorted(sources)))
 
     def _shadow(self, number: int, store: AgentStore) -> None:
         problem = None
@@ -137,44 +134,6 @@ class BackgroundJobs:
                 options = {**costs, **worker.workspace.settings(GateSettings)}
                 options.pop("cash", None)
                 review(store, agent.name, worker.feeds.data(agent), model=worker.models.reviewer(agent), **options)
-
-    def _candles(self, agent: Agent, symbol: str, store: AgentStore) -> None:
-        workspace, now, interval = self.worker.workspace, store.now(), agent.live.interval
-        candles, key = CandleStore(workspace.candles), f"next {interval} {symbol}"
-        latest = floor_time(now, length := parse_interval(interval))
-        if now < self._due_at.get(key, 0):
-            return
-        settings = DownloadSettings(**workspace.settings(DownloadSettings))
-        source = self.worker.feeds.candle_source(agent)
-        is_new = not candles.path(symbol, length).exists()
-        start = now - round(self.settings.warm_up_days * DAY) if is_new else None
-        fetched = fetch_candles(source, symbol, interval, candles, start=start, settings=settings, now=now)
-        # An exchange may need a moment to publish a candle, and a quiet market may have none.
-        if (fetched.last or 0) + length >= latest:
-            self._due_at[key] = latest + length
-        elif now - latest > 30 * SECOND:
-            self._due_at[key] = min(now + 30 * SECOND, latest + length)
-
-    def _history(self, store: AgentStore) -> None:
-        workspace, now = self.worker.workspace, store.now()
-        if self._due_at.get("have history") == floor_time(now, HOUR) or now % HOUR < 10 * SECOND:
-            return
-        aliases = self.worker.settings.get("coin_aliases")
-        with self.worker.refreshing:
-            self.worker.refreshed_hour = floor_time(now, HOUR)
-            settings = DownloadSettings(**workspace.settings(DownloadSettings))
-            done = refresh_history(
-                workspace.history, settings=settings, now=now, max_age=now % HOUR, coin_aliases=aliases
-            )
-        if done.failures:
-            raise ServiceError(" ".join(done.failures))
-        self._due_at["have history"] = floor_time(now, HOUR)
-
-    def _record(self, sources: list[str], store: AgentStore) -> None:
-        with recorder_for(self.worker.workspace, sources, store.now) as recorder:
-            for poll in recorder.run():
-                for source, problem in poll.failures.items():
-                    self.worker.announcer(store).problem(None, f"recorder, {source}: {problem}")
 
 
 def run_live(worker: Worker, settings: WorkerSettings, stop: threading.Event) -> None:
