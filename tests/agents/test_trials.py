@@ -85,12 +85,12 @@ def test_a_strict_proposal_waits_is_tried_on_new_data_and_is_then_offered(store,
 )
 def test_what_each_verdict_leads_to(store, policy, data, days, verdict, status):
     if filed(store, policy)["status"] == "pending":
-        proposals.request_trial(store, 1, by="bob")
+        proposals.request_forward_trial(store, 1, by="bob")
     replay(store, data, trial_days=days)
     proposal = proposals.proposal(store, 1)
     assert (proposal["trial"]["verdict"], proposal["status"]) == (verdict, status)
     with pytest.raises(ep.InputError, match="no trial can be started"):
-        proposals.request_trial(store, 1, by="bob")
+        proposals.request_forward_trial(store, 1, by="bob")
     if status == "failed":
         with pytest.raises(ep.InputError, match="its forward trial was"):
             proposals.approve(store, 1, by="bob")
@@ -99,7 +99,7 @@ def test_what_each_verdict_leads_to(store, policy, data, days, verdict, status):
 def test_a_requested_trial_stops_the_24_hours_and_uses_nothing_already_seen(store, clock):
     edges = [parse_time(edge, "") for edge in filed(store, "standard")["gate"]["window_edges"]]
     replay(store, until(110, LATER))
-    proposals.request_trial(store, 1, by="bob")
+    proposals.request_forward_trial(store, 1, by="bob")
     clock.now += 2 * DAY
     replay(store, until(120, LATER))
     assert proposals.proposal(store, 1)["status"] == "trial"
@@ -124,9 +124,9 @@ def test_a_live_trial_starts_no_earlier_than_it_was_asked_for(store, clock):
     clock.now = parse_time(at(60 * 105), "")
     filed(store, "standard")
     replay(store, DATA)
-    proposals.request_trial(store, 1, by="bob")
+    proposals.request_forward_trial(store, 1, by="bob")
     workspace = Workspace(store.folder)
-    trials.run_trial(store, 1, Feeds(workspace), Models(workspace, clock), 1)
+    trials.run_forward_trial(store, 1, Feeds(workspace), Models(workspace, clock), 1)
     assert span(store) == (105, 129)
 
 

@@ -32,7 +32,7 @@ def decide(site: Site, number: int, decision: Decision, signature: Signature) ->
             proposals.proposal(store, number)
         with refused_as(409):
             if decision == "trial":
-                proposals.request_trial(store, number, by=signature.person)
+                proposals.request_forward_trial(store, number, by=signature.person)
                 acted = True
             else:
                 act = proposals.approve if decision == "approve" else proposals.reject

@@ -18,11 +18,12 @@ from edgeproof.agents.live.worker import Worker, described
 from edgeproof.agents.review.loss_review import NotDueError, require_due, review
 from edgeproof.agents.review.losses import new_losses
 from edgeproof.agents.shadows.following import catch_up, shadow_rows
-from edgeproof.agents.shadows.forward_trials import on_trial, run_trial
+from edgeproof.agents.shadows.forward_trials import on_forward_trial, run_forward_trial
 from edgeproof.agents.store import AgentStore
 from edgeproof.agents.workspace import WorkerSettings
 from edgeproof.errors import EmptyPeriodError
 from edgeproof.market.clock import HOUR, MINUTE, SECOND
+from edgeproof.notices import Notice
 from edgeproof.validation.gate.runner import GateSettings
 
 _TICK_SECONDS = 1.0
@@ -85,9 +86,13 @@ class BackgroundJobs:
             yield BackgroundJob(
                 f"shadow {shadow['name']} of {shadow['agent']}", shadow["agent"], partial(self._shadow, shadow["id"])
             )
-        for number in on_trial(store):
+        for number in on_forward_trial(store):
             trial = partial(
-                run_trial, number=number, feeds=worker.feeds, models=worker.models, days=self.settings.trial_days
+                run_forward_trial,
+                number=number,
+                feeds=worker.feeds,
+                models=worker.models,
+                days=self.settings.trial_days,
             )
             yield BackgroundJob(f"trial of proposal {number}", None, trial)
         if worker.webhook:
@@ -144,12 +149,12 @@ def run_live(worker: Worker, settings: WorkerSettings, stop: threading.Event) ->
         stop.wait(_TICK_SECONDS)
 
 
-def run_replay(worker: Worker, settings: WorkerSettings) -> list[str]:
+def run_replay(worker: Worker, settings: WorkerSettings) -> list[Notice]:
     """The agents first, then what follows them. Gives a warning for each job that failed or hung."""
     jobs = BackgroundJobs(worker, settings)
     worker.tick()
     jobs.start_due()
     hung = jobs.wait(settings.shadow_patience_seconds)
     write_log(worker.store)
-    failed = [f"The {name} failed: {problem}" for name, problem in sorted(jobs.problems.items())]
-    return [*failed, *(f"Gave up waiting for the {name}." for name in hung)]
+    failed = [Notice("job_failed", f"The {name} failed: {problem}") for name, problem in sorted(jobs.problems.items())]
+    return [*failed, *(Notice("job_hung", f"Gave up waiting for the {name}.") for name in hung)]

@@ -109,7 +109,7 @@ class Worker:
     def settings_for(self, agent: Agent) -> dict[str, Any]:
         return {**self.settings, **agent.live.settings, "cash": agent.cash}
 
-    def ignored_settings(self) -> list[str]:
+    def ignored_settings(self) -> list[Notice]:
         """A warning for each agent whose account has other costs than this worker was given."""
         warnings = []
         for agent in map(self.store.agent, self.store.names()):
@@ -120,9 +120,8 @@ class Worker:
             if kept := [
                 f"{key} = {used[key]}" for key, value in self.settings.items() if used.get(key, value) != value
             ]:
-                warnings.append(
-                    f"{agent.name} keeps its account's {', '.join(kept)}. For other costs, add a new agent."
-                )
+                text = f"{agent.name} keeps its account's {', '.join(kept)}. For other costs, add a new agent."
+                warnings.append(Notice("account_keeps_costs", text))
         return warnings
 
     def _is_due(self, agent: Agent, signatures: dict[str, object]) -> bool:

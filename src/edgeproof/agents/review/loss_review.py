@@ -74,8 +74,8 @@ def require_due(store: AgentStore, name: str) -> None:
         raise NotDueError(
             f"{name} was reviewed at {iso(last)}. Reviews are 6 hours apart, so wait until {iso(last + SPACING)}."
         )
-    for waiting in proposals.listed(store, name, waiting_only=True):
-        raise NotDueError(f"Proposal {waiting['id']} for {name} is waiting. Approve or reject it first.")
+    if waiting := proposals.listed(store, name, waiting_only=True):
+        raise NotDueError(f"Proposal {waiting[0]['id']} for {name} is waiting. Approve or reject it first.")
 
 
 def _with_facts(batch: LossBatch, strategy: Strategy, data: Any) -> LossBatch:
@@ -120,7 +120,7 @@ def _fix(suggestion: Suggestion, case: Case) -> Fix:
     columns = {*case.runner.filterable(), *_filtered(current.fields())} - {"token", "symbol"}
     if others := _filtered(changes_between(current, strategy)) - columns:
         return Fix(name, fault=f"{min(others)!r:.80} is not one of the columns that a fix may filter on.")
-    # The step at a day's first midnight belongs to the day before, and the one at its last is not booked late.
+    # Shrink each day by 1 ms at both ends, so that the neighbouring days keep their equity rows.
     inset = int(case.batch.table == "days")
     spans = [(loss.entry_time + inset, loss.exit_time - inset) for loss in suggestion.inspired_by]
     return vetted(Fix(name, strategy, inspiring=spans), current, case.locked)

@@ -19,7 +19,7 @@ WAITING = ("pending", "trial")
 def file_proposal(
     store: AgentStore, agent: Agent, review: int, definition: Definition, analysis: str, gate: Mapping[str, Any]
 ) -> int:
-    """`gate` is a gate's document that holds this fix alone. A strict agent's proposal first waits for its trial."""
+    """`gate` is a gate's document that holds this fix alone. A strict agent's proposal waits for its forward trial."""
     now, strict = store.now(), gate["policy"] == "strict"
     number = store.db.insert(
         "proposals",
@@ -33,7 +33,7 @@ def file_proposal(
         gate=to_text(gate),
         created_at=now,
         offered_at=None if strict else now,
-        trial=_unstarted_trial(store, agent.name) if strict else None,
+        trial=_unstarted_forward_trial(store, agent.name) if strict else None,
     )
     store.audit(agent.name, SYSTEM, "proposed", gate["fixes"][0]["name"], number)
     if store.agent(agent.name).version != agent.version:
@@ -71,22 +71,22 @@ def reject(store: AgentStore, number: int, *, by: str, reason: str = "") -> bool
     return _decide(store, number, "rejected", by, reason)
 
 
-def request_trial(store: AgentStore, number: int, *, by: str) -> None:
-    """Takes a pending proposal off the table until the worker has tried it. Each gets one trial."""
+def request_forward_trial(store: AgentStore, number: int, *, by: str) -> None:
+    """Takes a pending proposal off the table until the worker has tried it. Each gets one forward trial."""
     with store.db.transaction():
         expire(store)
         row = _row(store, number)
         if row["status"] == "pending" and row["trial"] is None:
             sql = "UPDATE proposals SET status = 'trial', offered_at = NULL, trial = ? WHERE id = ?"
-            store.db.run(sql, _unstarted_trial(store, row["agent"]), number)
+            store.db.run(sql, _unstarted_forward_trial(store, row["agent"]), number)
             store.audit(row["agent"], by, "trial requested", "", number)
             return
     why = "has had its trial" if row["status"] == "pending" else f"is {row['status'].replace('trial', 'on trial')}"
     raise InputError(f"Proposal {number} {why}, so no trial can be started.")
 
 
-def _unstarted_trial(store: AgentStore, agent: str) -> str:
-    """Notes how far the agent's record goes, which may be beyond the gate's data. A trial may use none of it."""
+def _unstarted_forward_trial(store: AgentStore, agent: str) -> str:
+    """Notes how far the agent's record goes, even beyond the gate's data. A forward trial uses none of it."""
     sql = (
         "SELECT max(time) FROM (SELECT time FROM books WHERE agent = ? "
         "UNION ALL SELECT max(exit_time) FROM trades WHERE agent = ? "

@@ -1,4 +1,4 @@
-"""Shadows: entry gates and other rules that follow an agent through its journal, and can change nothing in it."""
+"""Shadows: entry filters and other rules that follow an agent through its journal, and can change nothing in it."""
 
 from __future__ import annotations
 

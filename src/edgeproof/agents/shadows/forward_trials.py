@@ -17,11 +17,11 @@ from edgeproof.reports.wording import counted
 from edgeproof.validation.comparison import compare
 
 
-def on_trial(store: AgentStore) -> list[int]:
+def on_forward_trial(store: AgentStore) -> list[int]:
     return [row[0] for row in store.db.all("SELECT id FROM proposals WHERE status = 'trial'")]
 
 
-def run_trial(store: AgentStore, number: int, feeds: Feeds, models: Models, days: float | None) -> None:
+def run_forward_trial(store: AgentStore, number: int, feeds: Feeds, models: Models, days: float | None) -> None:
     """Both sides start in cash. The length is fixed at the start, so that nobody can stop while ahead."""
     row = store.db.all("SELECT * FROM proposals WHERE id = ?", number)[0]
     agent, gate = store.agent(row["agent"]), json.loads(row["gate"])
@@ -75,7 +75,8 @@ def _undecided(reason: str) -> dict[str, Any]:
 
 def _judge(store: AgentStore, row: Any, trial: dict[str, Any], *, strict: bool) -> None:
     number, note = row["id"], f"{trial['verdict']}: {trial['reason']}"
-    note += " The data was replayed, not live." * trial["replayed"]
+    if trial["replayed"]:
+        note += " The data was replayed, not live."
     with store.db.transaction():
         if not store.db.run(
             "UPDATE proposals SET trial = ? WHERE id = ? AND status = 'trial'", to_text(trial), number

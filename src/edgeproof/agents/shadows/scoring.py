@@ -26,10 +26,12 @@ def shadow_scores(store: AgentStore, agent: str | None = None) -> list[dict[str,
 
 
 def _score(store: AgentStore, row: Any) -> dict[str, Any]:
-    score = (_gate_score if row["filter"] else _rules_score)(store, row, _tried(store, row))
+    score = (_filter_score if row["filter"] else _rules_score)(store, row, _tried(store, row))
     if own := find_account(store, row["agent"]):
-        score["verdict"] += " The data is simulated." * own.simulated
-        score["verdict"] += " This includes replayed data, so it is partly or wholly a backtest." * bool(own.replayed)
+        if own.simulated:
+            score["verdict"] += " The data is simulated."
+        if own.replayed:
+            score["verdict"] += " This includes replayed data, so it is partly or wholly a backtest."
     return {**shadow_summary(row), **score}
 
 
@@ -54,7 +56,7 @@ def _tried(store: AgentStore, row: Any) -> int:
     )
 
 
-def _gate_score(store: AgentStore, shadow: Any, tried: int) -> dict[str, Any]:
+def _filter_score(store: AgentStore, shadow: Any, tried: int) -> dict[str, Any]:
     votes = store.db.all(
         "SELECT time, symbol, vote, reason, pnl, next_hour_pct FROM votes JOIN entries ON entry = id AND agent = ? "
         "WHERE shadow = ? AND NOT cancelled ORDER BY time",
@@ -76,7 +78,7 @@ def _gate_score(store: AgentStore, shadow: Any, tried: int) -> dict[str, Any]:
         return float(np.mean(known)) if known else None
 
     p_value = min(1.0, tried * float(shift_test(pnl, ~vetoed[None])[1][0])) if vetoed.any() else None
-    verdict = _gate_verdict(int(vetoed.sum()), len(pnl), p_value, saved - missed)
+    verdict = _filter_verdict(int(vetoed.sum()), len(pnl), p_value, saved - missed)
     return {
         "entries": len(votes),
         "failed": len(votes) - len(judged),
@@ -101,12 +103,12 @@ def _outcome(pnl: float | None) -> str:
     return "pending" if pnl is None else "good veto" if pnl < 0 else "missed trade"
 
 
-def _gate_verdict(vetoes: int, trades: int, p_value: float | None, net: float) -> str:
+def _filter_verdict(vetoes: int, trades: int, p_value: float | None, net: float) -> str:
     if p_value is None or vetoes < _FEWEST_VETOES or trades < _FEWEST_TRADES:
         return f"Not enough evidence: that takes {_FEWEST_TRADES} closed trades, {_FEWEST_VETOES} of them vetoed."
     if p_value > 0.05:
         return "It has not shown that it does better than vetoing as many entries at random."
-    but = ", but it has missed as much as it saved, or more" * (net <= 0)
+    but = ", but it has missed as much as it saved, or more" if net <= 0 else ""
     return f"It vetoes better than chance, allowing for the shadows tried{but}."
 
 
@@ -131,9 +133,13 @@ def _rules_score(store: AgentStore, shadow: Any, tried: int) -> dict[str, Any]:
         # From the agent's last step before it, or the comparison would leave out what its first entry cost.
         other = replace(other, start=to_datetime(shadow["after"]))
     figures = {"return_pct": other.return_pct, "max_drawdown_pct": other.max_drawdown_pct, "trades": len(other.trades)}
-    notes = f" Its rules failed at {counted(failures(other), 'step')}." * bool(failures(other))
-    notes += f" It has got only as far as {iso(other.end)}." * (other.end < own.end and other.return_pct > -99.99)
-    notes += " The agent has a pre-trade check, and this account has none." * bool(agent.live.check)
+    notes = ""
+    if failed := failures(other):
+        notes += f" Its rules failed at {counted(failed, 'step')}."
+    if other.end < own.end and other.return_pct > -99.99:
+        notes += f" It has got only as far as {iso(other.end)}."
+    if agent.live.check:
+        notes += " The agent has a pre-trade check, and this account has none."
     try:
         (result,) = compare(own, [other], tried - 1)
     except (NotEnoughDataError, InputError) as error:

@@ -139,7 +139,7 @@ def trial(
 ) -> None:
     """Have the worker try a proposal on new data first. It is offered again when the trial ends."""
     with AgentStore(home) as store:
-        proposals.request_trial(store, number, by=by)
+        proposals.request_forward_trial(store, number, by=by)
         _show_decision(proposals.proposal(store, number), True, as_json)
 
 
