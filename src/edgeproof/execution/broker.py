@@ -12,6 +12,7 @@ from edgeproof.execution.exits import Exits, Sale
 from edgeproof.execution.logbook import Logbook
 from edgeproof.execution.orders import Band, Order, beyond
 from edgeproof.market.candles.view import Candle, CandleView
+from edgeproof.notices import Notice
 
 # Less than this share of an amount is what float arithmetic leaves behind.
 _DUST = 1e-9
@@ -81,7 +82,7 @@ class Broker:
             if order is None or candle[0] < order.ready:
                 continue
             if candle[0] >= order.expires:
-                self._cancel(symbol, candle[0], "the price did not reach the entry in time")
+                self._cancel(symbol, candle[0], Notice("order_expired", "the price did not reach the entry in time"))
             elif fill := order.fill(candle):
                 fills.append((not fill[1], symbol, fill[0], order))
         limit_fills = []
@@ -100,10 +101,12 @@ class Broker:
         time, account = candle[0], self.account
         budget = min(equity * (order.size or self.default_size), account.cash)
         if equity <= 0 or budget <= equity * _DUST:
-            return self._cancel(symbol, time, "there was no free cash")
+            return self._cancel(symbol, time, Notice("no_free_cash", "there was no free cash"))
         fill = self.exchange.opening(order.side, quote, budget, resting=order.kind == "limit")
         if fill.quantity <= 0:
-            return self._cancel(symbol, time, "the quantity was less than one quantity step")
+            return self._cancel(
+                symbol, time, Notice("below_quantity_step", "the quantity was less than one quantity step")
+            )
         del self.orders[symbol]
         trade = account.open(symbol, order.side, time, fill)
         exits = self.exits[symbol] = Exits.of(order, trade, self.exchange)
@@ -115,7 +118,7 @@ class Broker:
             self._sell(symbol, exits, time, sales)
         return None
 
-    def _cancel(self, symbol: str, time: int, reason: str) -> None:
+    def _cancel(self, symbol: str, time: int, reason: Notice) -> None:
         order = self.orders.pop(symbol)
         self.logbook.funnel["cancelled"] += 1
         self.logbook.decide(time, symbol, "cancelled", reason, f"{order.kind} order at {order.entry:.8g}")
@@ -135,7 +138,9 @@ class Broker:
                     self.account.wipe_out(trade)
                 self.logbook.closed(trade, time)
                 return
-            self.logbook.decide(time, symbol, "scaled_out", "", f"{quantity:.8g} at {fill.price:.8g}")
+            self.logbook.decide(
+                time, symbol, "scaled_out", Notice("scale_out", ""), f"{quantity:.8g} at {fill.price:.8g}"
+            )
             self.logbook.tell(events.ScaledOut, time, symbol, fill.price, quantity)
 
     def _reach(self, symbol: str, exits: Exits, time: int, *prices: float) -> None:

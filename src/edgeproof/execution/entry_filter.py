@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from edgeproof.market.candles.view import CandleView
+from edgeproof.notices import Notice
 
 
 @dataclass(frozen=True)
@@ -39,5 +40,9 @@ class EntryFilter(Protocol):
     def veto(self, entry: Entry) -> str | None:
         """The reason to block this entry, or None to let it through."""
 
-    def warnings(self) -> list[str]:
+    def warnings(self) -> list[Notice]:
         """What a reader of the run should know about this check."""
+
+
+# The reason of every vetoed entry. The filter's own words are the decision's detail.
+VETOED = Notice("entry_vetoed", "The entry check")

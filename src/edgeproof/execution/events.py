@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import ClassVar
 
+from edgeproof.notices import Notice
+
 
 @dataclass(frozen=True)
 class Event:
@@ -33,7 +35,7 @@ class Rejected(Event):
 
     type = "rejected"
     symbol: str
-    reasons: tuple[str, ...]
+    reasons: tuple[Notice, ...]
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,7 @@ class Scheduled(Event):
 class Cancelled(Event):
     type = "cancelled"
     symbol: str
-    reason: str
+    reason: Notice
 
 
 @dataclass(frozen=True)

@@ -5,18 +5,27 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from edgeproof.execution import events
 from edgeproof.execution.account import SIDE_NAMES, Trade
 from edgeproof.market.clock import to_datetime
+from edgeproof.notices import Notice
+
+
+class Decision(NamedTuple):
+    time: int
+    symbol: str
+    action: str
+    reason: Notice  # one of a few, to count by
+    detail: str  # particular to this one
 
 
 @dataclass(slots=True)
 class Logbook:
     listening: bool = False
     funnel: dict[str, int] = field(default_factory=lambda: defaultdict(int))
-    decisions: list[tuple[int, str, str, str, str]] = field(default_factory=list)
+    decisions: list[Decision] = field(default_factory=list)
     # Held until the step ends, so that a listener never sees a half-made step.
     unsent: list[events.Event] = field(default_factory=list)
     # Orders in full, for a bot to carry out. Only the worker keeps them.
@@ -26,9 +35,8 @@ class Logbook:
         if self.instructions is not None:
             self.instructions.append((time, symbol, action, terms))
 
-    def decide(self, time: int, symbol: str, action: str, reason: str = "", detail: str = "") -> None:
-        """Keeps a decision. `reason` is one of a few, to count by; `detail` is particular to this one."""
-        self.decisions.append((time, symbol, action, reason, detail))
+    def decide(self, time: int, symbol: str, action: str, reason: Notice, detail: str = "") -> None:
+        self.decisions.append(Decision(time, symbol, action, reason, detail))
 
     def tell(self, event: type[events.Event], time: int, *fields: Any) -> None:
         if self.listening:

@@ -10,6 +10,7 @@ from edgeproof.execution.account import Account
 from edgeproof.execution.events import Done, Event, Progress
 from edgeproof.execution.logbook import Logbook
 from edgeproof.market.clock import Times, iso, to_datetime
+from edgeproof.notices import Notice
 from edgeproof.results.builder import with_warnings
 from edgeproof.results.run import Run
 
@@ -71,7 +72,7 @@ class Loop:
             if self._run:
                 return self._run
             run = self._finish(self._replay.record(self._now, complete=False))
-            return with_warnings(run, f"This run is unfinished: it ends at {iso(run.end)}.")
+            return with_warnings(run, Notice("unfinished", f"This run is unfinished: it ends at {iso(run.end)}."))
 
     def run(self, on_progress: Callable[[float], object] | None = None) -> Run:
         try:

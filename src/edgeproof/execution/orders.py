@@ -17,6 +17,7 @@ from edgeproof.execution.exchange import Exchange
 from edgeproof.execution.signal import Signal
 from edgeproof.market.candles.view import Candle
 from edgeproof.market.clock import MINUTE, NEVER
+from edgeproof.notices import Notice
 
 # Prices this close, as a share of their size, are the same price: 100 * 1.15 is 115, whatever floats say.
 SAME = 1e-12
@@ -31,7 +32,7 @@ Level = tuple[float, float]
 class InvalidSignalError(Exception):
     """The signal cannot be traded. `reason` is the same for all signals with this fault."""
 
-    def __init__(self, reason: str, detail: str = "") -> None:
+    def __init__(self, reason: Notice, detail: str = "") -> None:
         self.reason, self.detail = reason, detail
 
 
@@ -87,7 +88,7 @@ def price_of(level: Level, fill_price: float, exchange: Exchange) -> float:
 def make_order(signal: Signal, price: float, now: int, timeout: int, exchange: Exchange) -> Order:
     """Checks and rounds a signal given at `price`."""
     if signal.side not in ("long", "short"):
-        raise InvalidSignalError("the side must be long or short", f"side={signal.side}")
+        raise InvalidSignalError(Notice("invalid_side", "the side must be long or short"), f"side={signal.side}")
     side = LONG if signal.side == "long" else SHORT
     entry = price
     kind: Literal["market", "limit", "breakout"] = "market"
@@ -101,13 +102,16 @@ def make_order(signal: Signal, price: float, now: int, timeout: int, exchange: E
     if not (beyond(side, target_price, entry) and beyond(side, entry, stop_price) and stop_price > 0 < target_price):
         order = "0 < stop < entry < target" if side == LONG else "0 < target < entry < stop"
         detail = f"entry {entry:.8g}, stop {stop_price:.8g}, target {target_price:.8g}"
-        raise InvalidSignalError(f"a {signal.side} needs {order}", detail)
+        raise InvalidSignalError(Notice("invalid_levels", f"a {signal.side} needs {order}"), detail)
 
     parts = _parts(signal, side) if signal.scale_out or signal.scale_out_pct else []
     for level, _ in parts:
         part_price = price_of(level, entry, exchange)
         if not (beyond(side, part_price, entry) and beyond(side, target_price, part_price)):
-            raise InvalidSignalError("a scale_out level must lie between the entry and the target", f"{part_price:.8g}")
+            raise InvalidSignalError(
+                Notice("invalid_scale_out", "a scale_out level must lie between the entry and the target"),
+                f"{part_price:.8g}",
+            )
 
     return Order(
         side,
@@ -147,12 +151,14 @@ def _positive(name: str, value: Any, most: float = 1e300) -> float:
     except (TypeError, ValueError):
         pass
     limit = f" and at most {most}" if most < 1e300 else ""
-    raise InvalidSignalError(f"{name} must be a finite number above zero{limit}", f"{name}={value}"[:200])
+    raise InvalidSignalError(
+        Notice("invalid_number", f"{name} must be a finite number above zero{limit}"), f"{name}={value}"[:200]
+    )
 
 
 def _level(name: str, price: float | None, pct: float | None, direction: int) -> Level:
     if (price is None) == (pct is None):
-        raise InvalidSignalError(f"give exactly one of {name} and {name}_pct")
+        raise InvalidSignalError(Notice("invalid_levels", f"give exactly one of {name} and {name}_pct"))
     if price is not None:
         return _positive(name, price), 0.0
     return 0.0, 1 + direction * _positive(name + "_pct", pct) / 100
@@ -163,13 +169,15 @@ def _parts(signal: Signal, side: int) -> list[tuple[Level, float]]:
         levels = [(price, None, share) for price, share in dict(signal.scale_out or {}).items()]
         distances = [(None, pct, share) for pct, share in dict(signal.scale_out_pct or {}).items()]
     except (TypeError, ValueError):
-        raise InvalidSignalError("scale_out takes {level: share of the position}, as in {105: 0.5}") from None
+        raise InvalidSignalError(
+            Notice("invalid_scale_out", "scale_out takes {level: share of the position}, as in {105: 0.5}")
+        ) from None
     parts = [
         (_level("scale_out", price, pct, side), _positive("a scale_out share", share, 1))
         for price, pct, share in [*levels, *distances]
     ]
     if sum(share for _, share in parts) > 1 + SAME:
-        raise InvalidSignalError("scale_out shares must add up to 1 or less")
+        raise InvalidSignalError(Notice("invalid_scale_out", "scale_out shares must add up to 1 or less"))
     return parts
 
 
@@ -180,4 +188,6 @@ def _as_json(features: Mapping[str, Any]) -> str:
     try:
         return to_json(dict(features), inf_nan_mode="null", fallback=plain).decode()
     except (TypeError, ValueError) as error:
-        raise InvalidSignalError("features must be a dict of plain values", str(error)) from None
+        raise InvalidSignalError(
+            Notice("invalid_features", "features must be a dict of plain values"), str(error)
+        ) from None

@@ -9,6 +9,7 @@ from typing import Any, TypedDict, Unpack
 import polars as pl
 
 from edgeproof.market.clock import Floats, Times, time_column, times_of, to_datetime
+from edgeproof.notices import Notice
 from edgeproof.results.performance import share_invested_pct
 from edgeproof.results.run import Benchmark, Plot, Recipe, Run, RunTable
 from edgeproof.results.schema import Columns, decisions_frame, trades_frame
@@ -42,7 +43,7 @@ def build_run(
     decisions: Iterable[Sequence[Any]] = (),
     funnel: Mapping[str, int] | None = None,
     time_in_position_pct: float | None = None,
-    warnings: Iterable[str] = (),
+    warnings: Iterable[Notice] = (),
     **additions: Unpack[Additions],
 ) -> Run:
     """Times are in milliseconds, and `schema` gives the form of `trades` and `decisions`.
@@ -76,7 +77,7 @@ def equity_frame(times: Times | Sequence[int], equity: Floats | Sequence[float])
     return pl.DataFrame([time_column("time", times), pl.Series("equity", equity, pl.Float64)])
 
 
-def with_warnings(run: Run, *warnings: str) -> Run:
+def with_warnings(run: Run, *warnings: Notice) -> Run:
     """A copy that has these warnings before its own."""
     return replace(run, warnings=(*warnings, *run.warnings))
 

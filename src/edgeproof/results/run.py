@@ -11,6 +11,7 @@ from typing import Any
 import polars as pl
 
 from edgeproof.market.clock import times_of, to_datetime
+from edgeproof.notices import Notice
 from edgeproof.results import performance
 
 FEW_TRADES = 30
@@ -61,11 +62,11 @@ class Run:
     start: datetime
     equity: pl.DataFrame  # time, equity: every step, stamped when it was known
     trades: pl.DataFrame  # its columns are declared in `schema`
-    decisions: pl.DataFrame  # time, symbol, action, reason, detail
+    decisions: pl.DataFrame  # time, symbol, action, reason, detail, code
     funnel: Mapping[str, int]
     time_in_position_pct: float
     coverage_pct: float
-    warnings: tuple[str, ...]
+    warnings: tuple[Notice, ...]
     simulated: bool
     complete: bool
     recipe: Recipe

@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 
 from edgeproof.market.clock import TIME_TYPE, time_column
+from edgeproof.notices import Notice
 
 # Each column's values: a list, an array or a series. A time is in milliseconds, or a datetime.
 Columns = Mapping[str, Any]
@@ -81,7 +82,8 @@ def _column(name: str, values: Any, dtype: pl.DataType) -> pl.Series:
 
 
 def decisions_frame(rows: Iterable[Sequence[Any]]) -> pl.DataFrame:
-    """Each row is a time, a symbol, an action, a reason and a detail."""
-    times, *texts = list(zip(*rows, strict=True)) or [()] * 5
-    columns = dict(zip(("symbol", "action", "reason", "detail"), texts, strict=True))
-    return pl.DataFrame([time_column("time", times), *(pl.Series(name, columns[name], _TEXT) for name in columns)])
+    """Each row is a time, a symbol, an action, a reason and a detail. A reason that is plain text has no code."""
+    times, symbols, actions, reasons, details = list(zip(*rows, strict=True)) or [()] * 5
+    codes = [reason.code if isinstance(reason, Notice) else None for reason in reasons]
+    texts = {"symbol": symbols, "action": actions, "reason": reasons, "detail": details, "code": codes}
+    return pl.DataFrame([time_column("time", times), *(pl.Series(name, texts[name], _TEXT) for name in texts)])

@@ -17,6 +17,7 @@ from pydantic import BaseModel
 from edgeproof.llm.bill import bill, bill_warnings
 from edgeproof.llm.calls import Call, Message, ModelFailure
 from edgeproof.market.clock import iso, times_of, to_datetime
+from edgeproof.notices import Notice
 from edgeproof.results.builder import with_warnings
 from edgeproof.results.run import Run
 
@@ -25,9 +26,10 @@ if TYPE_CHECKING:
 
 Answer = TypeVar("Answer", bound=BaseModel)
 _OUTPUT = "llm_output.md"
-_STOPPED_CLOCK = (
+_STOPPED_CLOCK = Notice(
+    "blind_clock",
     "The strategy reads market.time, which --blind stops at 1970-01-01 00:00. "
-    "If its own rules go by the clock, this is not the strategy that would trade without --blind."
+    "If its own rules go by the clock, this is not the strategy that would trade without --blind.",
 )
 
 
@@ -110,12 +112,17 @@ class Advisor:
             attachments=partial(_files, conversations),
         )
 
-    def _memory(self, run: Run) -> tuple[dict[str, Any], list[str]]:
+    def _memory(self, run: Run) -> tuple[dict[str, Any], list[Notice]]:
         """The result on each side of the model's training cut-off, and what to say of it."""
         blind = " Blind prompts make that less likely, and prove nothing." if self.model.blind else ""
         if (cutoff := self.model.cutoff) is None:
-            warning = "It is unknown whether the model was trained on this period: give --model-cutoff."
-            return {}, [f"{warning} A model that remembers prices flatters its backtest.{blind}"] * (not run.simulated)
+            if run.simulated:
+                return {}, []
+            text = (
+                "It is unknown whether the model was trained on this period: give --model-cutoff. "
+                f"A model that remembers prices flatters its backtest.{blind}"
+            )
+            return {}, [Notice("model_cutoff_unknown", text)]
         moment = to_datetime(cutoff)
         earlier = run.equity.filter(pl.col("time") <= moment)["equity"]
         then = float(earlier[-1]) if len(earlier) else run.cash
@@ -127,9 +134,11 @@ class Advisor:
             "after_return_pct": 100 * (run.final_equity / then - 1) if run.end > moment and then > 0 else None,
             "after_trades": len(run.trades) - before,
         }
+        if run.start >= moment:
+            return {"model_cutoff": split}, []
         share = "All" if run.end <= moment else "Part"
-        warning = f"{share} of this run is before the model's cut-off, so the model may remember the prices.{blind}"
-        return {"model_cutoff": split}, [warning] * (run.start < moment)
+        text = f"{share} of this run is before the model's cut-off, so the model may remember the prices.{blind}"
+        return {"model_cutoff": split}, [Notice("before_model_cutoff", text)]
 
 
 def _files(conversations: Sequence[Conversation]) -> Iterator[tuple[str, str]]:

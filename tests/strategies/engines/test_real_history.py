@@ -30,7 +30,7 @@ def backtest(kind, folder, start, end, **params):
 def orders(run):
     """Signed shares of equity by time and symbol, to the four digits that the decisions give."""
     found = defaultdict(dict)
-    for time, symbol, action, _, detail in run.decisions.iter_rows():
+    for time, symbol, action, detail in run.decisions["time", "symbol", "action", "detail"].iter_rows():
         weight = 0 if action == "close" else float(detail.partition("%")[0]) / 100
         found[time][symbol] = -weight if action == "short" else weight
     return found

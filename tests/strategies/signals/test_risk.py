@@ -138,6 +138,8 @@ def test_every_failing_rule_is_recorded_and_an_exception_rejects():
     assert monday == ("Never on a Monday", "it is Monday")
     assert division[0] == "Divides by the open positions"
     assert "ZeroDivisionError" in division[1]
+    assert run.decisions["code"].to_list() == ["risk_rule", "risk_rule_error"]
+    assert "risk_rule_errors" in [warning.code for warning in run.warnings]
     assert (run.funnel["rejected"], run.funnel["traded"]) == (1, 0)
 
 

@@ -24,6 +24,7 @@ from edgeproof.market.clock import (
     month_numbers,
     month_starts,
 )
+from edgeproof.notices import Notice
 
 Place = Callable[[int], str]
 
@@ -39,7 +40,7 @@ class CandleRows:
     place: Place
     time: Times
     values: dict[str, Floats]
-    notes: tuple[str, ...] = ()
+    notes: tuple[Notice, ...] = ()
     simulated: bool = False
     interval: int | None = None  # if the source states it
 
@@ -50,7 +51,9 @@ def checked_series(symbol: str, batches: Sequence[CandleRows]) -> CandleColumns:
     for batch in batches:
         _check_values(batch)
         if (batch.time[1:] < batch.time[:-1]).any():
-            notes.append(f"{batch.name}: the rows of {symbol} were out of order, and have been sorted.")
+            notes.append(
+                Notice("rows_sorted", f"{batch.name}: the rows of {symbol} were out of order, and have been sorted.")
+            )
     time = _joined([batch.time for batch in batches])
     values = {name: _joined([batch.values[name] for batch in batches]) for name in VALUES}
     origins: NDArray[np.intp] | None = None
@@ -75,7 +78,7 @@ def checked_series(symbol: str, batches: Sequence[CandleRows]) -> CandleColumns:
                     "Delete the wrong row."
                 )
         if duplicates := len(repeats):
-            notes.append(f"{symbol}: exact duplicate rows were left out ({duplicates:,}).")
+            notes.append(Notice("duplicate_rows", f"{symbol}: exact duplicate rows were left out ({duplicates:,})."))
         origins = np.delete(origins, repeats + 1)
         time, values = time[origins], {name: column[origins] for name, column in values.items()}
     stated = batches[0].interval if len(batches) == 1 else None

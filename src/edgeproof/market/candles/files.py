@@ -16,6 +16,7 @@ from edgeproof.market.clock import interval_name, iso
 from edgeproof.market.tables.file_options import FileOptions
 from edgeproof.market.tables.rows import Rows
 from edgeproof.market.tables.table import Source, Table, open_table, open_tables
+from edgeproof.notices import Notice
 
 Data: TypeAlias = "Candles | Source | Sequence[Data] | Mapping[str, Data]"
 
@@ -92,7 +93,7 @@ def _finest(name: str, parts: list[_Part]) -> CandleColumns:
         f"{name}: only the {interval_name(series.interval)} candles are used. The store has coarser ones too, which "
         "may cover a longer period. To use those, name their file with --data."
     )
-    return replace(series, notes=(*series.notes, note))
+    return replace(series, notes=(*series.notes, Notice("coarser_candles_unused", note)))
 
 
 def read_series(data: Data, symbol: str | None = None) -> list[CandleColumns]:

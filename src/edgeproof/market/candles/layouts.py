@@ -17,6 +17,7 @@ from edgeproof.market.clock import Times
 from edgeproof.market.tables import cells
 from edgeproof.market.tables.rows import Rows
 from edgeproof.market.tables.table import INDEX, Table
+from edgeproof.notices import Notice
 
 # In order of preference.
 _OPEN_TIMES = ("open_time", "time_open", "open_timestamp", "open_date", "start_time", "time_period_start")
@@ -118,7 +119,7 @@ def _price_columns(table: Table) -> list[str]:
     return [table.require(*names) for names in spellings.values()]
 
 
-def _volume_column(table: Table, rows: Rows, symbol: str) -> tuple[str | None, tuple[str, ...]]:
+def _volume_column(table: Table, rows: Rows, symbol: str) -> tuple[str | None, tuple[Notice, ...]]:
     """Beside "Volume BTC", a plain "Volume" is in the quote currency, so the coin's own comes first."""
     pair = symbol.lower()
     bases = [*re.findall(r"([a-z\d]+?)[-_/]?(?:usd|eur|gbp)", pair), re.split("[-_/]|(?<=.)(?:btc|eth)$", pair)[0]]
@@ -126,11 +127,14 @@ def _volume_column(table: Table, rows: Rows, symbol: str) -> tuple[str | None, t
     if volume and (volume not in rows.frame.columns or _is_blank(rows.frame[volume])):
         volume = None
     if ticks and not (volume and cells.text(rows.frame[volume]).str.contains("[1-9]").any()):
-        return ticks, (f"{table.name}: there is no traded volume, so the volume of {symbol} counts ticks.",)
+        return ticks, (
+            Notice("tick_volume", f"{table.name}: there is no traded volume, so the volume of {symbol} counts ticks."),
+        )
     if not volume:
         near = next((name for name in table.columns if name.startswith("volume_")), None)
         mend = f" If {near!r} counts the coin itself, rename it 'volume'." if near else ""
-        return None, (f"{table.name}: there is no 'volume' column with values, so the volume of {symbol} is 0.{mend}",)
+        text = f"{table.name}: there is no 'volume' column with values, so the volume of {symbol} is 0.{mend}"
+        return None, (Notice("no_volume", text),)
     return volume, ()
 
 
@@ -142,13 +146,16 @@ def _is_time_of_day(column: pl.Series) -> bool:
     return cells.text(column.head(3)).str.contains(_TIME_OF_DAY).any()
 
 
-def _clock_notes(table: Table, rows: Rows) -> tuple[str, ...]:
+def _clock_notes(table: Table, rows: Rows) -> tuple[Notice, ...]:
     dates = cells.text(rows.frame[table.find("date") or _time_column(table)].head(1))
     if table.options.timezone or not dates.str.contains(r"^\d{4}\.\d\d\.\d\d[ \d:]*$").any():
         return ()
     return (
-        f"{table.name}: its times were taken for UTC, but files in MetaTrader's form keep the broker's clock "
-        "(Bybit's is UTC+3). State it with --timezone.",
+        Notice(
+            "broker_clock",
+            f"{table.name}: its times were taken for UTC, but files in MetaTrader's form keep the broker's clock "
+            "(Bybit's is UTC+3). State it with --timezone.",
+        ),
     )
 
 

@@ -23,6 +23,7 @@ from edgeproof.market.clock import (
     parse_interval,
     time_column,
 )
+from edgeproof.notices import Notice
 
 PRICES = ("open", "high", "low", "close")
 VALUES = (*PRICES, "volume")
@@ -40,7 +41,7 @@ class CandleColumns:
     low: Floats
     close: Floats
     volume: Floats
-    notes: tuple[str, ...] = ()
+    notes: tuple[Notice, ...] = ()
     simulated: bool = False
     duplicates: int = 0  # rows that were left out for repeating another
 

@@ -19,6 +19,7 @@ from edgeproof.market.candles.series import CandleColumns, columns_of
 from edgeproof.market.clock import DAY, HOUR, SECOND, Times, interval_name, iso
 from edgeproof.market.tables.rows import Rows
 from edgeproof.market.tables.table import DataFile, Table, open_table
+from edgeproof.notices import Notice
 
 Part = Literal["spot", "perp", "lending", "lp"]
 PARTS: tuple[Part, ...] = ("spot", "perp", "lending", "lp")
@@ -38,7 +39,7 @@ class History:
     pools: pl.DataFrame | None = None  # pool, time, chain, symbol, kind, apy_pct, tvl_usd
     gas_usd: Mapping[str, float] = field(default_factory=dict)
     simulated: bool = False
-    notes: tuple[str, ...] = ()  # about the tables; candles carry their own
+    notes: tuple[Notice, ...] = ()  # about the tables; candles carry their own
 
     def fingerprints(self) -> dict[str, str]:
         contents = {
@@ -149,7 +150,7 @@ def _funding(table: Table) -> pl.DataFrame:
     return _distinct(rows, pl.DataFrame({"symbol": coins, "time": times, "rate": rate}))
 
 
-def _pools(table: Table) -> tuple[pl.DataFrame, tuple[str, ...]]:
+def _pools(table: Table) -> tuple[pl.DataFrame, tuple[Notice, ...]]:
     rows = table.load(("time", "pool", "chain", "symbol", "kind", "apy_pct", "tvl_usd"))
     apy, tvl = rows.measures("apy_pct", "tvl_usd")
     kind = rows.texts("kind").str.to_lowercase()
@@ -162,7 +163,7 @@ def _pools(table: Table) -> tuple[pl.DataFrame, tuple[str, ...]]:
     points = _distinct(rows, frame)
     kept = points.filter(usable)
     note = f"Pool rows with an empty, NaN or impossible APY or size, which were left out: {len(points) - len(kept):,}."
-    return kept, (note,) if len(kept) < len(points) else ()
+    return kept, (Notice("bad_pool_rows", note),) if len(kept) < len(points) else ()
 
 
 def _pool_times(rows: Rows) -> Times:

@@ -17,6 +17,7 @@ from edgeproof.market.tables import cells
 from edgeproof.market.tables.rows import Rows
 from edgeproof.market.tables.table import Source, Table, Wanted, open_tables
 from edgeproof.market.tables.text_files import ROW
+from edgeproof.notices import Notice
 
 SnapshotData = Source | Sequence[Source]
 
@@ -255,7 +256,7 @@ def _tokens(
     return Tokens(names, token, active, tradable, values, labels), bad
 
 
-def _missed_notes(parts: Sequence[Rows], frame: pl.DataFrame, kept: Indexes | None) -> tuple[str, ...]:
+def _missed_notes(parts: Sequence[Rows], frame: pl.DataFrame, kept: Indexes | None) -> tuple[Notice, ...]:
     """The recorder marks a followed token that it could not ask about, and leaves its price empty."""
     if not any(_MISSED in part.frame for part in parts):
         return ()
@@ -268,14 +269,17 @@ def _missed_notes(parts: Sequence[Rows], frame: pl.DataFrame, kept: Indexes | No
     if not missed.any():
         return ()
     return (
-        f"Rows that the recorder missed: {missed.sum():,} of {len(missed):,}. They have no price, so a token that is "
-        "held counts as worth nothing there, which deepens the drawdown. Coverage does not show them.",
+        Notice(
+            "missed_rows",
+            f"Rows that the recorder missed: {missed.sum():,} of {len(missed):,}. They have no price, so a token "
+            "that is held counts as worth nothing there, which deepens the drawdown. Coverage does not show them.",
+        ),
     )
 
 
 def _without_duplicates(
     data: SnapshotData, parts: Sequence[Rows], time: Times, rows: Tokens
-) -> tuple[Indexes | None, tuple[str, ...]]:
+) -> tuple[Indexes | None, tuple[Notice, ...]]:
     """The rows to keep, in order of time, unless that is all of them as they stand."""
     order = None if (time[1:] >= time[:-1]).all() else np.argsort(time, kind="stable")
     sorted_time, token = (time, rows.token) if order is None else (time[order], rows.token[order])
@@ -299,7 +303,9 @@ def _without_duplicates(
                 f"{_place(parts, second)}: the token {rows.names[rows.token[first]]!r} already has a row for "
                 f"{iso(time[first])} ({_place(parts, first)}), with another {name}. Keep only one of them."
             )
-    return np.delete(order, by_key[repeats + 1]), (f"Exact duplicate rows that were left out: {len(repeats):,}.",)
+    return np.delete(order, by_key[repeats + 1]), (
+        Notice("duplicate_rows", f"Exact duplicate rows that were left out: {len(repeats):,}."),
+    )
 
 
 def _whole_rows(data: SnapshotData, parts: Sequence[Rows], rows: Indexes) -> pl.DataFrame:

@@ -15,6 +15,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from edgeproof.market.clock import MINUTE, Floats, Period, Times, empty_period
+from edgeproof.notices import Notice
 
 FieldKind = Literal["number", "flag", "text"]
 Mask = NDArray[np.bool_]
@@ -71,7 +72,7 @@ class Snapshots:
     start: int
     end: int
     bad_rows: int = 0
-    notes: tuple[str, ...] = ()
+    notes: tuple[Notice, ...] = ()
     simulated: bool = False
     kinds: Mapping[str, FieldKind] = field(default_factory=dict)  # the fields that were asked for
     source: Any = None  # where they were read from

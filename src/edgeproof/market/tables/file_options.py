@@ -9,6 +9,7 @@ import polars as pl
 
 from edgeproof.errors import InputError
 from edgeproof.market.clock import HOUR, MINUTE
+from edgeproof.notices import Notice
 
 _OFFSET = re.compile(r"(?:UTC|GMT)? ?(?:([-+])(0?\d|1[0-4])(?::?([0-5]\d))?)?", re.IGNORECASE)
 _DATE_PARTS = {"d": "d", "e": "d", "m": "m", "b": "m", "B": "m", "y": "y", "Y": "y", "F": "ymd", "D": "mdy"}
@@ -58,7 +59,10 @@ class FileOptions:
         moments = local.cast(pl.Datetime("ms"))
         return moments.dt.replace_time_zone(self.timezone, ambiguous="null", non_existent="null").dt.epoch("ms")
 
-    def take_notes(self, name: str | None = None) -> tuple[str, ...]:
+    def take_notes(self, name: str | None = None) -> tuple[Notice, ...]:
         """Says, once, how many rows were left out of this file or of every file."""
         names = [each for each in self.skipped if name in (None, each)]
-        return tuple(f"{each}: bad rows were left out ({len(self.skipped.pop(each)):,})." for each in names)
+        return tuple(
+            Notice("bad_rows_skipped", f"{each}: bad rows were left out ({len(self.skipped.pop(each)):,}).")
+            for each in names
+        )

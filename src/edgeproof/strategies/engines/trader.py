@@ -10,9 +10,10 @@ from typing import Any
 from edgeproof.errors import EdgeproofError, InputError, strategy_error
 from edgeproof.execution import events
 from edgeproof.execution.account import SIDE_NAMES
-from edgeproof.execution.entry_filter import Entry, EntryFilter
+from edgeproof.execution.entry_filter import VETOED, Entry, EntryFilter
 from edgeproof.market.clock import HOUR, floor_time, iso
 from edgeproof.market.history.hourly import HourView
+from edgeproof.notices import Notice
 from edgeproof.strategies.base import WarmingUp
 from edgeproof.strategies.engines.book import Book
 from edgeproof.strategies.engines.engine import Engine
@@ -54,7 +55,7 @@ class EngineTrader:
             if self._stop_on_error:
                 raise strategy_error(f"{self.name} raised an error at {iso(view.now)}", error) from error
             logbook.funnel["failed"] += 1
-            logbook.decide(view.now, "", "failed", type(error).__name__, str(error))
+            logbook.decide(view.now, "", "failed", Notice("strategy_error", type(error).__name__), str(error))
             logbook.tell(events.Error, view.now, "", f"{type(error).__name__}: {error}")
         else:
             logbook.funnel["unchanged" if wants is None else "rebalanced"] += 1
@@ -74,18 +75,18 @@ class EngineTrader:
         if (reason := self._gate.veto(entry)) is None:
             return want
         self.book.logbook.funnel["vetoed"] += 1
-        self.book.logbook.decide(now, want.symbol, "vetoed", "The entry check", reason)
+        self.book.logbook.decide(now, want.symbol, "vetoed", VETOED, reason)
         return replace(want, add_usd=0.0) if kept else None
 
     def _note_orders(self, now: int) -> None:
         logbook = self.book.logbook
         for symbol in self.book.leaving:
-            logbook.decide(now, symbol, "close")
+            logbook.decide(now, symbol, "close", Notice("left_portfolio", ""))
             logbook.instruct(now, symbol, "close", reason="exit")
         for symbol, order in self.book.orders.items():
             want = order.want
             size = f"${want.add_usd:,.2f} more" if want.weight_pct is None else f"{want.weight_pct:.4g}% of equity"
-            logbook.decide(now, symbol, SIDE_NAMES[want.side], order.kind, size)
+            logbook.decide(now, symbol, SIDE_NAMES[want.side], Notice("target_position", order.kind), size)
             if logbook.instructions is not None:
                 terms = {name: getattr(want, name) for name in _TERMS}
                 logbook.instruct(

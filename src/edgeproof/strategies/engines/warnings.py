@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from edgeproof.market.clock import HOUR, iso
+from edgeproof.notices import Notice
 from edgeproof.strategies.engines.data import EngineData
 from edgeproof.strategies.engines.holding import Holding
 from edgeproof.strategies.engines.trader import EngineTrader
@@ -18,67 +19,109 @@ _WILD_RANGE = 0.1
 _UNLIKELY_FUNDING_RATE = 0.001
 
 
-def engine_warnings(trader: EngineTrader, stage: EngineData, now: int) -> list[str]:
-    holdings, funnel = trader.book.all_holdings, trader.book.logbook.funnel
-    pools = [holding for holding in holdings if holding.chain]
-    perps = [holding for holding in holdings if holding.kind == "perp"]
-    pairs = [holding for holding in pools if holding.kind == "lp"]
-    liquidated = [f"{h.trade.symbol} at {iso(h.trade.exit_time or 0)}" for h in perps if h.trade.reason == "liquidated"]
-    gas = {chain: trader.book.costs.gas(chain) for holding in pools if (chain := holding.chain)}
-    warm = trader.last_warm_up[0]
-    hedged = perps and any(holding.kind == "spot" for holding in holdings)
-    cut_short = stage.first - stage.start >= HOUR or stage.end - stage.last >= HOUR
+def engine_warnings(trader: EngineTrader, stage: EngineData, now: int) -> list[Notice]:
+    history = stage.history
+    notes = [note for part in (history.spot, history.perp) for columns in part.values() for note in columns.notes]
+    return [*_of_this_run(trader, stage, now), *_model_limits(trader), *notes, *history.notes]
 
-    facts = {
-        "The history covers only {} of the period asked for.": cut_short and f"{iso(stage.first)} to {iso(stage.last)}",
-        "The typical funding rate is {} a payment, which is very high. If the file gives percentages, divide them "
-        "by 100.": _unlikely_funding(stage),
-        "Liquidated, with all of the margin lost: {}.": _listed(liquidated),
-        "Held with no candle, so valued at the last price and impossible to sell: {}. "
-        "A market that has ended may be worth far less.": _hours((h, h.hours_unpriced) for h in holdings),
-        "Held with a stale APY, earning nothing: {}.": _hours((h, h.hours_unquoted) for h in pools),
-        "Held with no record of funding, so none was paid: {}.": _hours((h, h.hours_unquoted) for h in perps),
-        "Held in hours of wild prices, when real fills and stops can be far worse than here. Drawdown counts only "
-        "hourly closes. From high to low: {}.": _wild_hours(holdings),
-        "Purchases left out for lack of cash: {:,}.": funnel.get("too_little_cash"),
-        "Errors in the engine: {}. It changed nothing at those steps.": funnel.get("failed"),
-        "The engine was warming up until {}, while its benchmark was already invested. "
-        "Start after that for a fair comparison.": warm - stage.first > (now - stage.first) / 20 > 0 and iso(warm),
-    }
-    limits = {
-        "Each leg of a hedge is a trade of its own, so the win rate and the profit factor mean little.": len(
-            {h.trade.side for h in holdings}
+
+def _of_this_run(trader: EngineTrader, stage: EngineData, now: int) -> Iterator[Notice]:
+    holdings, funnel = trader.book.all_holdings, trader.book.logbook.funnel
+    if stage.first - stage.start >= HOUR or stage.end - stage.last >= HOUR:
+        covered = f"{iso(stage.first)} to {iso(stage.last)}"
+        yield Notice("history_too_short", f"The history covers only {covered} of the period asked for.")
+    if (rate := _typical_funding(stage)) >= _UNLIKELY_FUNDING_RATE:
+        yield Notice(
+            "unlikely_funding",
+            f"The typical funding rate is {rate:.2%} a payment, which is very high. "
+            "If the file gives percentages, divide them by 100.",
         )
-        > 1
-        and any(h.kind == "spot" for h in holdings),
-        "Hindsight: the history lists pools or markets that someone chose later. Those that failed may be missing, "
-        "which flatters the result.": holdings,
-        "Gas is constant, for each deposit or withdrawal: {}.": _listed([f"${gas[c]:g} on {c}" for c in sorted(gas)]),
-        "Pools never default or block a withdrawal here, stablecoins keep their peg, and rewards in the APY are sold "
-        "at their quoted price.": pools,
-        "LP positions are full-range. A quoted APY may come from concentrated positions, which earn far more: "
-        "see the APY haircut.": pairs,
-        "These pools pair two pegged tokens, where a full-range position earns almost none of the quoted APY, "
-        "so their yield here is overstated: {}.": _listed(
-            sorted({h.trade.symbol for h in pairs if len(set(h.coins)) == 1})
-        ),
-        "Each perp has its own margin, and is stopped or liquidated on hourly highs and lows. A stop fills at its "
-        "price, though in a crash it may fill far worse.": perps,
-        "Cash moves between coins and perps' margin at once and for free, even if they trade on different "
-        "exchanges.": hedged,
-    }
-    notes = [note for part in (stage.history.spot, stage.history.perp) for each in part.values() for note in each.notes]
-    return [text.format(detail) for text, detail in (facts | limits).items() if detail] + [*notes, *stage.history.notes]
+    if liquidated := [h.trade for h in holdings if h.trade.reason == "liquidated"]:
+        listed = _listed([f"{trade.symbol} at {iso(trade.exit_time or 0)}" for trade in liquidated])
+        yield Notice("liquidated", f"Liquidated, with all of the margin lost: {listed}.")
+    if listed := _hours((h, h.hours_unpriced) for h in holdings):
+        yield Notice(
+            "held_without_price",
+            f"Held with no candle, so valued at the last price and impossible to sell: {listed}. "
+            "A market that has ended may be worth far less.",
+        )
+    if listed := _hours((h, h.hours_unquoted) for h in holdings if h.chain):
+        yield Notice("held_without_apy", f"Held with a stale APY, earning nothing: {listed}.")
+    if listed := _hours((h, h.hours_unquoted) for h in holdings if h.kind == "perp"):
+        yield Notice("held_without_funding", f"Held with no record of funding, so none was paid: {listed}.")
+    if listed := _wild_hours(holdings):
+        yield Notice(
+            "wild_hours",
+            "Held in hours of wild prices, when real fills and stops can be far worse than here. "
+            f"Drawdown counts only hourly closes. From high to low: {listed}.",
+        )
+    if count := funnel.get("too_little_cash"):
+        yield Notice("too_little_cash", f"Purchases left out for lack of cash: {count:,}.")
+    if count := funnel.get("failed"):
+        yield Notice("strategy_errors", f"Errors in the engine: {count}. It changed nothing at those steps.")
+    if (warm := trader.last_warm_up[0]) - stage.first > (now - stage.first) / 20 > 0:
+        yield Notice(
+            "long_warm_up",
+            f"The engine was warming up until {iso(warm)}, while its benchmark was already invested. "
+            "Start after that for a fair comparison.",
+        )
+
+
+def _model_limits(trader: EngineTrader) -> Iterator[Notice]:
+    holdings = trader.book.all_holdings
+    kinds = {holding.kind for holding in holdings}
+    if "spot" in kinds and len({holding.trade.side for holding in holdings}) > 1:
+        yield Notice(
+            "hedge_legs",
+            "Each leg of a hedge is a trade of its own, so the win rate and the profit factor mean little.",
+        )
+    if holdings:
+        yield Notice(
+            "survivorship",
+            "Hindsight: the history lists pools or markets that someone chose later. "
+            "Those that failed may be missing, which flatters the result.",
+        )
+    if chains := sorted({holding.chain for holding in holdings if holding.chain}):
+        listed = _listed([f"${trader.book.costs.gas(chain):g} on {chain}" for chain in chains])
+        yield Notice("constant_gas", f"Gas is constant, for each deposit or withdrawal: {listed}.")
+        yield Notice(
+            "pools_never_fail",
+            "Pools never default or block a withdrawal here, stablecoins keep their peg, "
+            "and rewards in the APY are sold at their quoted price.",
+        )
+    if "lp" in kinds:
+        yield Notice(
+            "full_range_lp",
+            "LP positions are full-range. A quoted APY may come from concentrated positions, which earn far more: "
+            "see the APY haircut.",
+        )
+    if pegged := sorted({h.trade.symbol for h in holdings if h.kind == "lp" and len(set(h.coins)) == 1}):
+        yield Notice(
+            "pegged_pairs",
+            "These pools pair two pegged tokens, where a full-range position earns almost none of the quoted APY, "
+            f"so their yield here is overstated: {_listed(pegged)}.",
+        )
+    if "perp" in kinds:
+        yield Notice(
+            "hourly_perp_stops",
+            "Each perp has its own margin, and is stopped or liquidated on hourly highs and lows. "
+            "A stop fills at its price, though in a crash it may fill far worse.",
+        )
+    if {"spot", "perp"} <= kinds:
+        yield Notice(
+            "free_transfers",
+            "Cash moves between coins and perps' margin at once and for free, "
+            "even if they trade on different exchanges.",
+        )
 
 
 def _listed(items: list[str]) -> str:
     return ", ".join(items[:6]) + (f" and {len(items) - 6} more" if len(items) > 6 else "")
 
 
-def _unlikely_funding(stage: EngineData) -> str:
+def _typical_funding(stage: EngineData) -> float:
     funding = stage.history.funding
-    typical = float(np.median(np.abs(funding["rate"].to_numpy()))) if funding is not None and len(funding) else 0.0
-    return f"{typical:.2%}" if typical >= _UNLIKELY_FUNDING_RATE else ""
+    return float(np.median(np.abs(funding["rate"].to_numpy()))) if funding is not None and len(funding) else 0.0
 
 
 def _wild_hours(holdings: Iterable[Holding]) -> str:

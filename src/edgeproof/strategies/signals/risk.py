@@ -11,13 +11,12 @@ import numpy as np
 
 from edgeproof.errors import InputError
 from edgeproof.execution.signal import Position, Signal
+from edgeproof.notices import Notice
 from edgeproof.strategies.base import WarmingUp
 from edgeproof.strategies.signals.market import Market
 
 # A signal exactly on a threshold passes, though floats put it a hair to either side.
 _SLACK = 1e-9
-
-RAISED = "the rule raised"
 
 
 @dataclass(frozen=True)
@@ -65,8 +64,10 @@ def as_rule(rule: Check) -> RiskRule:
     return RiskRule((rule.__doc__ or "").strip().partition("\n")[0] or getattr(rule, "__name__", "rule"), rule)
 
 
-def failures(rules: Sequence[RiskRule], signal: Signal, market: Market, account: AccountView) -> list[tuple[str, str]]:
-    """The note and the reason of every rule that the signal fails."""
+def failures(
+    rules: Sequence[RiskRule], signal: Signal, market: Market, account: AccountView
+) -> list[tuple[Notice, str]]:
+    """The note of every rule that the signal fails, and what the rule said."""
     failed = []
     for rule in rules:
         try:
@@ -74,9 +75,11 @@ def failures(rules: Sequence[RiskRule], signal: Signal, market: Market, account:
         except WarmingUp as shortfall:
             answer = str(shortfall)
         except Exception as error:
-            answer = f"{RAISED} {type(error).__name__}: {error}"
+            failed.append((Notice("risk_rule_error", rule.note), f"the rule raised {type(error).__name__}: {error}"))
+            continue
         if not (answer is None or answer is True or answer is np.True_):
-            failed.append((rule.note, answer if isinstance(answer, str) else f"the rule returned {answer}"))
+            detail = answer if isinstance(answer, str) else f"the rule returned {answer}"
+            failed.append((Notice("risk_rule", rule.note), detail))
     return failed
 
 

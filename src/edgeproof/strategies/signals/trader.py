@@ -13,19 +13,18 @@ from edgeproof.errors import EdgeproofError, strategy_error
 from edgeproof.execution import events
 from edgeproof.execution.account import LONG
 from edgeproof.execution.broker import Broker
-from edgeproof.execution.entry_filter import Entry
+from edgeproof.execution.entry_filter import VETOED, Entry
 from edgeproof.execution.orders import InvalidSignalError, Order, make_order, price_of, with_prices
 from edgeproof.execution.signal import Adjustment, Position, Signal
 from edgeproof.llm.calls import ModelFailure
 from edgeproof.market.candles.view import CandleView
 from edgeproof.market.clock import DAY, MINUTE, NEVER, floor_time, iso, to_datetime
+from edgeproof.notices import Notice
 from edgeproof.strategies.base import Setup, WarmingUp
 from edgeproof.strategies.signals.blind import BlindMarket
 from edgeproof.strategies.signals.market import Market, MustBeBlind
 from edgeproof.strategies.signals.risk import AccountView, RiskRule, failures
 from edgeproof.strategies.user_code import Awaiter
-
-MODEL_FAILED = "The model's answer"
 
 
 @dataclass(frozen=True)
@@ -121,9 +120,9 @@ class SignalTrader:
             ):
                 return self._refuse(view, "rejected", failed)
         if self._gate and (reason := self._gate.veto(self._entry(signal, order, view))) is not None:
-            return self._refuse(view, "vetoed", [("The entry check", reason)])
+            return self._refuse(view, "vetoed", [(VETOED, reason)])
         self.broker.orders[symbol] = order
-        logbook.decide(now, symbol, signal.side, order.kind, order.note)
+        logbook.decide(now, symbol, signal.side, Notice("signal", order.kind), order.note)
         if logbook.instructions is not None:
             terms = with_prices(signal, order, exchange)._asdict()
             size_pct = 100 * (terms.pop("size") or self.broker.default_size)
@@ -137,11 +136,11 @@ class SignalTrader:
         moment = self.playbook.name, view.now, view.symbol, signal.side, self._interval
         return Entry(*moment, view.price, order.entry, target, stop, lambda: json.loads(order.features or "{}"), view)
 
-    def _refuse(self, view: CandleView, outcome: str, reasons: list[tuple[str, str]]) -> None:
+    def _refuse(self, view: CandleView, outcome: str, reasons: list[tuple[Notice, str]]) -> None:
         self.logbook.funnel[outcome] += 1
         for reason, detail in reasons:
             self.logbook.decide(view.now, view.symbol, outcome, reason, detail)
-        worded = tuple(f"{reason}: {detail}" if detail else reason for reason, detail in reasons)
+        worded = tuple(Notice(reason.code, f"{reason}: {detail}") if detail else reason for reason, detail in reasons)
         self.logbook.tell(events.Rejected, view.now, view.symbol, worded)
 
     def _manage(self, manage: Callable[[Market, Position], Any], view: CandleView) -> None:
@@ -165,15 +164,18 @@ class SignalTrader:
         if isinstance(error, EdgeproofError):
             raise error
         if isinstance(error, ModelFailure):
-            kind, detail = f"{MODEL_FAILED}: {error.call.outcome}", error.call.detail or ""
+            reason, detail = (
+                Notice("model_failed", f"The model's answer: {error.call.outcome}"),
+                error.call.detail or "",
+            )
         elif not self._stop_on_error:
-            kind, detail = type(error).__name__, str(error)
+            reason, detail = Notice("strategy_error", type(error).__name__), str(error)
         else:
             what = f"{self.playbook.name} raised an error on {view.symbol} at {iso(view.now)}"
             raise strategy_error(what, error) from error
         self.logbook.funnel[outcome] += 1
-        self.logbook.decide(view.now, view.symbol, "failed", kind, detail)
-        self.logbook.tell(events.Error, view.now, view.symbol, f"{kind}: {detail}")
+        self.logbook.decide(view.now, view.symbol, "failed", reason, detail)
+        self.logbook.tell(events.Error, view.now, view.symbol, f"{reason}: {detail}")
 
     def _note_midnight(self, time: int, views: Mapping[str, CandleView]) -> None:
         # Nothing was traded since the previous step, so today's holdings are midnight's too.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping
 
 import numpy as np
@@ -9,52 +10,59 @@ import numpy as np
 from edgeproof.execution.account import SHORT, Account
 from edgeproof.market.candles.series import CandleColumns
 from edgeproof.market.clock import HOUR, iso
-from edgeproof.strategies.signals.risk import RAISED
-from edgeproof.strategies.signals.trader import MODEL_FAILED, SignalTrader
+from edgeproof.notices import Notice
+from edgeproof.strategies.signals.trader import SignalTrader
+
+_NO_DECISION = "It made no decision at those steps."
 
 
-def signal_warnings(trader: SignalTrader, known: Mapping[str, CandleColumns], start: int, now: int) -> list[str]:
+def signal_warnings(trader: SignalTrader, known: Mapping[str, CandleColumns], start: int, now: int) -> list[Notice]:
     account, funnel = trader.broker.account, trader.logbook.funnel
-    setbacks = [decision for decision in trader.logbook.decisions if decision[2] in ("rejected", "cancelled")]
-    crashes = [detail for *_, detail in setbacks if detail.startswith(RAISED)]
-    failures = [decision[3] for decision in trader.logbook.decisions if decision[2] == "failed"]
-    model_failures = sum(reason.startswith(MODEL_FAILED) for reason in failures)
-    no_decision = "It made no decision at those steps."
-    counted = {
-        "Candles that touched both the stop and the target": (
-            sum(exits.ambiguous for exits in trader.broker.all_exits),
-            "Each counts as a stop; finer data would tell.",
-        ),
-        "Invalid signals": (funnel.get("invalid", 0), "The table of rejections says why."),
-        "Errors in a risk rule": (len(crashes), f"Each rejected its signal. The first time, {''.join(crashes[:1])}"),
-        "Errors in the strategy": (
-            len(failures) - model_failures,
-            no_decision,
-        ),
-        "Failed model calls": (model_failures, no_decision),
-        "Steps at which `manage` lacked the history it asked for": (funnel.get("manage_warming_up", 0), no_decision),
-        "Orders smaller than one quantity step": (
-            sum("quantity step" in reason for *_, reason, _ in setbacks),
-            "They were cancelled.",
-        ),
-        "Trades that were open across a long gap in the data": (
-            sum(_across_gaps(account, columns, now) for columns in known.values()),
-            "A stop that was touched in the gap goes unseen.",
-        ),
-    }
-    warnings = [f"{what}: {count:,}. {advice}" for what, (count, advice) in counted.items() if count]
+    decisions = trader.logbook.decisions
+    codes = Counter(decision.reason.code for decision in decisions)
+    warnings = []
+    if count := sum(exits.ambiguous for exits in trader.broker.all_exits):
+        text = f"Candles that touched both the stop and the target: {count:,}. Each counts as a stop"
+        warnings.append(Notice("ambiguous_exits", f"{text}; finer data would tell."))
+    if count := funnel.get("invalid", 0):
+        warnings.append(Notice("invalid_signals", f"Invalid signals: {count:,}. The table of rejections says why."))
+    if count := codes["risk_rule_error"]:
+        first = next(decision.detail for decision in decisions if decision.reason.code == "risk_rule_error")
+        text = f"Errors in a risk rule: {count:,}. Each rejected its signal. The first time, {first}"
+        warnings.append(Notice("risk_rule_errors", text))
+    if count := codes["strategy_error"]:
+        warnings.append(Notice("strategy_errors", f"Errors in the strategy: {count:,}. {_NO_DECISION}"))
+    if count := codes["model_failed"]:
+        warnings.append(Notice("model_failures", f"Failed model calls: {count:,}. {_NO_DECISION}"))
+    if count := funnel.get("manage_warming_up", 0):
+        text = f"Steps at which `manage` lacked the history it asked for: {count:,}. {_NO_DECISION}"
+        warnings.append(Notice("manage_warming_up", text))
+    if count := codes["below_quantity_step"]:
+        text = f"Orders smaller than one quantity step: {count:,}. They were cancelled."
+        warnings.append(Notice("orders_too_small", text))
+    if count := sum(_across_gaps(account, columns, now) for columns in known.values()):
+        text = f"Trades that were open across a long gap in the data: {count:,}."
+        warnings.append(Notice("trades_across_gaps", f"{text} A stop that was touched in the gap goes unseen."))
     warnings += [
-        f"The data for {symbol} ends at {iso(ended)}, so its open position is valued at that last price."
+        Notice(
+            "data_ends_early",
+            f"The data for {symbol} ends at {iso(ended)}, so its open position is valued at that last price.",
+        )
         for symbol in account.positions
         if (ended := int(known[symbol].time[-1]) + known[symbol].interval) < now - known[symbol].interval
     ]
     if (warm := trader.last_warm_up[0]) - start > (now - start) / 20 > 0:
         warnings.append(
-            f"The strategy was warming up until {iso(warm)}, while buy and hold was already invested. "
-            "Start after that for a fair comparison."
+            Notice(
+                "long_warm_up",
+                f"The strategy was warming up until {iso(warm)}, while buy and hold was already invested. "
+                "Start after that for a fair comparison.",
+            )
         )
     if any(trade.side == SHORT for trade in account.trades):
-        warnings.append("Shorts pay no funding or borrowing cost here. On an exchange they may.")
+        warnings.append(
+            Notice("shorts_pay_no_funding", "Shorts pay no funding or borrowing cost here. On an exchange they may.")
+        )
     return warnings
 
 

@@ -16,6 +16,7 @@ from edgeproof.execution.pool import UNKNOWN_FEE_BPS, UNKNOWN_IMPACT
 from edgeproof.market.clock import Floats, iso, time_column
 from edgeproof.market.snapshots.files import COST_FIELDS
 from edgeproof.market.snapshots.series import Mask, Snapshots
+from edgeproof.notices import Notice
 from edgeproof.results.builder import build_run, with_warnings
 from edgeproof.results.run import Plot, Recipe, Run, RunTable
 from edgeproof.results.warnings import stale_fills_warning
@@ -57,8 +58,11 @@ def record_run(trader: TokenTrader, snapshots: Snapshots, setup: Setup, equity: 
     warnings = [*coverage_warnings, *_warnings(trader, snapshots, stale_fills)]
     if (vanished := quality["stale_exits_pct"] or 0) > 5:
         warnings.append(
-            f"In signal quality, {vanished:.0f}% of the passing tokens vanished within the hour. "
-            "They count at their last price, which may flatter the filter."
+            Notice(
+                "quality_stale_exits",
+                f"In signal quality, {vanished:.0f}% of the passing tokens vanished within the hour. "
+                "They count at their last price, which may flatter the filter.",
+            )
         )
     if settings.step_cap_bps:
         views["true"] = equity
@@ -104,8 +108,11 @@ def record_run(trader: TokenTrader, snapshots: Snapshots, setup: Setup, equity: 
         return run
     return with_warnings(
         run,
-        f"Equity is booked with each step capped at {cap_bps:g} bps, so it is not what the vault holds, "
-        "and the trades do not add up to it. Read the true return too.",
+        Notice(
+            "equity_capped",
+            f"Equity is booked with each step capped at {cap_bps:g} bps, so it is not what the vault holds, "
+            "and the trades do not add up to it. Read the true return too.",
+        ),
     )
 
 
@@ -154,7 +161,7 @@ def _trades(trader: TokenTrader, snapshots: Snapshots, gas: float) -> dict[str, 
     }
 
 
-def _field_coverage(snapshots: Snapshots, names: list[str], steps: int, until: int) -> tuple[RunTable, list[str]]:
+def _field_coverage(snapshots: Snapshots, names: list[str], steps: int, until: int) -> tuple[RunTable, list[Notice]]:
     rows, warnings = [], []
     for name in names:
         known = snapshots.per_step(~np.isnan(snapshots.rows.fields[name]))
@@ -162,16 +169,20 @@ def _field_coverage(snapshots: Snapshots, names: list[str], steps: int, until: i
         share = 100 * int(known.sum()) / max(int(snapshots.firsts[steps]), 1)
         rows.append((name, snapshots.coverage_pct(known > 0, until), share))
         if steps and not known.any():
-            warnings.append(f"{name} has no value in this period. Unknown fails a filter, and ranks last.")
+            warnings.append(
+                Notice("field_empty", f"{name} has no value in this period. Unknown fails a filter, and ranks last.")
+            )
         elif steps and not known[0]:
-            warnings.append(f"{name} has no value before {iso(snapshots.times[known > 0][0])}.")
+            warnings.append(
+                Notice("field_starts_late", f"{name} has no value before {iso(snapshots.times[known > 0][0])}.")
+            )
     frame = pl.DataFrame(rows, {"field": pl.String, "steps_pct": pl.Float64, "rows_pct": pl.Float64}, orient="row")
     return RunTable(
         frame, "The share of expected snapshots in which a field has any value, and of rows that have one."
     ), warnings
 
 
-def _warnings(trader: TokenTrader, snapshots: Snapshots, stale_fills: int) -> list[str]:
+def _warnings(trader: TokenTrader, snapshots: Snapshots, stale_fills: int) -> list[Notice]:
     warnings = []
     if stale_fills:
         warnings.append(stale_fills_warning(stale_fills, f"{trader.rules.stale_haircut_pct:g}%"))
@@ -180,13 +191,22 @@ def _warnings(trader: TokenTrader, snapshots: Snapshots, stale_fills: int) -> li
         unknown = sum(h.features[name] is None or (h.tradable and isnan(h.pool[at])) for h in trader.holdings)
         if unknown:
             warnings.append(
-                f"{name} was unknown at the purchase or sale in {unknown:,} of {len(trader.holdings):,} trades. "
-                f"Those fills assume {_ASSUMED[name]}."
+                Notice(
+                    "costs_assumed",
+                    f"{name} was unknown at the purchase or sale in {unknown:,} of {len(trader.holdings):,} trades. "
+                    f"Those fills assume {_ASSUMED[name]}.",
+                )
             )
     if trader.holding and not trader.holding.tradable:
-        warnings.append("The token still held cannot be sold, so it counts as worth nothing.")
+        warnings.append(
+            Notice("holding_unsellable", "The token still held cannot be sold, so it counts as worth nothing.")
+        )
     if snapshots.bad_rows:
         warnings.append(
-            f"Rows with a NaN, infinite or negative price, depth or cost: {snapshots.bad_rows:,}. They are untradable."
+            Notice(
+                "bad_snapshot_rows",
+                f"Rows with a NaN, infinite or negative price, depth or cost: {snapshots.bad_rows:,}. "
+                "They are untradable.",
+            )
         )
     return warnings

@@ -10,12 +10,13 @@ import numpy as np
 
 from edgeproof.execution import events
 from edgeproof.execution.account import LONG, Account, Fill, Trade
-from edgeproof.execution.entry_filter import Entry
+from edgeproof.execution.entry_filter import VETOED, Entry
 from edgeproof.execution.forward import Inputs
 from edgeproof.execution.pool import Pool
 from edgeproof.market.clock import HOUR, MINUTE, NEVER
 from edgeproof.market.snapshots.files import COST_FIELDS
 from edgeproof.market.snapshots.series import Snapshots, Tokens
+from edgeproof.notices import Notice
 from edgeproof.strategies.base import Setup
 from edgeproof.strategies.tokens.rules import TokenRules
 
@@ -131,7 +132,7 @@ class TokenTrader:
         self.plan = None
         if holding := self.holding:
             if not holding.tradable and plan.sell_for != "written_off":
-                self._cancel(plan, now, f"{holding.token} can no longer be sold")
+                self._cancel(plan, now, Notice("sale_impossible", f"{holding.token} can no longer be sold"))
                 return
             self._sell(self.account.positions[holding.token], now, self.closing(holding, gas), plan.sell_for or "")
         if bought := plan.buy:
@@ -142,11 +143,11 @@ class TokenTrader:
                 bought.target, bought.stop = self._levels(bought.quote)
             self._buy(now, bought, min(plan.spend, self.account.cash), gas)
             if not self.holding:
-                self._cancel(plan, now, "the purchase would not cover its costs")
+                self._cancel(plan, now, Notice("costs_exceed_purchase", "the purchase would not cover its costs"))
             elif plan.ready:
                 self._mark(bought, now, tokens)
 
-    def _cancel(self, plan: Plan, now: int, reason: str) -> None:
+    def _cancel(self, plan: Plan, now: int, reason: Notice) -> None:
         """A live purchase has been announced, so its failure must be too."""
         if plan.ready and plan.buy:
             self.logbook.decide(now, plan.buy.token, "cancelled", reason)
@@ -207,14 +208,14 @@ class TokenTrader:
         entry = Entry(self.name, now, token, "long", self._spacing, price, price, *self._levels(price), facts)
         if (reason := self._gate.veto(entry)) is not None:
             self.logbook.funnel["vetoed"] += 1
-            self.logbook.decide(now, token, "vetoed", "The entry check", reason)
+            self.logbook.decide(now, token, "vetoed", VETOED, reason)
         return reason is not None
 
     def _sell(self, trade: Trade, now: int, sale: Fill, reason: str) -> None:
         self.account.reduce(trade, now, sale, reason)
         self.holding = None
         self.sold_at[trade.symbol] = now
-        self.logbook.decide(now, trade.symbol, "sell", reason)
+        self.logbook.decide(now, trade.symbol, "sell", Notice("exit_rule", reason))
         self.logbook.closed(trade, now)
 
     def _buy(self, now: int, holding: HeldToken, spend: float, gas: float) -> None:
@@ -226,5 +227,5 @@ class TokenTrader:
         self.holdings.append(holding)
         self.logbook.funnel["bought"] += 1
         detail = f"rank {holding.rank}, round trip {holding.round_trip_pct:.2f}%"
-        self.logbook.decide(now, holding.token, "buy", "best that remained", detail)
+        self.logbook.decide(now, holding.token, "buy", Notice("best_ranked", "best that remained"), detail)
         self.logbook.opened(trade)

@@ -14,13 +14,17 @@ from edgeproof.execution.account import Trade, trade_columns
 from edgeproof.execution.forward import dump, load
 from edgeproof.execution.settings import Settings
 from edgeproof.market.clock import iso
+from edgeproof.notices import Notice
 from edgeproof.results.builder import build_run, with_warnings
 from edgeproof.results.run import Recipe, Run
 from edgeproof.results.warnings import stale_fills_warning
 from edgeproof.strategies.base import Definition
 
 OWN = ""  # the name of an agent's own account, beside those of its shadows
-_ASSUMPTIONS = "A paper record makes a backtest's assumptions about data and costs. A backtest's warnings list them."
+_ASSUMPTIONS = Notice(
+    "paper_assumptions",
+    "A paper record makes a backtest's assumptions about data and costs. A backtest's warnings list them.",
+)
 
 
 @dataclass(frozen=True)
@@ -134,8 +138,11 @@ def paper_run(store: AgentStore, agent: str, name: str = OWN) -> Run | None:
     times, equity, invested = zip(*steps, strict=True)
     saved = book.saved
     coverage_pct = min(100.0, 100 * len(times) / (round((times[-1] - times[0]) / (book.spacing or 1)) + 1))
-    notes += [f"The last step, after {iso(times[-1])}, failed: {book.error}"] * bool(book.error)
-    notes += ["This record includes replayed data, so it is partly or wholly a backtest."] * bool(book.replayed)
+    if book.error:
+        notes.append(Notice("last_step_failed", f"The last step, after {iso(times[-1])}, failed: {book.error}"))
+    if book.replayed:
+        text = "This record includes replayed data, so it is partly or wholly a backtest."
+        notes.append(Notice("replayed_data", text))
     run = build_run(
         strategy=f"{owner.name} {name}".strip(),
         kind=owner.kind,

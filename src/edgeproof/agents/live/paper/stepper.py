@@ -10,6 +10,7 @@ from edgeproof.execution.account import Fill, Trade
 from edgeproof.execution.entry_filter import EntryFilter
 from edgeproof.execution.events import Event
 from edgeproof.execution.forward import Inputs
+from edgeproof.execution.logbook import Decision
 from edgeproof.llm.model import Model
 from edgeproof.market.clock import Period
 from edgeproof.strategies.base import Setup, Strategy
@@ -37,7 +38,7 @@ class Step:
     equity: float | None  # None where a backtest has no row
     invested: bool
     closed: list[Trade]
-    decisions: list[tuple[int, str, str, str, str]]
+    decisions: list[Decision]
     instructions: list[tuple[int, str, str, dict[str, Any]]]
     events: list[Event]
 
