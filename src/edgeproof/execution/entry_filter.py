@@ -41,7 +41,7 @@ class EntryFilter(Protocol):
         """The reason to block this entry, or None to let it through."""
 
     def warnings(self) -> list[Notice]:
-        """What a reader of the run should know about this check."""
+        """What a reader of the run should know about this filter."""
 
 
 # The reason of every vetoed entry. The filter's own words are the decision's detail.

@@ -47,7 +47,7 @@ class Resumable(Replay, Protocol):
 def dump(state: Any) -> str:
     """Floats come back exactly, infinite ones too."""
     kind: Any = type(state)
-    return _adapter(kind).dump_json(state).decode()
+    return _adapter(kind).dump_json(state, by_alias=True).decode()
 
 
 def load(kind: type[State], text: str) -> State:

@@ -78,7 +78,7 @@ class Advisor:
 
     @property
     def calls(self) -> list[Call]:
-        """This run's, an entry gate's included."""
+        """This run's, an entry filter's included."""
         return self.model.calls[self._first_call :]
 
     def ask(self, time: int, symbol: str, messages: Sequence[Message], answer_type: type[Answer]) -> Answer:

@@ -42,7 +42,7 @@ class Setup:
     settings: Settings
     logbook: Logbook
     advisor: Advisor | None = None
-    entry_gate: EntryFilter | None = None
+    entry_filter: EntryFilter | None = None
     held: tuple[str, ...] = ()  # positions that an earlier version of the rules left open
 
     @classmethod
@@ -74,10 +74,10 @@ class Setup:
         return replace(self, period=period)
 
     def completed(self, run: Run) -> Run:
-        """A kind's record, with what the model and the entry gate add to it."""
-        if self.entry_gate:
-            recipe = replace(run.recipe, settings={**run.recipe.settings, **getattr(self.entry_gate, "terms", {})})
-            run = with_warnings(replace(run, recipe=recipe), *self.entry_gate.warnings())
+        """A kind's record, with what the model and the entry filter add to it."""
+        if self.entry_filter:
+            recipe = replace(run.recipe, settings={**run.recipe.settings, **getattr(self.entry_filter, "terms", {})})
+            run = with_warnings(replace(run, recipe=recipe), *self.entry_filter.warnings())
         return self.advisor.added_to(run) if self.advisor else run
 
     def settings_used(self, names: Iterable[str], start: int, end: int) -> dict[str, Any]:

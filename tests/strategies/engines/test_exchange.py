@@ -72,8 +72,8 @@ def test_each_leg_of_a_hedge_is_marked_at_its_own_price():
     ],
 )
 def test_stops_and_liquidations(side, leverage, stop, candle, reason, price, equity):
-    want = ep.perp("X", side, 100, leverage=leverage, stop_loss_pct=stop)
-    run = follow({1: [want]}, history(perp={"X": [100, 100, candle]}))
+    target = ep.perp("X", side, 100, leverage=leverage, stop_loss_pct=stop)
+    run = follow({1: [target]}, history(perp={"X": [100, 100, candle]}))
     assert run.trades.select("reason", "exit_price").row(0) == (reason, price and pytest.approx(price, abs=1e-3))
     assert run.final_equity == pytest.approx(equity)
     assert warned(run, "Liquidated", "X-PERP") == (reason == "liquidated")
@@ -93,8 +93,8 @@ def test_funding_moves_the_liquidation_price():
 
 @pytest.mark.parametrize("price", [90, 110])
 def test_a_fully_invested_perp_is_brought_back_to_its_leverage_without_borrowing(price):
-    want = [ep.perp("X", "long", 100, leverage=3)]
-    run = follow({1: want, 3: want}, history(perp={"X": [100, 100, price, price, 2 * price]}), **COSTS)
+    target = [ep.perp("X", "long", 100, leverage=3)]
+    run = follow({1: target, 3: target}, history(perp={"X": [100, 100, price, price, 2 * price]}), **COSTS)
     before, after = run.equity["equity"][-2:]
     assert after / before == pytest.approx(4, rel=0.005)
     assert run.plots["holdings_usd"].rows["In cash"].min() > -1e-9

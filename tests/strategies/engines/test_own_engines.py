@@ -30,7 +30,7 @@ def test_an_engine_that_never_gets_its_data_is_refused():
 
 
 @pytest.mark.parametrize(
-    ("wants", "message"),
+    ("targets", "message"),
     [
         ([ep.spot("X", 101)], "add up to 101%"),
         ([ep.spot("X", 10), ep.spot("x", 10)], "wants X 2 times"),
@@ -41,9 +41,9 @@ def test_an_engine_that_never_gets_its_data_is_refused():
         ({"X": 10}, "a list of ep.spot"),
     ],
 )
-def test_an_impossible_want_is_refused_with_its_time(wants, message):
+def test_an_impossible_target_is_refused_with_its_time(targets, message):
     with pytest.raises(ep.EdgeproofError, match=rf"(?s)2025-01-01T02.*{message}"):
-        follow({2: wants}, DATA)
+        follow({2: targets}, DATA)
 
 
 def test_reading_a_part_that_was_not_declared_names_the_mend():

@@ -27,17 +27,19 @@ def erratic(markets, portfolio):
     dice = random.Random(repr((markets.time, seen, pools)))
     if dice.random() < 0.6:
         return None
-    wants = [ep.spot(coin, 1) for coin in coins] + [ep.pool(quote.pool, 1, apy_haircut_pct=20) for quote in pools]
+    targets = [ep.spot(coin, 1) for coin in coins] + [ep.pool(quote.pool, 1, apy_haircut_pct=20) for quote in pools]
     for coin in perps * 2:
         side, stop = dice.choice(["long", "long", "short"]), dice.choice([None, 3])
-        wants.append(ep.perp(coin, side, 1, leverage=dice.choice([0.5, 3, 20]), stop_loss_pct=stop))
+        targets.append(ep.perp(coin, side, 1, leverage=dice.choice([0.5, 3, 20]), stop_loss_pct=stop))
     chosen = {
-        want.symbol: want for want in wants if dice.random() < (0.8 if want.symbol in portfolio.holdings else 0.1)
+        target.symbol: target
+        for target in targets
+        if dice.random() < (0.8 if target.symbol in portfolio.holdings else 0.1)
     }
     shares = [dice.random() ** 3 for _ in chosen]
     return [
-        replace(want, weight_pct=None if dice.random() < 0.2 else 100 * share / sum(shares))
-        for want, share in zip(chosen.values(), shares, strict=True)
+        replace(target, weight_pct=None if dice.random() < 0.2 else 100 * share / sum(shares))
+        for target, share in zip(chosen.values(), shares, strict=True)
     ]
 
 

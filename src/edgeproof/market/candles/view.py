@@ -27,7 +27,7 @@ class CandleSeries:
         self.high: memoryview[Any] = columns.high.data
         self.low: memoryview[Any] = columns.low.data
         self.close: memoryview[Any] = columns.close.data
-        self.frames: dict[str, CandleSeries | None] = {}  # None is this tape itself
+        self.frames: dict[str, CandleSeries | None] = {}  # None is this series itself
         # A longer interval stays the same for many steps: `passed` candles had closed from `since` to `until`.
         self.passed = self.since = self.until = self.window_length = 0
         self.window: Candles | None = None
@@ -49,37 +49,37 @@ class CandleSeries:
 
 
 class CandleView:
-    """The first `count` candles of a tape: those that had closed by `now`."""
+    """The first `count` candles of a series: those that had closed by `now`."""
 
-    __slots__ = ("_tape", "closed_at", "count", "now", "price", "symbol")
+    __slots__ = ("_series", "closed_at", "count", "now", "price", "symbol")
 
-    def __init__(self, tape: CandleSeries, count: int, now: int) -> None:
-        self._tape = tape
+    def __init__(self, series: CandleSeries, count: int, now: int) -> None:
+        self._series = series
         self.count = count
         self.now = now
-        self.symbol = tape.symbol
-        self.price: float = tape.close[count - 1]
-        self.closed_at = tape.close_time[count - 1]
+        self.symbol = series.symbol
+        self.price: float = series.close[count - 1]
+        self.closed_at = series.close_time[count - 1]
 
     def last_candle(self) -> Candle:
-        tape, row = self._tape, self.count - 1
-        return self.closed_at - tape.interval, tape.open[row], tape.high[row], tape.low[row], self.price
+        series, row = self._series, self.count - 1
+        return self.closed_at - series.interval, series.open[row], series.high[row], series.low[row], self.price
 
     def price_at(self, time: int) -> float:
         """The last close known at an earlier `time`."""
-        price: float = self._tape.close[bisect_right(self._tape.close_time, time, 1, self.count) - 1]
+        price: float = self._series.close[bisect_right(self._series.close_time, time, 1, self.count) - 1]
         return price
 
     def closed(self, interval: str) -> int:
         """How many candles of `interval` have closed."""
-        frame = self._tape.frame(interval)
-        return self.count if frame is self._tape else bisect_right(frame.close_time, self.now)
+        frame = self._series.frame(interval)
+        return self.count if frame is self._series else bisect_right(frame.close_time, self.now)
 
     def latest(self, interval: str, count: int) -> Candles | None:
         """The last `count` closed candles, or None while there are fewer."""
-        tape, now = self._tape, self.now
-        frame = tape.frames.get(interval) or tape.frame(interval)
-        if frame is tape:
+        series, now = self._series, self.now
+        frame = series.frames.get(interval) or series.frame(interval)
+        if frame is series:
             stop = self.count
         elif not frame.since <= now < frame.until:
             stop = frame.seek(now)

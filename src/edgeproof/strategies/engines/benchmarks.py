@@ -16,31 +16,31 @@ from edgeproof.strategies.engines.engine import equal_shares
 from edgeproof.strategies.engines.trader import EngineTrader
 
 
-def benchmark(trader: EngineTrader, stage: EngineData, times: Times, cash: float) -> Benchmark | None:
+def benchmark(trader: EngineTrader, data: EngineData, times: Times, cash: float) -> Benchmark | None:
     if not len(times):
         return None
     engine, book = trader.engine, trader.book
     pools = [holding for holding in book.all_holdings if holding.kind == "lp"]
     name, growth = "Cash", np.ones(len(times))
-    if engine.yardstick == "largest_lender":
-        name, growth = "Largest lending pool", _largest_lender(stage, times)
-    elif engine.yardstick == "first_pair" and pools:
+    if engine.benchmark_kind == "largest_lender":
+        name, growth = "Largest lending pool", _largest_lender(data, times)
+    elif engine.benchmark_kind == "first_pair" and pools:
         # The tokens of the pools that it entered first, from then on.
         since = pools[0].trade.entry_time
         coins = [coin for holding in pools if holding.trade.entry_time == since for coin in holding.coins]
         shares = {coin: coins.count(coin) / len(coins) for coin in coins if coin != DOLLAR}
-        name, growth = "Holding its first pools' tokens", _holding(stage, shares, since, times, book.costs)
-    elif engine.yardstick == "coins":
-        markets = stage.history.spot or stage.history.perp
-        listed = [coin for coin, columns in markets.items() if columns.time[0] <= stage.first <= columns.time[-1]]
+        name, growth = "Holding its first pools' tokens", _holding(data, shares, since, times, book.costs)
+    elif engine.benchmark_kind == "coins":
+        markets = data.history.spot or data.history.perp
+        listed = [coin for coin, columns in markets.items() if columns.time[0] <= data.first <= columns.time[-1]]
         shares = dict(engine.named_coins() or equal_shares(listed))
-        name, growth = "Buy and hold", _holding(stage, shares, stage.first, times, book.costs)
+        name, growth = "Buy and hold", _holding(data, shares, data.first, times, book.costs)
     return Benchmark(name, equity_frame(times, cash * growth))
 
 
-def _holding(stage: EngineData, shares: Mapping[str, float], since: int, times: Times, costs: Costs) -> Floats:
+def _holding(data: EngineData, shares: Mapping[str, float], since: int, times: Times, costs: Costs) -> Floats:
     """Each coin is bought at its first open from `since` on, and valued after the same costs."""
-    growth, markets = np.ones(len(times)), stage.history.spot or stage.history.perp
+    growth, markets = np.ones(len(times)), data.history.spot or data.history.perp
     for coin, share in shares.items():
         columns = markets[coin]
         if (bought := int(np.searchsorted(columns.time, since))) < len(columns):
@@ -50,11 +50,11 @@ def _holding(stage: EngineData, shares: Mapping[str, float], since: int, times: 
     return growth
 
 
-def _largest_lender(stage: EngineData, times: Times) -> Floats:
+def _largest_lender(data: EngineData, times: Times) -> Floats:
     """In each hour, the APY of the dollar lending pool with the highest TVL, before any cost."""
     largest, apy_pct = np.zeros(len(times)), np.zeros(len(times))
     began = times - HOUR
-    for series in stage.hourly.pools.values():
+    for series in data.hourly.pools.values():
         if series.coins == (DOLLAR,):
             known = np.asarray(series.known_at)
             rows = np.searchsorted(known, began, side="right") - 1

@@ -1,4 +1,4 @@
-"""The accounting that all engines share: it turns wants into fills, and carries holdings through each hour."""
+"""The accounting that all engines share: it turns targets into fills, and carries holdings through each hour."""
 
 from __future__ import annotations
 
@@ -12,14 +12,14 @@ from edgeproof.market.clock import HOUR
 from edgeproof.market.history.hourly import DOLLAR, HourView
 from edgeproof.strategies.engines.costs import Costs
 from edgeproof.strategies.engines.holding import Bar, Holding, bar_of
-from edgeproof.strategies.engines.targets import TargetPosition
+from edgeproof.strategies.engines.targets import StoredTarget, TargetPosition
 
 SMALLEST_TRADE_USD = 1.0
 
 
 @dataclass(frozen=True, slots=True)
 class PlannedMove:
-    want: TargetPosition
+    target: StoredTarget
     kind: str
     coins: tuple[str, ...]
     chain: str | None
@@ -49,33 +49,33 @@ class Book:
         trade, costs = holding.trade, sum(self.exit_costs(holding))
         return Fill(self._fill_price(holding, -trade.side), trade.held, holding.value - costs, costs)
 
-    def place(self, wants: Sequence[TargetPosition], view: HourView) -> None:
-        """Replaces any orders that still wait. Whatever is held and not wanted is sold."""
-        wanted = {want.symbol: want for want in wants if want.weight_pct != 0}
+    def place(self, targets: Sequence[TargetPosition], view: HourView) -> None:
+        """Replaces any orders that still wait. Whatever is held and has no target is sold."""
+        by_symbol = {target.symbol: target for target in targets if target.weight_pct != 0}
         self.leaving = [
             symbol
             for symbol, holding in self.holdings.items()
-            if symbol not in wanted or wanted[symbol].side != holding.trade.side
+            if symbol not in by_symbol or by_symbol[symbol].side != holding.trade.side
         ]
         self.orders = {
-            symbol: self._order(want, view)
-            for symbol, want in sorted(wanted.items())
-            if want.weight_pct is not None or want.add_usd
+            symbol: self._order(target, view)
+            for symbol, target in sorted(by_symbol.items())
+            if target.weight_pct is not None or target.add_usd
         }
 
-    def _order(self, want: TargetPosition, view: HourView) -> PlannedMove:
-        if holding := self.holdings.get(want.symbol):
-            return PlannedMove(want, holding.kind, holding.coins, holding.chain)
-        if want.venue != "pool":
-            if not len(view.closes(want.name, want.venue == "perp", 1)):
-                raise InputError(f"there is no {want.venue} price for {want.name!r}. Choose from markets.coins()")
-            return PlannedMove(want, want.venue, (want.name,), None)
-        if not (quote := view.pool(want.name)):
-            raise InputError(f"the pool {want.name!r} has no usable point. Choose from markets.pools()")
+    def _order(self, target: TargetPosition, view: HourView) -> PlannedMove:
+        if holding := self.holdings.get(target.symbol):
+            return PlannedMove(target, holding.kind, holding.coins, holding.chain)
+        if target.venue != "pool":
+            if not len(view.closes(target.name, target.venue == "perp", 1)):
+                raise InputError(f"there is no {target.venue} price for {target.name!r}. Choose from markets.coins()")
+            return PlannedMove(target, target.venue, (target.name,), None)
+        if not (quote := view.pool(target.name)):
+            raise InputError(f"the pool {target.name!r} has no usable point. Choose from markets.pools()")
         for coin in quote.coins:
             if coin != DOLLAR and not len(view.closes(coin, False, 1)):
-                raise InputError(f"the pool {want.name!r} holds {coin}, which has no spot price. Add its candles")
-        return PlannedMove(want, quote.kind, quote.coins, quote.chain)
+                raise InputError(f"the pool {target.name!r} holds {coin}, which has no spot price. Add its candles")
+        return PlannedMove(target, quote.kind, quote.coins, quote.chain)
 
     def work(self, view: HourView) -> None:
         """The hour that has just ended: fills at its open, then stops and liquidations, then what accrued."""
@@ -83,7 +83,7 @@ class Book:
         if (self.orders or self.leaving) and opened >= self.ready:
             self._trade(view, opened)
         for holding in list(self.holdings.values()):
-            if not (bar := bar_of(view, holding.want, holding.coins)):
+            if not (bar := bar_of(view, holding.target, holding.coins)):
                 holding.hours_unpriced += 1
             else:
                 if bar[2] < bar[1] * (1 - holding.widest_range):
@@ -102,7 +102,7 @@ class Book:
         """An order whose market has no candle in this hour waits for the next one."""
         trading = set()
         for symbol, holding in list(self.holdings.items()):
-            if bar := bar_of(view, holding.want, holding.coins):
+            if bar := bar_of(view, holding.target, holding.coins):
                 at_open: Bar = (bar[0],) * 4
                 if holding.kind == "perp" and (forced := holding.forced_exit(at_open, self.maintenance)):
                     holding.mark(forced[0])
@@ -121,52 +121,54 @@ class Book:
 
         growing = []
         for symbol, order in list(self.orders.items()):
-            if symbol in self.leaving or not (bar := bar_of(view, order.want, order.coins)):
+            if symbol in self.leaving or not (bar := bar_of(view, order.target, order.coins)):
                 continue
             del self.orders[symbol]
-            want, held = order.want, self.holdings.get(symbol)
+            target, held = order.target, self.holdings.get(symbol)
             value = held.value if held else 0.0
-            target = want.add_usd + (value if want.weight_pct is None else equity * want.weight_pct / 100)
-            if target > value:
-                growing.append((order, bar[0], value, target))
+            goal = target.add_usd + (value if target.weight_pct is None else equity * target.weight_pct / 100)
+            if goal > value:
+                growing.append((order, bar[0], value, goal))
             elif held:
-                self._resize(held, want, target)
+                self._resize(held, target, goal)
         self._grow(growing, time)
 
     def _grow(self, growing: list[tuple[PlannedMove, float, float, float]], time: int) -> None:
         """When cash is short, every purchase shrinks by the same share, so that a hedge stays a hedge."""
         costs, gas, needed = self.costs, 0.0, 0.0
-        for order, _, value, target in growing:
-            held, leverage = self.holdings.get(order.want.symbol), order.want.leverage
+        for order, _, value, goal in growing:
+            held, leverage = self.holdings.get(order.target.symbol), order.target.leverage
             rate = costs.swap(order.coins, 1)
             # Bringing a perp back to its leverage is paid for whatever else happens.
             gas += costs.gas(order.chain) + (abs(value * leverage - held.exposure) * rate if held else 0)
-            needed += (target - value) * (1 + leverage * rate)
+            needed += (goal - value) * (1 + leverage * rate)
         parked = min(sum(self.parked.values()), needed + gas)
         share = min((self.account.cash - gas - parked * costs.bridge) / needed, 1) if needed else 0
-        for order, price, value, target in growing:
-            unfunded = share * (target - value) < SMALLEST_TRADE_USD
-            self.logbook.funnel["too_little_cash"] += unfunded and target - value >= SMALLEST_TRADE_USD
-            if not (holding := self.holdings.get(order.want.symbol)):
+        for order, price, value, goal in growing:
+            unfunded = share * (goal - value) < SMALLEST_TRADE_USD
+            self.logbook.funnel["too_little_cash"] += unfunded and goal - value >= SMALLEST_TRADE_USD
+            if not (holding := self.holdings.get(order.target.symbol)):
                 if unfunded:
                     continue
                 holding = self._open(order, price, time)
-            self._resize(holding, order.want, value + max(share, 0) * (target - value))
+            self._resize(holding, order.target, value + max(share, 0) * (goal - value))
             if holding.trade.entry_time == time:
                 self.logbook.opened(holding.trade)
 
     def _open(self, order: PlannedMove, price: float, time: int) -> Holding:
-        want = order.want
-        trade = self.account.open(want.symbol, want.side, time, Fill(price, 0.0, 0.0, 0.0))
-        stop = None if want.stop_loss_pct is None else price * (1 - want.side * want.stop_loss_pct / 100)
-        holding = self.holdings[want.symbol] = Holding(want, trade, order.kind, order.coins, order.chain, price, stop)
+        target = order.target
+        trade = self.account.open(target.symbol, target.side, time, Fill(price, 0.0, 0.0, 0.0))
+        stop = None if target.stop_loss_pct is None else price * (1 - target.side * target.stop_loss_pct / 100)
+        holding = self.holdings[target.symbol] = Holding(
+            target, trade, order.kind, order.coins, order.chain, price, stop
+        )
         self.all_holdings.append(holding)
         self.logbook.funnel["opened"] += 1
         return holding
 
-    def _resize(self, holding: Holding, want: TargetPosition, value: float) -> None:
+    def _resize(self, holding: Holding, target: TargetPosition, value: float) -> None:
         trade, before = holding.trade, holding.value
-        change = value * want.leverage - holding.exposure
+        change = value * target.leverage - holding.exposure
         if trade.held and max(abs(change), abs(value - before)) < SMALLEST_TRADE_USD:
             return
         direction = trade.side if change > 0 else -trade.side

@@ -31,7 +31,7 @@ class EngineData:
     has_data: NDArray[np.bool_]  # for each hour from `first` to `last`
 
 
-def set_stage(engine: Engine, setup: Setup) -> EngineData:
+def load_engine_data(engine: Engine, setup: Setup) -> EngineData:
     named = engine.named_coins()
     coins = {*named, *(symbol.removesuffix(perp_symbol("")) for symbol in setup.held)} if named else set()
     history = _needed(engine, _read(engine, setup, coins), coins)
@@ -83,7 +83,7 @@ def set_stage(engine: Engine, setup: Setup) -> EngineData:
 
 def freeze_history(engine: Engine, setup: Setup) -> tuple[History, int]:
     history = _read(engine, setup, ())
-    return history, set_stage(engine, replace(setup, data=history)).last
+    return history, load_engine_data(engine, replace(setup, data=history)).last
 
 
 def _read(engine: Engine, setup: Setup, coins: Collection[str]) -> History:

@@ -16,8 +16,8 @@ from edgeproof.strategies.engines.portfolio import Portfolio
 from edgeproof.strategies.engines.targets import TargetPosition
 from edgeproof.strategies.rules import Rules
 
-Wants = Sequence[TargetPosition] | None
-Yardstick = Literal["coins", "first_pair", "largest_lender", "cash"]
+Targets = Sequence[TargetPosition] | None
+BenchmarkKind = Literal["coins", "first_pair", "largest_lender", "cash"]
 
 
 class Engine(Protocol):
@@ -25,7 +25,7 @@ class Engine(Protocol):
     def needs(self) -> tuple[Part, ...]: ...
 
     @property
-    def yardstick(self) -> Yardstick: ...
+    def benchmark_kind(self) -> BenchmarkKind: ...
 
     @property
     def every(self) -> int:
@@ -37,7 +37,7 @@ class Engine(Protocol):
     def named_coins(self) -> Mapping[str, float]:
         """The coins that it names, with their shares. Empty if it chooses among all."""
 
-    def want(self, markets: Markets, portfolio: Portfolio) -> Wants:
+    def targets(self, markets: Markets, portfolio: Portfolio) -> Targets:
         """All that it wants to hold from the next open, or None to change nothing."""
 
 
@@ -45,7 +45,7 @@ class EngineRules(Rules):
     """A built-in engine is its own rules."""
 
     needs: ClassVar[tuple[Part, ...]]
-    yardstick: ClassVar[Yardstick] = "coins"
+    benchmark_kind: ClassVar[BenchmarkKind] = "coins"
     every: ClassVar[int] = HOUR
 
     def named_chains(self) -> Sequence[str]:
@@ -55,7 +55,7 @@ class EngineRules(Rules):
         return {}
 
     @abstractmethod
-    def want(self, markets: Markets, portfolio: Portfolio) -> Wants: ...
+    def targets(self, markets: Markets, portfolio: Portfolio) -> Targets: ...
 
 
 def _split(value: object) -> object:

@@ -8,7 +8,7 @@ from math import prod
 from edgeproof.execution.account import LONG, Trade
 from edgeproof.market.clock import HOUR
 from edgeproof.market.history.hourly import DOLLAR, YEAR_HOURS, HourView
-from edgeproof.strategies.engines.targets import TargetPosition
+from edgeproof.strategies.engines.targets import StoredTarget, TargetPosition
 
 PARTS = ("price", "yield", "funding", "fees", "gas", "bridging")
 
@@ -16,10 +16,10 @@ Bar = tuple[float, float, float, float]  # open, high, low, close
 _ONE_DOLLAR: Bar = (1.0, 1.0, 1.0, 1.0)
 
 
-def bar_of(view: HourView, want: TargetPosition, coins: tuple[str, ...]) -> Bar | None:
+def bar_of(view: HourView, target: TargetPosition, coins: tuple[str, ...]) -> Bar | None:
     """The last hour's prices of one unit, if every coin in it traded."""
     if len(coins) == 1:
-        return _ONE_DOLLAR if coins[0] == DOLLAR else view.candle(coins[0], want.venue == "perp")
+        return _ONE_DOLLAR if coins[0] == DOLLAR else view.candle(coins[0], target.venue == "perp")
     bars = [bar for coin in coins if (bar := _ONE_DOLLAR if coin == DOLLAR else view.candle(coin, False))]
     if len(bars) < len(coins):
         return None
@@ -37,7 +37,7 @@ def diluted(apy_pct: float, tvl_usd: float, deposit_usd: float) -> float:
 class Holding:
     """Worth `fixed + side * quantity * price * growth`. Only a perp has a fixed part, and only a pool grows."""
 
-    want: TargetPosition
+    target: StoredTarget
     trade: Trade
     kind: str  # spot, perp, lending or lp
     coins: tuple[str, ...]
@@ -80,24 +80,24 @@ class Holding:
         return (liquidation, "liquidated") if side * (worst - liquidation) <= 0 else None
 
     def pay_funding(self, view: HourView) -> None:
-        payments, rate = view.funding(self.want.name, 1)
+        payments, rate = view.funding(self.target.name, 1)
         received = -self.trade.side * rate * self.exposure
         self.fixed += received
         self.parts["funding"] += received
-        self.hours_unquoted += not payments and not view.funding(self.want.name, 8)[0]
+        self.hours_unquoted += not payments and not view.funding(self.target.name, 8)[0]
 
     def earn(self, view: HourView) -> None:
         """Accrues the last hour at the APY that was known when it began. An APY already includes compounding."""
-        want = self.want
-        quote = view.pool(want.name, ago=HOUR - 1)
+        target = self.target
+        quote = view.pool(target.name, ago=HOUR - 1)
         if quote is None:
             self.hours_unquoted += 1
             return
         before = self.exposure
-        apy_pct = diluted(min(quote.apy_pct, want.max_apy_pct), quote.tvl_usd, before)
+        apy_pct = diluted(min(quote.apy_pct, target.max_apy_pct), quote.tvl_usd, before)
         if apy_pct > 0:
             if self.kind == "lp":
                 self.accruals.append((view.now, before, apy_pct))
-            apy_pct *= 1 - want.apy_haircut_pct / 100
+            apy_pct *= 1 - target.apy_haircut_pct / 100
         self.growth *= (1 + apy_pct / 100) ** (1 / YEAR_HOURS)
         self.parts["yield"] += self.exposure - before

@@ -31,38 +31,38 @@ class Hour(NamedTuple):
 
 
 def record_run(
-    kind: str, trader: EngineTrader, stage: EngineData, hours: Sequence[Hour], recipe: Recipe, complete: bool
+    kind: str, trader: EngineTrader, data: EngineData, hours: Sequence[Hour], recipe: Recipe, complete: bool
 ) -> Run:
     book, cash = trader.book, recipe.settings["cash"]
-    times = stage.first + HOUR * np.arange(1, len(hours) + 1, dtype=np.int64)
-    now = stage.first + HOUR * len(hours)
+    times = data.first + HOUR * np.arange(1, len(hours) + 1, dtype=np.int64)
+    now = data.first + HOUR * len(hours)
     equity = np.array([hour.cash + sum(hour.values.values()) for hour in hours], dtype=np.float64)
     closing = {symbol: book.closing(holding) for symbol, holding in book.holdings.items()}
     trades = trade_columns(book.account.trades, closing) | _own_columns(book)
 
-    expected = ((stage.end if complete and not book.account.wiped_out else now) - stage.start) // HOUR
-    coverage_pct = min(100 * int(stage.has_data[: len(hours)].sum()) / expected, 100.0) if expected > 0 else 100.0
+    expected = ((data.end if complete and not book.account.wiped_out else now) - data.start) // HOUR
+    coverage_pct = min(100 * int(data.has_data[: len(hours)].sum()) / expected, 100.0) if expected > 0 else 100.0
     parts = {f"{part}_pct": 100 * float(trades[f"{part}_pnl"].sum()) / cash for part in PARTS}
     return build_run(
         strategy=trader.name,
         kind=kind,
         recipe=recipe,
         cash=cash,
-        start=stage.first,
+        start=data.first,
         times=times,
         equity=equity,
         trades=trades,
         coverage_pct=coverage_pct,
-        simulated=stage.history.simulated,
+        simulated=data.history.simulated,
         complete=complete,
         wiped_out=book.account.wiped_out,
         decisions=book.logbook.decisions,
         funnel=book.logbook.funnel_with(FUNNEL),
         time_in_position_pct=100 * sum(bool(hour.values) for hour in hours) / max(len(hours), 1),
-        warnings=engine_warnings(trader, stage, now),
+        warnings=engine_warnings(trader, data, now),
         figures={"return_parts": parts, **_haircut(book, times, equity, cash)},
         plots={"holdings_usd": _holdings(time_column("time", times), hours)},
-        benchmark=benchmark(trader, stage, times, cash),
+        benchmark=benchmark(trader, data, times, cash),
     )
 
 
@@ -84,7 +84,9 @@ def _holdings(time: pl.Series, hours: Sequence[Hour]) -> Plot:
     drawn = totals.most_common(_MOST_HOLDINGS_DRAWN + (len(totals) == _MOST_HOLDINGS_DRAWN + 1))
     # The space keeps a pool that is called "time" apart from the times.
     values = {
-        f"{symbol} {'short' * (side == SHORT)}": np.array([hour.values.get((symbol, side), 0.0) for hour in hours])
+        f"{symbol} {'short' if side == SHORT else ''}": np.array(
+            [hour.values.get((symbol, side), 0.0) for hour in hours]
+        )
         for (symbol, side), _ in drawn
     }
     if len(totals) > len(drawn):
@@ -96,7 +98,7 @@ def _holdings(time: pl.Series, hours: Sequence[Hour]) -> Plot:
 
 def _haircut(book: Book, times: Times, equity: Floats, cash: float) -> dict[str, Any]:
     """The haircut on LP yield at which the same trades would have made nothing."""
-    haircuts = {holding.want.apy_haircut_pct for holding in book.all_holdings if holding.kind == "lp"}
+    haircuts = {holding.target.apy_haircut_pct for holding in book.all_holdings if holding.kind == "lp"}
     if len(haircuts) != 1 or equity.min() <= 0:
         return {}
     applied, before = haircuts.pop(), np.append(cash, equity[:-1])

@@ -17,7 +17,7 @@ from edgeproof.results.run import Recipe, Run
 from edgeproof.strategies.base import Setup
 from edgeproof.strategies.engines.book import Book, PlannedMove
 from edgeproof.strategies.engines.costs import Costs
-from edgeproof.strategies.engines.data import set_stage
+from edgeproof.strategies.engines.data import load_engine_data
 from edgeproof.strategies.engines.engine import Engine
 from edgeproof.strategies.engines.holding import Holding
 from edgeproof.strategies.engines.record import Hour, record_run
@@ -45,21 +45,22 @@ class EngineReplay:
     def __init__(
         self, name: str, kind: str, engine: Engine, params: Mapping[str, Any], code_hash: str | None, setup: Setup
     ) -> None:
-        settings, self._stage = setup.settings, (stage := set_stage(engine, setup))
+        settings = setup.settings
+        self._data = data = load_engine_data(engine, setup)
         self.account, self.logbook = Account(settings.cash), setup.logbook
-        self.first, self.last, self.simulated = stage.first, stage.last, stage.history.simulated
-        costs = Costs(settings, stage.history.gas_usd)
+        self.first, self.last, self.simulated = data.first, data.last, data.history.simulated
+        costs = Costs(settings, data.history.gas_usd)
         book = Book(self.account, costs, self.logbook, settings.maintenance_margin_pct / 100)
-        self._trader = EngineTrader(name, engine, book, setup.entry_gate, stop_on_error=settings.on_error == "stop")
-        used = setup.settings_used(_SETTINGS, stage.start, stage.end)
-        self._kind, self._recipe = kind, Recipe(params, used, code_hash, stage.history.fingerprints())
-        self._trades_until = stage.end if setup.period.has_end else NEVER
+        self._trader = EngineTrader(name, engine, book, setup.entry_filter, stop_on_error=settings.on_error == "stop")
+        used = setup.settings_used(_SETTINGS, data.start, data.end)
+        self._kind, self._recipe = kind, Recipe(params, used, code_hash, data.history.fingerprints())
+        self._trades_until = data.end if setup.period.has_end else NEVER
         self._hours: list[Hour] = []
         self._has_ordered = False
 
     def step(self, time: int) -> None:
         book = self._trader.book
-        self._trader.step(HourView(self._stage.hourly, time), time < self._trades_until)
+        self._trader.step(HourView(self._data.hourly, time), time < self._trades_until)
         if time > self.first:
             values = {
                 (symbol, holding.trade.side): holding.value - sum(book.exit_costs(holding))
@@ -80,17 +81,17 @@ class EngineReplay:
                 f"{trader.name} never finished warming up: {trader.last_warm_up[1]}. "
                 "Give it more history, or a shorter look-back."
             )
-        return record_run(self._kind, trader, self._stage, self._hours, self._recipe, complete)
+        return record_run(self._kind, trader, self._data, self._hours, self._recipe, complete)
 
     def steps_with_data(self) -> tuple[list[Times], int]:
-        return [np.arange(self.first + HOUR, self.last + 1, HOUR)[self._stage.has_data]], HOUR
+        return [np.arange(self.first + HOUR, self.last + 1, HOUR)[self._data.has_data]], HOUR
 
     def close(self) -> None:
         pass
 
     def step_forward(self, time: int, inputs: Inputs) -> bool:
         rebalanced = self.logbook.funnel["rebalanced"]
-        self._trader.step(HourView(self._stage.hourly, time), may_enter=inputs.may_enter)
+        self._trader.step(HourView(self._data.hourly, time), may_enter=inputs.may_enter)
         self._has_ordered = self.logbook.funnel["rebalanced"] > rebalanced
         return time > self.first
 

@@ -18,7 +18,7 @@ from edgeproof.strategies.engines.built_in.dca import Dca
 from edgeproof.strategies.engines.built_in.pools import Lp, Yield
 from edgeproof.strategies.engines.built_in.trend import Trend
 from edgeproof.strategies.engines.data import freeze_history
-from edgeproof.strategies.engines.engine import EngineRules, Wants, Yardstick
+from edgeproof.strategies.engines.engine import BenchmarkKind, EngineRules, Targets
 from edgeproof.strategies.engines.markets import Markets
 from edgeproof.strategies.engines.portfolio import Portfolio
 from edgeproof.strategies.engines.replay import EngineReplay
@@ -85,7 +85,7 @@ class _Scheduled:
     every: int
 
     @property
-    def yardstick(self) -> Yardstick:
+    def benchmark_kind(self) -> BenchmarkKind:
         return "first_pair" if "lp" in self.needs else "largest_lender" if "lending" in self.needs else "coins"
 
     def named_chains(self) -> tuple[str, ...]:
@@ -94,9 +94,9 @@ class _Scheduled:
     def named_coins(self) -> dict[str, float]:
         return {}
 
-    def want(self, markets: Markets, portfolio: Portfolio) -> Wants:
-        wants: Wants = self.function(markets, portfolio)
-        return wants
+    def targets(self, markets: Markets, portfolio: Portfolio) -> Targets:
+        targets: Targets = self.function(markets, portfolio)
+        return targets
 
 
 def engine(*, needs: Iterable[Part] = ("spot",), every: str = "1h") -> Any:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Annotated, Literal
+
+from pydantic import Field
 
 from edgeproof.execution.account import LONG, SHORT
 
@@ -13,7 +15,7 @@ Venue = Literal["spot", "perp", "pool"]
 
 @dataclass(frozen=True, slots=True)
 class TargetPosition:
-    """One wanted holding. Make one with `spot`, `perp` or `pool`."""
+    """One holding that an engine aims for. Make one with `spot`, `perp` or `pool`."""
 
     venue: Venue
     name: str
@@ -32,6 +34,10 @@ class TargetPosition:
     @property
     def symbol(self) -> str:
         return perp_symbol(self.name) if self.venue == "perp" else self.name
+
+
+# A field of this type is saved under the key that paper accounts already use.
+StoredTarget = Annotated[TargetPosition, Field(alias="want")]
 
 
 def perp_symbol(coin: str) -> str:

@@ -19,18 +19,18 @@ _WILD_RANGE = 0.1
 _UNLIKELY_FUNDING_RATE = 0.001
 
 
-def engine_warnings(trader: EngineTrader, stage: EngineData, now: int) -> list[Notice]:
-    history = stage.history
+def engine_warnings(trader: EngineTrader, data: EngineData, now: int) -> list[Notice]:
+    history = data.history
     notes = [note for part in (history.spot, history.perp) for columns in part.values() for note in columns.notes]
-    return [*_of_this_run(trader, stage, now), *_model_limits(trader), *notes, *history.notes]
+    return [*_of_this_run(trader, data, now), *_model_limits(trader), *notes, *history.notes]
 
 
-def _of_this_run(trader: EngineTrader, stage: EngineData, now: int) -> Iterator[Notice]:
+def _of_this_run(trader: EngineTrader, data: EngineData, now: int) -> Iterator[Notice]:
     holdings, funnel = trader.book.all_holdings, trader.book.logbook.funnel
-    if stage.first - stage.start >= HOUR or stage.end - stage.last >= HOUR:
-        covered = f"{iso(stage.first)} to {iso(stage.last)}"
+    if data.first - data.start >= HOUR or data.end - data.last >= HOUR:
+        covered = f"{iso(data.first)} to {iso(data.last)}"
         yield Notice("history_too_short", f"The history covers only {covered} of the period asked for.")
-    if (rate := _typical_funding(stage)) >= _UNLIKELY_FUNDING_RATE:
+    if (rate := _typical_funding(data)) >= _UNLIKELY_FUNDING_RATE:
         yield Notice(
             "unlikely_funding",
             f"The typical funding rate is {rate:.2%} a payment, which is very high. "
@@ -59,7 +59,7 @@ def _of_this_run(trader: EngineTrader, stage: EngineData, now: int) -> Iterator[
         yield Notice("too_little_cash", f"Purchases left out for lack of cash: {count:,}.")
     if count := funnel.get("failed"):
         yield Notice("strategy_errors", f"Errors in the engine: {count}. It changed nothing at those steps.")
-    if (warm := trader.last_warm_up[0]) - stage.first > (now - stage.first) / 20 > 0:
+    if (warm := trader.last_warm_up[0]) - data.first > (now - data.first) / 20 > 0:
         yield Notice(
             "long_warm_up",
             f"The engine was warming up until {iso(warm)}, while its benchmark was already invested. "
@@ -119,8 +119,8 @@ def _listed(items: list[str]) -> str:
     return ", ".join(items[:6]) + (f" and {len(items) - 6} more" if len(items) > 6 else "")
 
 
-def _typical_funding(stage: EngineData) -> float:
-    funding = stage.history.funding
+def _typical_funding(data: EngineData) -> float:
+    funding = data.history.funding
     return float(np.median(np.abs(funding["rate"].to_numpy()))) if funding is not None and len(funding) else 0.0
 
 

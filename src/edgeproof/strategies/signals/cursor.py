@@ -43,18 +43,18 @@ class Cursor:
 
 
 class SymbolCursor:
-    __slots__ = ("_touch", "asks", "candles", "signals", "symbol", "tape")
+    __slots__ = ("_touch", "asks", "candles", "series", "signals", "symbol")
 
-    def __init__(self, tape: CandleSeries, every: int | None, signal_times: Times | None) -> None:
+    def __init__(self, series: CandleSeries, every: int | None, signal_times: Times | None) -> None:
         """`signal_times` are the only times at which the strategy does not wait, where that is known."""
-        self.tape, self.symbol = tape, tape.symbol
-        ask_times = close_time = tape.columns.close_time
+        self.series, self.symbol = series, series.symbol
+        ask_times = close_time = series.columns.close_time
         if every:
             multiples = floor_time(close_time - 1, every) + every
             ask_times = multiples[np.append(True, multiples[1:] != multiples[:-1])]
-        self.candles = Cursor(close_time, tape.interval)
-        self.asks = Cursor(ask_times, every or tape.interval)
-        self.signals = self.asks if signal_times is None else Cursor(signal_times, every or tape.interval)
+        self.candles = Cursor(close_time, series.interval)
+        self.asks = Cursor(ask_times, every or series.interval)
+        self.signals = self.asks if signal_times is None else Cursor(signal_times, every or series.interval)
         self._touch: tuple[Band | None, int] = (None, 0)
 
     def first_touch(self, band: Band) -> int:
@@ -65,16 +65,16 @@ class SymbolCursor:
         if band != known_band or row < self.candles.passed:
             row = self._scan(band, self.candles.passed)
             self._touch = (band, row)
-        close_time = self.tape.close_time
+        close_time = self.series.close_time
         return close_time[row] if row < len(close_time) else NEVER
 
     def _scan(self, band: Band, row: int) -> int:
         floor, ceiling, deadline = band
-        tape = self.tape
-        stop = len(tape.close_time)
+        series = self.series
+        stop = len(series.close_time)
         if deadline < NEVER:
-            stop = bisect_left(tape.close_time, deadline + tape.interval, row)
-        low, high = tape.columns.low, tape.columns.high
+            stop = bisect_left(series.close_time, deadline + series.interval, row)
+        low, high = series.columns.low, series.columns.high
         floor, ceiling = floor * (1 + 2 * SAME), ceiling * (1 - 2 * SAME)
         length = _FIRST_SCAN
         while row < stop:

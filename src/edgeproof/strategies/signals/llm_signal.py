@@ -92,12 +92,12 @@ class LlmSignal(RulesStrategy[LlmSignalRules]):
         risk = [min_take_profit(rules.min_take_profit_pct)] if rules.min_take_profit_pct else []
         risk += [min_reward_risk(rules.min_reward_risk)] if rules.min_reward_risk else []
         every = parse_interval(rules.every)
-        playbook = BoundStrategy(
+        strategy = BoundStrategy(
             self.name, every, lambda market: _decide(market, rules, prompt), None, risk, "llm_signal"
         )
-        stage = load_run_data(setup, every)
-        recipe = signal_recipe(rules.model_dump(), hashlib.sha256(prompt.encode()).hexdigest(), stage, setup)
-        return SignalReplay(playbook, stage, setup, recipe)
+        data = load_run_data(setup, every)
+        recipe = signal_recipe(rules.model_dump(), hashlib.sha256(prompt.encode()).hexdigest(), data, setup)
+        return SignalReplay(strategy, data, setup, recipe)
 
 
 def _decide(market: Market, rules: LlmSignalRules, prompt: str) -> Signal | None:
@@ -127,9 +127,11 @@ def _conversation(market: Market, rules: LlmSignalRules, prompt: str) -> list[Me
             {"role": "assistant", "content": f"I have read the {interval} candles."},
         ]
     now = "" if market.blind else f"It is {market.time:%Y-%m-%d %H:%M} UTC. "
-    demands = [f"The target must be at least {rules.min_take_profit_pct:g}% from the entry."] * bool(
-        rules.min_take_profit_pct
-    ) + [f"The reward must be at least {rules.min_reward_risk:g} times the risk."] * bool(rules.min_reward_risk)
+    demands = []
+    if rules.min_take_profit_pct:
+        demands.append(f"The target must be at least {rules.min_take_profit_pct:g}% from the entry.")
+    if rules.min_reward_risk:
+        demands.append(f"The reward must be at least {rules.min_reward_risk:g} times the risk.")
     question = [
         f"{now}{market.symbol} last closed at {_price(market.price)}.",
         'Give a signal, or "wait" if the picture is unclear. Answer in JSON with these fields:',

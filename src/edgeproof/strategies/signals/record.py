@@ -35,33 +35,35 @@ class RunData:
     """The candles and the period of one run."""
 
     markets: Mapping[str, CandleColumns]  # as they were given
-    tapes: Mapping[str, CandleSeries]  # up to the end
+    series: Mapping[str, CandleSeries]  # up to the end
     start: int
     end: int
 
     @property
     def interval(self) -> int:
-        return next(iter(self.tapes.values())).interval
+        return next(iter(self.series.values())).interval
 
 
 def record_run(
     trader: SignalTrader,
     cash: float,
-    stage: RunData,
+    data: RunData,
     holdings: Sequence[Holdings],
     recipe: Recipe,
     now: int,
     complete: bool,
 ) -> Run:
     broker = trader.broker
-    account, interval = broker.account, stage.interval
-    known = {symbol: tape.columns.between(0, _closed_by(tape.columns, now)) for symbol, tape in stage.tapes.items()}
+    account, interval = broker.account, data.interval
+    known = {
+        symbol: series.columns.between(0, _closed_by(series.columns, now)) for symbol, series in data.series.items()
+    }
     traded = {
-        symbol: columns.between(_closed_by(columns, stage.start), len(columns)) for symbol, columns in known.items()
+        symbol: columns.between(_closed_by(columns, data.start), len(columns)) for symbol, columns in known.items()
     }
     traded = {symbol: columns for symbol, columns in traded.items() if len(columns)}
     times, closes = _on_one_clock(traded)
-    start = max(stage.start, int(times[0]) - interval) if len(times) else stage.start
+    start = max(data.start, int(times[0]) - interval) if len(times) else data.start
 
     closing = {
         symbol: broker.exchange.closing(trade, float(known[symbol].close[-1]), trade.held)
@@ -75,12 +77,12 @@ def record_run(
         funnel["pending"] = len(broker.orders)
 
     held_until = exit_times + interval * np.array([exits.ended_inside for exits in broker.all_exits], dtype=np.int64)
-    until = stage.end if complete and not account.wiped_out else now
-    expected = ((until - start) // interval + (start - stage.start) // interval) * len(stage.markets)
+    until = data.end if complete and not account.wiped_out else now
+    expected = ((until - start) // interval + (start - data.start) // interval) * len(data.markets)
     coverage_pct = min(100.0, 100 * sum(map(len, traded.values())) / expected) if expected > 0 else 100.0
     return build_run(
-        strategy=trader.playbook.name,
-        kind=trader.playbook.kind,
+        strategy=trader.strategy.name,
+        kind=trader.strategy.kind,
         recipe=recipe,
         cash=cash,
         start=start,
@@ -88,7 +90,7 @@ def record_run(
         equity=_equity(times, closes, holdings),
         trades=trades | details,
         coverage_pct=coverage_pct,
-        simulated=any(columns.simulated for columns in stage.markets.values()),
+        simulated=any(columns.simulated for columns in data.markets.values()),
         complete=complete,
         wiped_out=account.wiped_out,
         decisions=broker.logbook.decisions,
@@ -96,11 +98,11 @@ def record_run(
         time_in_position_pct=share_invested_pct(trades["entry_time"], held_until, now - start),
         warnings=(
             *signal_warnings(trader, known, start, now),
-            *(note for columns in stage.markets.values() for note in columns.notes),
+            *(note for columns in data.markets.values() for note in columns.notes),
         ),
         figures={"ambiguous_exits": sum(details["ambiguous"])},
         tables={"rejections": _rejections(broker.logbook), "partial_levels": partial_levels},
-        benchmark=_buy_and_hold(cash, len(stage.markets), traded, times, closes, broker.exchange),
+        benchmark=_buy_and_hold(cash, len(data.markets), traded, times, closes, broker.exchange),
         prices={
             symbol: pl.DataFrame([time_column("time", columns.close_time), pl.Series("price", columns.close)])
             for symbol, columns in traded.items()

@@ -55,9 +55,9 @@ def freeze_candles(setup: Setup) -> tuple[dict[str, Candles], int]:
     return {symbol: Candles(columns) for symbol, columns in markets.items()}, last
 
 
-def signal_recipe(params: Mapping[str, Any], code_hash: str | None, stage: RunData, setup: Setup) -> Recipe:
-    hashes = {symbol: columns.fingerprint for symbol, columns in stage.markets.items()}
-    return Recipe(params, setup.settings_used(_SETTINGS, stage.start, stage.end), code_hash, hashes)
+def signal_recipe(params: Mapping[str, Any], code_hash: str | None, data: RunData, setup: Setup) -> Recipe:
+    hashes = {symbol: columns.fingerprint for symbol, columns in data.markets.items()}
+    return Recipe(params, setup.settings_used(_SETTINGS, data.start, data.end), code_hash, hashes)
 
 
 @dataclass
@@ -73,8 +73,8 @@ class _SavedSignalTrader:
 class SignalReplay:
     def __init__(
         self,
-        playbook: BoundStrategy,
-        stage: RunData,
+        strategy: BoundStrategy,
+        data: RunData,
         setup: Setup,
         recipe: Recipe,
         signal_times: Mapping[str, Times] | None = None,
@@ -82,71 +82,71 @@ class SignalReplay:
         settings = setup.settings
         self.account = Account(settings.cash)
         self.logbook = setup.logbook
-        self._broker = Broker(self.account, Exchange(settings), self.logbook, 1 / len(stage.markets))
-        self._trader = SignalTrader(playbook, self._broker, stage.interval, setup)
-        self._stage, self._recipe, self._cash = stage, recipe, settings.cash
-        self._lanes = [
-            SymbolCursor(tape, playbook.every, signal_times[symbol] if signal_times else None)
-            for symbol, tape in stage.tapes.items()
+        self._broker = Broker(self.account, Exchange(settings), self.logbook, 1 / len(data.markets))
+        self._trader = SignalTrader(strategy, self._broker, data.interval, setup)
+        self._data, self._recipe, self._cash = data, recipe, settings.cash
+        self._cursors = [
+            SymbolCursor(series, strategy.every, signal_times[symbol] if signal_times else None)
+            for symbol, series in data.series.items()
         ]
         self._skips_waits = signal_times is not None
         # A chosen end is left out of the period, so nothing is asked at it.
-        self._entries_until = stage.end if setup.period.has_end else NEVER
-        self._holdings: list[Holdings] = [(stage.start, settings.cash, {})]
+        self._entries_until = data.end if setup.period.has_end else NEVER
+        self._holdings: list[Holdings] = [(data.start, settings.cash, {})]
         self._fills_seen = 0
         self._views: dict[str, CandleView] = {}
         self._now = 0
-        self.simulated = any(columns.simulated for columns in stage.markets.values())
-        self.first = self.next_step(stage.start - 1)
-        self.last = max(tape.close_time[-1] for tape in stage.tapes.values())
+        self.simulated = any(columns.simulated for columns in data.markets.values())
+        self.first = self.next_step(data.start - 1)
+        self.last = max(series.close_time[-1] for series in data.series.values())
 
     def step(self, time: int, may_enter: bool = True) -> None:
         self._views = views = {}
-        for lane in self._lanes:
-            if self._skips_waits and (skipped := lane.asks.skipped_to(time)):
-                self._count_waits(lane.symbol, skipped)
-            if count := lane.candles.move_to(time):
-                views[lane.symbol] = CandleView(lane.tape, count, time)
+        for cursor in self._cursors:
+            if self._skips_waits and (skipped := cursor.asks.skipped_to(time)):
+                self._count_waits(cursor.symbol, skipped)
+            if count := cursor.candles.move_to(time):
+                views[cursor.symbol] = CandleView(cursor.series, count, time)
         self._trader.step(time, views, may_enter and time < self._entries_until)
         if self.account.fills != self._fills_seen:
             self._note_holdings(time)
 
     def next_step(self, time: int) -> int:
-        for lane in self._lanes:
-            lane.candles.move_to(time)
-            lane.asks.move_to(time)
-        return min(min(lane.candles.upcoming, lane.asks.upcoming) for lane in self._lanes)
+        for cursor in self._cursors:
+            cursor.candles.move_to(time)
+            cursor.asks.move_to(time)
+        return min(min(cursor.candles.upcoming, cursor.asks.upcoming) for cursor in self._cursors)
 
     def next_ask(self, time: int) -> int:
         self.next_step(time)
-        return min(self.last, *(lane.asks.upcoming for lane in self._lanes))
+        return min(self.last, *(cursor.asks.upcoming for cursor in self._cursors))
 
     def next_event(self, time: int) -> int:
         broker, soonest = self._broker, NEVER
-        for lane in self._lanes:
-            if (band := broker.band(lane.symbol)) is None:
-                lane.signals.move_to(time)
-                wake = lane.signals.upcoming
+        for cursor in self._cursors:
+            if (band := broker.band(cursor.symbol)) is None:
+                cursor.signals.move_to(time)
+                wake = cursor.signals.upcoming
             else:
-                wake = lane.first_touch(band)
-                if self._trader.playbook.manage:
-                    lane.asks.move_to(time)
-                    wake = min(wake, lane.asks.upcoming)
+                wake = cursor.first_touch(band)
+                if self._trader.strategy.manage:
+                    cursor.asks.move_to(time)
+                    wake = min(wake, cursor.asks.upcoming)
             if wake < soonest:
                 soonest = wake
         return soonest
 
     def record(self, time: int, *, complete: bool) -> Run:
-        funnel, name = self.logbook.funnel, self._trader.playbook.name
+        funnel, name = self.logbook.funnel, self._trader.strategy.name
         if complete and funnel["asked"] == funnel["warming_up"] > 0:
             raise InputError(
                 f"{name} never finished warming up: {self._trader.last_warm_up[1]} by the end. "
                 "Give it more data, or have it ask for fewer candles."
             )
-        return record_run(self._trader, self._cash, self._stage, self._holdings, self._recipe, time, complete)
+        return record_run(self._trader, self._cash, self._data, self._holdings, self._recipe, time, complete)
 
     def steps_with_data(self) -> tuple[list[Times], int]:
-        return [columns.close_time for columns in self._stage.markets.values()], self._stage.interval
+        return [columns.close_time for columns in self._data.markets.values()], self._data.interval
 
     def close(self) -> None:
         self._trader.awaiter.close()
@@ -159,7 +159,7 @@ class SignalReplay:
         for symbol, exits in self._broker.exits.items():
             if exits.stop != stops.get(symbol, exits.first_stop):
                 self.logbook.instruct(time, symbol, "move_stop", stop_loss=exits.stop)
-        return time > self._stage.start and any(view.closed_at == time for view in self._views.values())
+        return time > self._data.start and any(view.closed_at == time for view in self._views.values())
 
     def hold_until(self, ready: int) -> None:
         for order in self._broker.orders.values():
@@ -184,8 +184,8 @@ class SignalReplay:
 
     def restore(self, state: str) -> None:
         broker, trader, saved = self._broker, self._trader, load(_SavedSignalTrader, state)
-        for symbol in {*saved.orders, *saved.exits} - self._stage.tapes.keys():
-            raise InputError(f"There is an order or a position in {symbol}, and this data has no candles of it.")
+        if lacking := {*saved.orders, *saved.exits} - self._data.series.keys():
+            raise InputError(f"There is an order or a position in {min(lacking)}, and this data has no candles of it.")
         broker.orders, broker.exits, broker.at_risk = saved.orders, saved.exits, saved.at_risk
         trader.day_start, trader._blind = saved.day_start, saved.blind
         trader.states.update(saved.states)

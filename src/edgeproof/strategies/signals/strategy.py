@@ -63,11 +63,11 @@ class SignalStrategy(FunctionStrategy):
 
     def replay(self, setup: Setup) -> SignalReplay:
         params = self.params
-        stage = load_run_data(setup, self.every)
-        playbook = self._playbook(bound(self.function, params), params)
-        return SignalReplay(playbook, stage, setup, signal_recipe(params, self.code_hash, stage, setup))
+        data = load_run_data(setup, self.every)
+        strategy = self._bound(bound(self.function, params), params)
+        return SignalReplay(strategy, data, setup, signal_recipe(params, self.code_hash, data, setup))
 
-    def _playbook(self, decide: Function, params: Mapping[str, Any]) -> BoundStrategy:
+    def _bound(self, decide: Function, params: Mapping[str, Any]) -> BoundStrategy:
         return BoundStrategy(self.name, self.every, decide, self.manage and bound(self.manage, params), self.risk)
 
 
@@ -100,12 +100,14 @@ class ArrayStrategy(SignalStrategy):
 
     def replay(self, setup: Setup) -> SignalReplay:
         params = self.params
-        stage = load_run_data(setup, self.every)
-        interval = interval_name(self.every or stage.interval)
-        compute = partial(self._signals, bound(self.function, params), stage, interval)
+        data = load_run_data(setup, self.every)
+        interval = interval_name(self.every or data.interval)
+        compute = partial(self._signals, bound(self.function, params), data, interval)
         if self.memo:
-            data = [(name, stage.markets[name].fingerprint, len(tape.columns)) for name, tape in stage.tapes.items()]
-            sides, signal_times = self.memo.get((self.signals_key, *data), compute)
+            candles = [
+                (name, data.markets[name].fingerprint, len(series.columns)) for name, series in data.series.items()
+            ]
+            sides, signal_times = self.memo.get((self.signals_key, *candles), compute)
         else:
             sides, signal_times = compute()
 
@@ -116,14 +118,14 @@ class ArrayStrategy(SignalStrategy):
             closed = (view := market._view).closed(interval)
             return signals[sides[view.symbol][closed - 1]] if closed else None
 
-        playbook = self._playbook(decide, params)
-        return SignalReplay(playbook, stage, setup, signal_recipe(params, self.code_hash, stage, setup), signal_times)
+        strategy = self._bound(decide, params)
+        return SignalReplay(strategy, data, setup, signal_recipe(params, self.code_hash, data, setup), signal_times)
 
-    def _signals(self, function: Function, stage: RunData, interval: str) -> _Signals:
+    def _signals(self, function: Function, data: RunData, interval: str) -> _Signals:
         compute = partial(self._sides, function)
         sides, signal_times = {}, {}
-        for symbol, tape in stage.tapes.items():
-            columns = tape.frame(interval).columns
+        for symbol, series in data.series.items():
+            columns = series.frame(interval).columns
             if not len(columns):
                 raise InputError(f"{symbol} has no whole {interval} candle yet. Give {self.name} more data.")
             values = compute(columns)

@@ -40,11 +40,11 @@ class BoundStrategy:
 
 
 class SignalTrader:
-    def __init__(self, playbook: BoundStrategy, broker: Broker, interval: int, setup: Setup) -> None:
-        settings, self._advisor, self._gate = setup.settings, setup.advisor, setup.entry_gate
-        self._interval = playbook.every or interval
+    def __init__(self, strategy: BoundStrategy, broker: Broker, interval: int, setup: Setup) -> None:
+        settings, self._advisor, self._entry_filter = setup.settings, setup.advisor, setup.entry_filter
+        self._interval = strategy.every or interval
         self._blind = False
-        self.playbook = playbook
+        self.strategy = strategy
         self.broker = broker
         self.logbook = broker.logbook
         self.awaiter = Awaiter()
@@ -55,22 +55,22 @@ class SignalTrader:
         self.last_warm_up = (0, "")  # when, and what was lacking
 
     def step(self, now: int, views: Mapping[str, CandleView], may_enter: bool = True) -> None:
-        playbook, broker = self.playbook, self.broker
-        if playbook.risk:
+        strategy, broker = self.strategy, self.broker
+        if strategy.risk:
             self._note_midnight(now - 1, views)
         if broker.exits or broker.orders:
             broker.work(now, views)
             if broker.account.wiped_out:
                 return
-        every = playbook.every
+        every = strategy.every
         if every and floor_time(now, every) != now:
             return
         for symbol, view in views.items():
             if view.closed_at <= now - (every or 1):
                 continue
             if symbol in broker.exits:
-                if playbook.manage and broker.exits[symbol].closing_from == NEVER:
-                    self._manage(playbook.manage, view)
+                if strategy.manage and broker.exits[symbol].closing_from == NEVER:
+                    self._manage(strategy.manage, view)
             elif may_enter and symbol not in broker.orders:
                 self._ask(view, views)
 
@@ -92,7 +92,7 @@ class SignalTrader:
         funnel = self.logbook.funnel
         funnel["asked"] += 1
         try:
-            signal = self._call(self.playbook.decide, view)
+            signal = self._call(self.strategy.decide, view)
             if signal is not None and not isinstance(signal, Signal):
                 raise TypeError(f"a strategy returns ep.long(...), ep.short(...) or None, not {signal!r}")
         except WarmingUp as shortfall:
@@ -113,13 +113,13 @@ class SignalTrader:
             order = make_order(signal, view.price, now, self._timeout, exchange)
         except InvalidSignalError as fault:
             return self._refuse(view, "invalid", [(fault.reason, fault.detail)])
-        if rules := self.playbook.risk:
+        if rules := self.strategy.risk:
             account = self._account_view(now, views)
             if failed := failures(
                 rules, with_prices(signal, order, exchange), Market(view, self.states[view.symbol]), account
             ):
                 return self._refuse(view, "rejected", failed)
-        if self._gate and (reason := self._gate.veto(self._entry(signal, order, view))) is not None:
+        if self._entry_filter and (reason := self._entry_filter.veto(self._entry(signal, order, view))) is not None:
             return self._refuse(view, "vetoed", [(VETOED, reason)])
         self.broker.orders[symbol] = order
         logbook.decide(now, symbol, signal.side, Notice("signal", order.kind), order.note)
@@ -133,7 +133,7 @@ class SignalTrader:
 
     def _entry(self, signal: Signal, order: Order, view: CandleView) -> Entry:
         target, stop = (price_of(level, order.entry, self.broker.exchange) for level in (order.target, order.stop))
-        moment = self.playbook.name, view.now, view.symbol, signal.side, self._interval
+        moment = self.strategy.name, view.now, view.symbol, signal.side, self._interval
         return Entry(*moment, view.price, order.entry, target, stop, lambda: json.loads(order.features or "{}"), view)
 
     def _refuse(self, view: CandleView, outcome: str, reasons: list[tuple[Notice, str]]) -> None:
@@ -171,7 +171,7 @@ class SignalTrader:
         elif not self._stop_on_error:
             reason, detail = Notice("strategy_error", type(error).__name__), str(error)
         else:
-            what = f"{self.playbook.name} raised an error on {view.symbol} at {iso(view.now)}"
+            what = f"{self.strategy.name} raised an error on {view.symbol} at {iso(view.now)}"
             raise strategy_error(what, error) from error
         self.logbook.funnel[outcome] += 1
         self.logbook.decide(view.now, view.symbol, "failed", reason, detail)

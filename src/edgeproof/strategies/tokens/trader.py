@@ -72,7 +72,7 @@ class TokenTrader:
     def __init__(self, name: str, rules: TokenRules, account: Account, snapshots: Snapshots, setup: Setup) -> None:
         self.name, self.rules, self.account, self.logbook = name, rules, account, setup.logbook
         self._write_off_after = setup.settings.write_off_hours * HOUR
-        self._spacing, self._gate, self._fetch_row = snapshots.spacing, setup.entry_gate, snapshots.fetch_row
+        self._spacing, self._entry_filter, self._fetch_row = snapshots.spacing, setup.entry_filter, snapshots.fetch_row
         self.holding: HeldToken | None = None
         self.holdings: list[HeldToken] = []  # one for each of the account's trades
         self.sold_at: dict[str, int] = {}
@@ -202,11 +202,11 @@ class TokenTrader:
         return price * (1 + self.rules.take_profit_pct / 100), price * (1 - self.rules.stop_loss_pct / 100)
 
     def _vetoed(self, now: int, token: str, price: float) -> bool:
-        if not self._gate:
+        if not self._entry_filter:
             return False
         facts = partial(self._fetch_row, now, token)
         entry = Entry(self.name, now, token, "long", self._spacing, price, price, *self._levels(price), facts)
-        if (reason := self._gate.veto(entry)) is not None:
+        if (reason := self._entry_filter.veto(entry)) is not None:
             self.logbook.funnel["vetoed"] += 1
             self.logbook.decide(now, token, "vetoed", VETOED, reason)
         return reason is not None

@@ -8,7 +8,7 @@ from pydantic import Field, field_validator
 
 from edgeproof.market.history.files import coin_name
 from edgeproof.strategies.base import WarmingUp
-from edgeproof.strategies.engines.engine import EngineRules, Wants, is_due
+from edgeproof.strategies.engines.engine import EngineRules, Targets, is_due
 from edgeproof.strategies.engines.markets import Markets
 from edgeproof.strategies.engines.portfolio import Portfolio
 from edgeproof.strategies.engines.targets import spot
@@ -36,7 +36,7 @@ class Basket(EngineRules):
     def named_coins(self) -> dict[str, float]:
         return {coin: weight / 100 for coin, weight in self.weights_pct.items()}
 
-    def want(self, markets: Markets, portfolio: Portfolio) -> Wants:
+    def targets(self, markets: Markets, portfolio: Portfolio) -> Targets:
         hours = max(24 * self.trend_days, 1 if self.weights_pct else 24 * self.lookback_days + 1)
         if not (coins := markets.coins(hours)):
             raise WarmingUp("1h", hours)

@@ -7,7 +7,7 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from edgeproof.errors import ContradictionError
-from edgeproof.strategies.engines.engine import EngineRules, Wants
+from edgeproof.strategies.engines.engine import EngineRules, Targets
 from edgeproof.strategies.engines.markets import Markets
 from edgeproof.strategies.engines.portfolio import Portfolio
 from edgeproof.strategies.engines.targets import TargetPosition, perp, perp_symbol, spot
@@ -19,7 +19,7 @@ _ENTRY_EVERY_HOURS = 8
 
 class Carry(EngineRules):
     needs = ("spot", "perp")
-    yardstick = "cash"
+    benchmark_kind = "cash"
 
     entry_apr_pct: float = Field(default=12, ge=0, le=1000)
     exit_apr_pct: float = Field(default=2, ge=-100, le=1000)
@@ -35,7 +35,7 @@ class Carry(EngineRules):
             )
         return self
 
-    def want(self, markets: Markets, portfolio: Portfolio) -> Wants:
+    def targets(self, markets: Markets, portfolio: Portfolio) -> Targets:
         held = portfolio.holdings
         # A leg that has lost its partner, say to a liquidation, is sold.
         paired = [coin for coin in held if perp_symbol(coin) in held]
@@ -53,12 +53,12 @@ class Carry(EngineRules):
         ]
         if not entering and not drifted and 2 * len(kept) == len(held):
             return None
-        wants = [leg for coin in entering for leg in self._legs(markets, coin, 100 / self.markets_held)]
+        targets = [leg for coin in entering for leg in self._legs(markets, coin, 100 / self.markets_held)]
         for coin in kept:
             share = held[coin].weight_pct + held[perp_symbol(coin)].weight_pct
             resized = self._legs(markets, coin, min(share, 100 / self.markets_held))
-            wants += resized if coin in drifted else [spot(coin), perp(coin, "short")]
-        return wants
+            targets += resized if coin in drifted else [spot(coin), perp(coin, "short")]
+        return targets
 
     def _rate(self, markets: Markets, coin: str) -> float:
         rate = markets.funding_apr_pct(coin, self.lookback_hours)

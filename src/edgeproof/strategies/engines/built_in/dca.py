@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pydantic import Field
 
-from edgeproof.strategies.engines.engine import Coins, EngineRules, Wants, equal_shares, is_due
+from edgeproof.strategies.engines.engine import Coins, EngineRules, Targets, equal_shares, is_due
 from edgeproof.strategies.engines.markets import Markets
 from edgeproof.strategies.engines.portfolio import Portfolio
 from edgeproof.strategies.engines.targets import spot
@@ -23,7 +23,7 @@ class Dca(EngineRules):
     def named_coins(self) -> dict[str, float]:
         return equal_shares(self.coins)
 
-    def want(self, markets: Markets, portfolio: Portfolio) -> Wants:
+    def targets(self, markets: Markets, portfolio: Portfolio) -> Targets:
         trading = markets.coins()
         if not trading or not is_due(markets, self.period_days):
             return None

@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from edgeproof.market.history.hourly import DOLLAR, YEAR_HOURS, PoolQuote
-from edgeproof.strategies.engines.engine import EngineRules, Names, Wants
+from edgeproof.strategies.engines.engine import EngineRules, Names, Targets
 from edgeproof.strategies.engines.holding import diluted
 from edgeproof.strategies.engines.markets import Markets
 from edgeproof.strategies.engines.portfolio import Portfolio
@@ -35,7 +35,7 @@ class _PoolPicker(EngineRules):
     def _deposit(self, name: str, weight_pct: float | None) -> TargetPosition:
         return pool(name, weight_pct, max_apy_pct=self.max_apy_pct)
 
-    def want(self, markets: Markets, portfolio: Portfolio) -> Wants:
+    def targets(self, markets: Markets, portfolio: Portfolio) -> Targets:
         # Points are daily, so looking more often would find nothing new.
         if markets.state.get("day") == (today := markets.time.toordinal()):
             return None
@@ -82,7 +82,7 @@ class _PoolPicker(EngineRules):
 
 class Yield(_PoolPicker):
     needs = ("lending",)
-    yardstick = "largest_lender"
+    benchmark_kind = "largest_lender"
 
     max_apy_pct: float = Field(default=30, gt=0, le=1000)
 
@@ -92,7 +92,7 @@ class Yield(_PoolPicker):
 
 class Lp(_PoolPicker):
     needs = ("lp", "spot")
-    yardstick = "first_pair"
+    benchmark_kind = "first_pair"
 
     max_apy_pct: float = Field(default=150, gt=0, le=1000)
     max_volatility_pct: float = Field(default=100, gt=0, le=1000)

@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 
 from edgeproof.errors import ContradictionError
 from edgeproof.strategies.base import WarmingUp
-from edgeproof.strategies.engines.engine import Coins, EngineRules, Wants, equal_shares
+from edgeproof.strategies.engines.engine import Coins, EngineRules, Targets, equal_shares
 from edgeproof.strategies.engines.markets import Markets
 from edgeproof.strategies.engines.portfolio import Portfolio
 from edgeproof.strategies.engines.targets import perp, perp_symbol
@@ -33,7 +33,7 @@ class Trend(EngineRules):
     def named_coins(self) -> dict[str, float]:
         return equal_shares(self.coins)
 
-    def want(self, markets: Markets, portfolio: Portfolio) -> Wants:
+    def targets(self, markets: Markets, portfolio: Portfolio) -> Targets:
         held = portfolio.holdings
         coins = [coin for coin in markets.coins(self.slow_hours, perp=True) if coin in self.coins]
         if not coins and not held:
