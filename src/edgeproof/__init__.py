@@ -19,6 +19,7 @@ from edgeproof.strategies.engines.markets import Markets
 from edgeproof.strategies.engines.portfolio import Portfolio
 from edgeproof.strategies.engines.strategy import engine
 from edgeproof.strategies.engines.targets import perp, pool, spot
+from edgeproof.strategies.signals.decorators import array_strategy, strategy
 from edgeproof.strategies.signals.market import Market
 from edgeproof.strategies.signals.risk import (
     AccountView,
@@ -28,7 +29,6 @@ from edgeproof.strategies.signals.risk import (
     min_take_profit,
     risk_rule,
 )
-from edgeproof.strategies.signals.strategy import array_strategy, strategy
 from edgeproof.strategies.tokens.explain import explain
 from edgeproof.validation.comparison import compare
 from edgeproof.validation.gate.judging import gate

@@ -15,7 +15,7 @@ from edgeproof.market.snapshots.files import row_fetcher
 from edgeproof.market.snapshots.series import Snapshots
 from edgeproof.strategies.base import Definition, Strategy
 from edgeproof.strategies.loading import from_rules
-from edgeproof.strategies.signals.strategy import remembering
+from edgeproof.strategies.signals.arrays import remembering
 from edgeproof.validation.sweeps.trials import Clock, Runner, SweepTerms
 
 
