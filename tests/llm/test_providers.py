@@ -7,11 +7,11 @@ import traceback
 import pytest
 
 from edgeproof.errors import InputError, ServiceError
-from edgeproof.llm import service
 from edgeproof.llm.answers import portable_schema
 from edgeproof.llm.bill import bill_warnings
 from edgeproof.llm.model import Model
 from edgeproof.llm.providers import PROVIDERS
+from edgeproof.retries import model_wait
 from tests import model_server as faults
 from tests.llm.asking import ANSWER, NAMES, Verdict, ask, question
 from tests.model_server import http_error, in_turn
@@ -84,8 +84,8 @@ def test_429_and_5xx_are_retried(model, model_server, provider):
 
 
 def test_waits_double_unless_the_server_names_one():
-    assert 4 <= service._wait_seconds(None, 3) <= 8
-    assert [service._wait_seconds(header, 3) for header in ("0", "1.5", "9999")] == [0, 1.5, 60]
+    assert 4 <= model_wait(3) <= 8
+    assert [model_wait(3, header) for header in ("0", "1.5", "9999")] == [0, 1.5, 60]
 
 
 @every_provider

@@ -7,7 +7,8 @@ from email.utils import format_datetime
 import pytest
 
 from edgeproof.errors import InputError, ServiceError
-from edgeproof.sources.http import HttpClient, HttpError, RegionalBlockError, back_off
+from edgeproof.retries import download_wait
+from edgeproof.sources.http import HttpClient, HttpError, RegionalBlockError
 from tests.service_server import FakeTime, serve
 
 
@@ -53,8 +54,8 @@ def test_passing_failures_are_retried_with_back_off_and_retry_after():
 
 
 def test_retry_after_may_be_a_date_or_nonsense():
-    assert 55 < back_off(0, format_datetime(datetime.now(UTC) + timedelta(seconds=60), usegmt=True)) <= 60
-    assert back_off(1, "soon") == back_off(1, "nan") == back_off(1, "-5") == 2
+    assert 55 < download_wait(0, format_datetime(datetime.now(UTC) + timedelta(seconds=60), usegmt=True)) <= 60
+    assert download_wait(1, "soon") == download_wait(1, "nan") == download_wait(1, "-5") == 2
 
 
 @pytest.mark.parametrize(

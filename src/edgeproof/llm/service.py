@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import random
 import re
 import time
 from dataclasses import replace
@@ -16,8 +15,8 @@ from edgeproof.llm.formats import Json, error_in
 from edgeproof.llm.providers import Provider, without_keys
 from edgeproof.llm.settings import ModelSettings
 from edgeproof.llm.transports import DROPPED, TIMED_OUT, UNREACHABLE, Response, connect
+from edgeproof.retries import Attempt, is_transient, model_wait, with_retries
 
-_LONGEST_WAIT_SECONDS = 60.0
 _LONGEST_DETAIL = 300
 _TOO_LONG = re.compile(r"context[ _](length|window|size|limit)|prompt (is )?too long|maximum model length", re.I)
 _NO_CREDIT = re.compile(r"insufficient_quota|credit balance", re.I)
@@ -32,21 +31,22 @@ class ProviderClient:
 
     def ask(self, body: Json) -> Reply:
         body = with_older_limit(body) if self._settings.base_url else body
-        for retries_left in range(self._settings.model_retries, -1, -1):
-            began = time.perf_counter()
-            response = self._transport.post(body)
-            latency_ms = (time.perf_counter() - began) * 1000
-            status, reply = self._read(body, response)
-            if reply.outcome == "provider_error":
-                self._stop_if_hopeless(status, reply.detail)
-            if not (retries_left and (status in (408, 429) or status >= 500)):
-                break
-            time.sleep(_wait_seconds(response.retry_after, self._settings.model_retries - retries_left))
+        attempts = self._settings.model_retries + 1
+        reply = with_retries(lambda: self._attempt(body), attempts, model_wait, time.sleep).result
         texts: Json = {name: without_keys(value) for name, value in vars(reply).items() if isinstance(value, str)}
-        return replace(reply, latency_ms=round(latency_ms, 1), **texts)
+        return replace(reply, **texts)
 
     def close(self) -> None:
         self._transport.close()
+
+    def _attempt(self, body: Json) -> Attempt[Reply]:
+        began = time.perf_counter()
+        response = self._transport.post(body)
+        latency_ms = round((time.perf_counter() - began) * 1000, 1)
+        status, reply = self._read(body, response)
+        if reply.outcome == "provider_error":
+            self._stop_if_hopeless(status, reply.detail)
+        return Attempt(replace(reply, latency_ms=latency_ms), is_transient(status), response.retry_after)
 
     def _read(self, body: Json, response: Response) -> tuple[int, Reply]:
         """The reply, and the status that it amounts to."""
@@ -102,8 +102,3 @@ def _parsed(text: str) -> Any:
 def _brief(words: str) -> str:
     # Keys go first, or the cut could leave half of one.
     return " ".join(without_keys(words).split())[:_LONGEST_DETAIL]
-
-
-def _wait_seconds(retry_after: str | None, retries_done: int) -> float:
-    asked = retry_after is not None and re.fullmatch(r"\d+(\.\d+)?", retry_after)
-    return min(float(asked[0]) if asked else 2**retries_done * random.uniform(0.5, 1), _LONGEST_WAIT_SECONDS)

@@ -14,8 +14,9 @@ from urllib.parse import urlsplit
 
 from edgeproof.errors import InputError, ServiceError, unknown_name
 from edgeproof.market.clock import interval_name, parse_interval
+from edgeproof.retries import Attempt, download_wait, header_time, is_transient, with_retries
 from edgeproof.sources.feeds import Feed, Page, UnknownMarketError, after, as_rows, reading_reply, settled
-from edgeproof.sources.http import LONGEST_WAIT_SECONDS, HttpError, back_off, header_time, regional_block
+from edgeproof.sources.http import HttpError, regional_block
 from edgeproof.sources.settings import DownloadSettings
 
 _MARKETS_LIFETIME_SECONDS = 3600
@@ -99,25 +100,25 @@ class ExchangeClient:
         return int(features.get("limit") or _USUAL_PAGE)
 
     def _call(self, request: Callable[[], Any]) -> Any:
-        attempt = 0
-        while True:
-            self._reply = None
-            try:
-                return request()
-            except self._ccxt.BaseError as error:
-                status, headers = getattr(self._reply, "status_code", None), getattr(self._reply, "headers", {})
-                if status in (403, 451):
-                    raise regional_block(self.name, status) from None
-                wait = back_off(attempt, headers.get("Retry-After"))
-                # 418 is a ban, which further calls make longer.
-                passing = status != 418 and (
-                    isinstance(error, self._ccxt.OperationFailed) or status == 429 or (status or 0) >= 500
-                )
-                attempt += 1
-                if not passing or wait > LONGEST_WAIT_SECONDS or attempt >= self._attempts:
-                    cause = f"{type(error).__name__}, HTTP {status}" if status else type(error).__name__
-                    raise HttpError(f"{self.name} failed ({cause}): {self._public(str(error))}", status) from None
-                time.sleep(wait)
+        last = with_retries(lambda: self._attempt(request), self._attempts, download_wait, time.sleep)
+        if isinstance(last.result, HttpError):
+            raise last.result
+        return last.result
+
+    def _attempt(self, request: Callable[[], Any]) -> Attempt[Any]:
+        """Its result is the answer, or the error to raise if no other attempt does better."""
+        self._reply = None
+        try:
+            return Attempt(request())
+        except self._ccxt.BaseError as error:
+            status, headers = getattr(self._reply, "status_code", None), getattr(self._reply, "headers", {})
+            if status in (403, 451):
+                return Attempt(regional_block(self.name, status))
+            # 418 is a ban, which further calls make longer.
+            transient = status != 418 and (isinstance(error, self._ccxt.OperationFailed) or is_transient(status or 0))
+            cause = f"{type(error).__name__}, HTTP {status}" if status else type(error).__name__
+            failure = HttpError(f"{self.name} failed ({cause}): {self._public(str(error))}", status)
+            return Attempt(failure, transient, headers.get("Retry-After"))
 
     def _public(self, text: str) -> str:
         text = re.sub(r"https?://\S+", "(its address)", text.removeprefix(self.name))

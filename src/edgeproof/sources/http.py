@@ -5,15 +5,14 @@ from __future__ import annotations
 import json
 import time
 from collections.abc import Callable, Mapping
-from email.utils import parsedate_to_datetime
 from typing import Any, Self
 
 import httpx
 
 from edgeproof.errors import InputError, ServiceError
+from edgeproof.retries import LONGEST_WAIT_SECONDS, Attempt, download_wait, header_time, is_transient, with_retries
 
 MEGABYTE = 1_000_000
-LONGEST_WAIT_SECONDS = 120.0
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 
@@ -38,25 +37,6 @@ def regional_block(name: str, status: int) -> RegionalBlockError:
         "Use a source that serves your country, or import a file.",
         status,
     )
-
-
-def back_off(attempt: int, retry_after: str | None = None) -> float:
-    """Seconds to wait after failed attempt 0, 1, 2...: doubling, or what Retry-After asks if that is longer."""
-    doubled = min(2.0**attempt, LONGEST_WAIT_SECONDS)
-    if not retry_after:
-        return doubled
-    try:
-        return max(doubled, float(retry_after))
-    except ValueError:
-        return max(doubled, (header_time(retry_after) or 0) / 1000 - time.time())
-
-
-def header_time(text: str | None) -> int | None:
-    """The date in a header, in milliseconds."""
-    try:
-        return round(parsedate_to_datetime(text or "").timestamp() * 1000)
-    except ValueError:
-        return None
 
 
 class HttpClient:
@@ -121,30 +101,29 @@ class HttpClient:
 
     def _call(self, method: str, path: str, *, params: Mapping[str, Any] | None = None, body: Any = None) -> bytes:
         url = self._url(path, params)
-        attempt = 0
-        while True:
-            self._take_turn()
-            status, content, retry_after = None, b"", None
-            try:
-                status, content, retry_after = self._send(method, url, body)
-                problem = f"answered HTTP {status}" + (" (too many requests)" if status == 429 else "")
-            except httpx.TimeoutException:
-                problem = "did not answer in time"
-            except httpx.HTTPError as error:  # Its text may quote the address.
-                problem = f"could not be reached ({type(error).__name__})"
-            if status is not None and 200 <= status < 300:
-                return content
-            if status in (403, 451):
-                raise regional_block(self.name, status)
-            if status is not None and status not in (408, 429) and status < 500:
-                raise HttpError(f"{self.name} {problem}.", status, content)
-            wait = back_off(attempt, retry_after)
-            attempt += 1
-            if wait > LONGEST_WAIT_SECONDS:
-                raise HttpError(f"{self.name} {problem} and asks for a pause of {wait:.0f} seconds.", status, content)
-            if attempt >= self._attempts:
-                raise HttpError(f"{self.name} {problem}. Gave up after attempt {attempt}.", status, content)
-            self._sleep(wait)
+        last = with_retries(lambda: self._attempt(method, url, body), self._attempts, download_wait, self._sleep)
+        status, content, problem = last.result
+        if status is not None and 200 <= status < 300:
+            return content
+        if status in (403, 451):
+            raise regional_block(self.name, status)
+        if not last.transient:
+            raise HttpError(f"{self.name} {problem}.", status, content)
+        if (wait := download_wait(0, last.retry_after)) > LONGEST_WAIT_SECONDS:
+            raise HttpError(f"{self.name} {problem} and asks for a pause of {wait:.0f} seconds.", status, content)
+        raise HttpError(f"{self.name} {problem}. Gave up after attempt {self._attempts}.", status, content)
+
+    def _attempt(self, method: str, url: httpx.URL, body: Any) -> Attempt[tuple[int | None, bytes, str]]:
+        """The status, the content, and the words for it if it is a failure."""
+        self._take_turn()
+        try:
+            status, content, retry_after = self._send(method, url, body)
+        except httpx.TimeoutException:
+            return Attempt((None, b"", "did not answer in time"), transient=True)
+        except httpx.HTTPError as error:  # Its text may quote the address.
+            return Attempt((None, b"", f"could not be reached ({type(error).__name__})"), transient=True)
+        problem = f"answered HTTP {status}" + (" (too many requests)" if status == 429 else "")
+        return Attempt((status, content, problem), is_transient(status), retry_after)
 
     def _url(self, path: str, params: Mapping[str, Any] | None) -> httpx.URL:
         """Keeps the base's own path and query, either of which may hold a key."""
