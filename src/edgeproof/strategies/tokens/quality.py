@@ -10,6 +10,7 @@ import polars as pl
 
 from edgeproof.market.clock import HOUR, MINUTE, Floats
 from edgeproof.market.snapshots.series import Indexes, Mask, Snapshots
+from edgeproof.results.bootstrap import studentized_means
 from edgeproof.results.run import RunTable
 from edgeproof.strategies.tokens.rules import TokenRules
 from edgeproof.strategies.tokens.trader import pool_at
@@ -106,8 +107,7 @@ def _interval(gains: Floats) -> tuple[float | None, float | None]:
     mean, spread = float(gains.mean()), float(blocks.std())
     if spread < 1e-9:
         return mean, mean
-    drawn = blocks[np.random.default_rng(0).integers(count, size=(_RESAMPLES, count))]
-    scores = (drawn.mean(axis=1) - blocks.mean()) / np.maximum(drawn.std(axis=1), 1e-3 * spread)
+    scores = studentized_means(blocks, resamples=_RESAMPLES, seed=0, least_spread=1e-3 * spread)
     low, high = np.quantile(scores, [0.025, 0.975])
     either = np.quantile(np.abs(scores), 0.95)
     return mean - float(max(high, either)) * spread, mean + float(max(-low, either)) * spread

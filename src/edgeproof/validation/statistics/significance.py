@@ -13,6 +13,7 @@ from functools import lru_cache
 import numpy as np
 
 from edgeproof.market.clock import Floats
+from edgeproof.results.bootstrap import studentized_means
 
 LEVEL = 0.05
 BLOCKS = 24
@@ -81,23 +82,12 @@ def _persistence(centred: Floats) -> tuple[float, int]:
 def _stretches(sums: Floats, seed: int) -> tuple[float, float]:
     """How much further than Student's each tail of t reaches, by the studentized bootstrap.
 
-    See Hall (1988), "Theoretical comparison of bootstrap confidence intervals". Rare large losses lengthen the upper
-    tail: a sample that is short of them has both a high mean and a low variance.
+    Rare large losses lengthen the upper tail: a sample that is short of them has both a high mean and a low variance.
     """
-    weights = _resamples(seed)
-    means, squares = (np.einsum("rb,b->r", weights, values) for values in (sums, sums**2))
-    t = means / np.sqrt(np.maximum(squares - means**2, NOISE**2) / (BLOCKS - 1))
+    t = math.sqrt(BLOCKS - 1) * studentized_means(sums, resamples=_RESAMPLES, seed=seed, least_spread=NOISE)
     low, high = np.quantile(t, [_TAIL, 1 - _TAIL]) / student_quantile(_TAIL, BLOCKS - 1)
     up, down = np.clip([high, -low], 1, _MOST_STRETCH)
     return float(up), float(down)
-
-
-@lru_cache(maxsize=1)
-def _resamples(seed: int) -> Floats:
-    """Each block's share of each resample."""
-    picks = np.random.default_rng(seed).integers(BLOCKS, size=(_RESAMPLES, BLOCKS))
-    cells = picks + BLOCKS * np.arange(_RESAMPLES)[:, None]
-    return np.bincount(cells.ravel(), minlength=picks.size).reshape(picks.shape) / BLOCKS
 
 
 def student_tail(t: float, freedom: int) -> float:
