@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 
@@ -92,25 +91,13 @@ def _stretches(sums: Floats, seed: int) -> tuple[float, float]:
 
 def student_tail(t: float, freedom: int) -> float:
     """The chance that Student's t exceeds `t`. It keeps its precision however small that is."""
+    from scipy.special import stdtr
 
-    def area(angle: float) -> float:
-        # With t = sqrt(freedom) * cot(angle), the density is a power of the sine.
-        nodes, weights = _quadrature()
-        return angle * float(weights @ np.sin(angle * (nodes + 1) / 2) ** (freedom - 1))
-
-    return area(math.atan2(math.sqrt(freedom), t)) / area(math.pi)
+    return float(stdtr(freedom, -t))
 
 
-@lru_cache(maxsize=256)
 def student_quantile(tail: float, freedom: int) -> float:
-    """The t that is exceeded with this small chance."""
-    low, high = 1.0, 1 / tail
-    for _ in range(55):
-        middle = math.sqrt(low * high)
-        low, high = (middle, high) if student_tail(middle, freedom) > tail else (low, middle)
-    return high
+    """The t that is exceeded with this chance."""
+    from scipy.special import stdtrit
 
-
-@lru_cache(maxsize=1)
-def _quadrature() -> tuple[Floats, Floats]:
-    return np.polynomial.legendre.leggauss(40)
+    return -float(stdtrit(freedom, tail))
