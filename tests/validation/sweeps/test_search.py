@@ -34,6 +34,19 @@ def test_an_interrupted_sweep_resumes():
     assert run().resumed == 8
 
 
+def test_saved_trials_keep_their_warnings_with_or_without_codes():
+    momentum()
+    grid = {"lookback": [2]}
+    first = run(grid, days=2).warnings
+    assert "few_trades" in [warning.code for warning in first]
+    assert [warning.code for warning in run(grid, days=2).warnings] == [warning.code for warning in first]
+
+    with closing(sqlite3.connect(next(Path("sweeps").glob("*.sqlite")))) as db, db:
+        db.execute("UPDATE trials SET figures = json_remove(figures, '$.warning_codes')")
+    older = run(grid, days=2)
+    assert (older.resumed, older.warnings, older.warnings[-1].code) == (1, first, "uncoded")
+
+
 def test_other_code_data_or_settings_do_not_resume():
     momentum()
     run()

@@ -12,6 +12,7 @@ import polars as pl
 
 from edgeproof.errors import NotEnoughDataError
 from edgeproof.market.clock import Floats, time_column
+from edgeproof.notices import Notice
 from edgeproof.results.run import FEW_TRADES
 from edgeproof.validation.statistics import overfitting
 from edgeproof.validation.sweeps.grid import Axes, Combination, is_ordered
@@ -33,7 +34,7 @@ class Finding:
     explanation: str
     figures: Ranking | WalkForward
     equity: pl.DataFrame
-    warnings: Sequence[str]
+    warnings: Sequence[Notice]
 
 
 def rank(

@@ -6,11 +6,13 @@ import json
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
+from itertools import zip_longest
 from pathlib import Path
 
 import numpy as np
 
 from edgeproof.market.clock import Floats
+from edgeproof.notices import Notice, as_json
 from edgeproof.storage.database import Database
 from edgeproof.strategies.base import Strategy
 from edgeproof.strategies.functions import FunctionStrategy
@@ -39,13 +41,17 @@ class TrialStore:
         if not row:
             return None
         figures = json.loads(row[2])
-        figures |= {name: tuple(each) for name, each in figures.items() if isinstance(each, list)}
+        # Trials that were saved before warnings had codes have only the texts.
+        coded = zip_longest(figures.pop("warning_codes", ()), figures["warnings"], fillvalue="uncoded")
+        figures["warnings"] = tuple(Notice(code, text) for code, text in coded)
+        figures["benchmark"] = figures["benchmark"] and tuple(figures["benchmark"])
         return Trial(np.frombuffer(row[0], "<f8"), row[1], **figures)
 
     def add(self, trials: Mapping[str, Trial]) -> None:
         with self._db.transaction():
             for key, trial in trials.items():
                 figures = {name: value for name, value in vars(trial).items() if name not in ("equity", "sharpe")}
+                figures |= as_json("warning", trial.warnings)
                 row = key, trial.sharpe, json.dumps(figures), trial.equity.astype("<f8").tobytes()
                 self._db.run("INSERT OR REPLACE INTO trials VALUES (?, ?, ?, ?)", *row)
 

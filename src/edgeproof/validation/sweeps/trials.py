@@ -15,6 +15,7 @@ from edgeproof.errors import EdgeproofError, InputError, NotEnoughDataError, Ser
 from edgeproof.execution.loop import Loop
 from edgeproof.llm.model import Model
 from edgeproof.market.clock import DAY, HOUR, Floats, Period, Times, floor_time, iso, times_of
+from edgeproof.notices import Notice
 from edgeproof.results.performance import last_known
 from edgeproof.results.run import Run
 from edgeproof.strategies.base import Setup, Strategy
@@ -57,7 +58,7 @@ class Trial:
     max_drawdown_pct: float
     trades: int
     benchmark: tuple[str, float] | None  # its name and its return
-    warnings: Sequence[str]
+    warnings: Sequence[Notice]
     simulated: bool
     chunk: str | None
 

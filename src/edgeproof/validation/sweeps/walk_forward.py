@@ -13,6 +13,7 @@ import polars as pl
 from edgeproof.errors import EmptyPeriodError, NotEnoughDataError
 from edgeproof.execution.loop import Loop
 from edgeproof.market.clock import Period, iso, time_column, to_datetime
+from edgeproof.notices import Notice
 from edgeproof.results.performance import worst_drawdown
 from edgeproof.results.run import FEW_TRADES, Run
 from edgeproof.validation.statistics.overfitting import chance_above, returns_of, sharpe_of
@@ -23,7 +24,7 @@ from edgeproof.validation.sweeps.trials import Clock, SweepTerms, equity_at
 
 FEWEST_PERIODS_A_WINDOW = 10
 # A window's own warnings of this sort are left out, since trades are counted over all the windows together.
-_ABOUT_TRADE_COUNTS = ("Closed trades:", "There were no trades")
+_ABOUT_TRADE_COUNTS = ("few_trades", "no_trades")
 
 
 def walk(tried: Sequence[Tried], terms: SweepTerms, clock: Clock, cash: float, count: int) -> Finding:
@@ -94,12 +95,16 @@ def _benchmark(runs: Sequence[Run]) -> tuple[str, float] | None:
     return (first.name, 100 * (math.prod(growths) - 1)) if first and len(growths) == len(runs) else None
 
 
-def _warnings(runs: Sequence[Run]) -> list[str]:
+def _warnings(runs: Sequence[Run]) -> list[Notice]:
     places = defaultdict(list)
     for number, run in enumerate(runs, 1):
-        for warning in (each for each in run.warnings if not each.startswith(_ABOUT_TRADE_COUNTS)):
-            places[warning].append(str(number))
-    return [f"Window{'s' * (len(found) > 1)} {', '.join(found)}: {warning}" for warning, found in places.items()]
+        for warning in run.warnings:
+            if warning.code not in _ABOUT_TRADE_COUNTS:
+                places[warning].append(str(number))
+    return [
+        warning.about(f"{'Windows' if len(numbers) > 1 else 'Window'} {', '.join(numbers)}")
+        for warning, numbers in places.items()
+    ]
 
 
 def _verdict(figures: WalkForward, has_entries: bool) -> tuple[Verdict, str]:
