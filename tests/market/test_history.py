@@ -6,7 +6,7 @@ from edgeproof import InputError, simulate_history
 from edgeproof.market.clock import HOUR
 from edgeproof.market.history.files import coin_name, read_history
 from edgeproof.market.simulation.history import as_files
-from edgeproof.market.tables.table import DataFile
+from edgeproof.market.tables.opening import DataFile
 
 MIDNIGHT = 1_735_689_600_000
 FUNDING, POOLS = "time,symbol,rate\n", "time,pool,chain,symbol,kind,apy_pct,tvl_usd\n"

@@ -10,8 +10,9 @@ import pytest
 
 from edgeproof.errors import InputError
 from edgeproof.market.clock import DAY, HOUR, parse_time
-from edgeproof.market.tables import table as tables
-from edgeproof.market.tables.table import SIMULATED_KEY, open_table, open_tables
+from edgeproof.market.tables import opening
+from edgeproof.market.tables.opening import open_table, open_tables
+from edgeproof.market.tables.table import SIMULATED_KEY
 
 MOMENT = parse_time("2024-03-15T14:30", "")
 MIDNIGHT = parse_time("2024-03-15", "")
@@ -183,7 +184,7 @@ def test_a_broken_file_is_refused(tmp_path, name, text, message):
 
 
 def test_a_huge_file_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(tables, "MAX_FILE_BYTES", 4)
+    monkeypatch.setattr(opening, "MAX_FILE_BYTES", 4)
     with pytest.raises(InputError, match="over the limit"):
         open_table(written(tmp_path, "a,b\n1,2\n"))
 
@@ -235,7 +236,7 @@ def test_parquet_says_if_it_is_simulated_and_needs_no_heavy_import():
     pl.DataFrame({"a": [1]}).write_parquet("made.parquet", metadata={SIMULATED_KEY: "true"})
     assert [table.simulated for table in open_tables(".")] == [True, False]
     code = (
-        "import sys; from edgeproof.market.tables.table import open_table; open_table('real.parquet').load('a'); "
+        "import sys; from edgeproof.market.tables.opening import open_table; open_table('real.parquet').load('a'); "
         "assert not {'duckdb', 'pandas'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

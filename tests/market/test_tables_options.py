@@ -11,7 +11,7 @@ from edgeproof.market.clock import HOUR, Period, iso, parse_time
 from edgeproof.market.snapshots.files import read_snapshots
 from edgeproof.market.tables import text_files
 from edgeproof.market.tables.file_options import FileOptions
-from edgeproof.market.tables.table import DataFile, open_table, open_tables
+from edgeproof.market.tables.opening import DataFile, open_table, open_tables
 from edgeproof.market.trade_files import read_trades
 from edgeproof.validation.curves import read_curve
 

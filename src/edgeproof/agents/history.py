@@ -15,7 +15,7 @@ from edgeproof.agents.store import AgentStore, to_text
 from edgeproof.errors import InputError
 from edgeproof.execution.account import SIDE_NAMES, Trade
 from edgeproof.market.clock import DAY, floor_time, parse_time, times_of
-from edgeproof.market.tables.table import Source
+from edgeproof.market.tables.opening import Source
 from edgeproof.market.trade_files import read_trades
 from edgeproof.results.run import Run
 from edgeproof.strategies.backtest import backtest

@@ -9,7 +9,7 @@ import polars as pl
 
 from edgeproof.errors import InputError
 from edgeproof.market.tables import cells
-from edgeproof.market.tables.table import Source, open_table
+from edgeproof.market.tables.opening import Source, open_table
 
 _REQUIRED = {
     "symbol": ("token", "symbol", "pair", "coin", "market"),

@@ -16,7 +16,7 @@ from edgeproof.errors import EdgeproofError, InputError, NotEnoughDataError, str
 from edgeproof.market.candles.series import VALUES
 from edgeproof.market.candles.store import CandleStore
 from edgeproof.market.clock import DAY, Floats, Moment, interval_name, iso, parse_interval, parse_time, to_datetime
-from edgeproof.market.tables.table import open_table
+from edgeproof.market.tables.opening import open_table
 from edgeproof.notices import Notice
 from edgeproof.sources.binance_archive import ARCHIVE, archive_feed
 from edgeproof.sources.exchanges import exchange_client

@@ -13,7 +13,8 @@ from pydantic import BaseModel, Field, ValidationError
 
 from edgeproof.errors import InputError, NotEnoughDataError
 from edgeproof.market.clock import TIME_TYPE, Floats, Times, iso, parse_time, times_of
-from edgeproof.market.tables.table import INDEX, Source, Table, open_table
+from edgeproof.market.tables.opening import Source, open_table
+from edgeproof.market.tables.table import INDEX, Table
 from edgeproof.results.run import Run
 
 CurveSource = Run | Source

@@ -19,7 +19,7 @@ from edgeproof.market.candles.series import Candles
 from edgeproof.market.candles.store import CandleStore
 from edgeproof.market.clock import HOUR, Period, parse_interval, to_datetime
 from edgeproof.market.snapshots.series import USUAL_SPACING
-from edgeproof.market.tables.table import open_tables
+from edgeproof.market.tables.opening import open_tables
 from edgeproof.sources.candles import CandleSource, origin_of
 from edgeproof.sources.settings import DownloadSettings
 from edgeproof.strategies.base import Setup, Strategy

@@ -21,7 +21,7 @@ from edgeproof.market.candles.health import health_of
 from edgeproof.market.candles.series import CandleColumns
 from edgeproof.market.candles.store import CandleStore
 from edgeproof.market.clock import SECOND, interval_name
-from edgeproof.market.tables.table import DataFile
+from edgeproof.market.tables.opening import DataFile
 from edgeproof.reports.documents.encoding import json_safe
 from edgeproof.reports.documents.run import FORMAT_VERSION
 from edgeproof.reports.wording import counted, plain

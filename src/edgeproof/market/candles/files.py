@@ -14,8 +14,9 @@ from edgeproof.market.candles.series import VALUES, CandleColumns, Candles, colu
 from edgeproof.market.candles.store import stored_as
 from edgeproof.market.clock import interval_name, iso
 from edgeproof.market.tables.file_options import FileOptions
+from edgeproof.market.tables.opening import Source, open_table, open_tables
 from edgeproof.market.tables.rows import Rows
-from edgeproof.market.tables.table import Source, Table, open_table, open_tables
+from edgeproof.market.tables.table import Table
 from edgeproof.notices import Notice
 
 Data: TypeAlias = "Candles | Source | Sequence[Data] | Mapping[str, Data]"

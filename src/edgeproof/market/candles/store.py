@@ -14,7 +14,8 @@ import numpy as np
 from edgeproof.errors import InputError
 from edgeproof.market.candles.series import VALUES, CandleColumns, Candles
 from edgeproof.market.clock import HOUR, MONTH, interval_name, iso, month_numbers, month_starts
-from edgeproof.market.tables.table import Table, open_table
+from edgeproof.market.tables.opening import open_table
+from edgeproof.market.tables.table import Table
 from edgeproof.storage.atomic import write_parquet
 from edgeproof.storage.locks import file_lock
 

@@ -17,8 +17,9 @@ from edgeproof.errors import InputError, unknown_name
 from edgeproof.market.candles.files import read_candles
 from edgeproof.market.candles.series import CandleColumns, columns_of
 from edgeproof.market.clock import DAY, HOUR, SECOND, Times, interval_name, iso
+from edgeproof.market.tables.opening import DataFile, open_table
 from edgeproof.market.tables.rows import Rows
-from edgeproof.market.tables.table import DataFile, Table, open_table
+from edgeproof.market.tables.table import Table
 from edgeproof.notices import Notice
 
 Part = Literal["spot", "perp", "lending", "lp"]

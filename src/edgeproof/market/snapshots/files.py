@@ -14,8 +14,9 @@ from edgeproof.errors import InputError, unknown_name
 from edgeproof.market.clock import NEVER, Floats, Period, Times, empty_period, iso, time_column
 from edgeproof.market.snapshots.series import FieldKind, Indexes, Snapshots, Tokens
 from edgeproof.market.tables import cells
+from edgeproof.market.tables.opening import Source, Wanted, open_tables
 from edgeproof.market.tables.rows import Rows
-from edgeproof.market.tables.table import Source, Table, Wanted, open_tables
+from edgeproof.market.tables.table import Table
 from edgeproof.market.tables.text_files import ROW
 from edgeproof.notices import Notice
 
