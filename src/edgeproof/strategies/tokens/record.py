@@ -14,7 +14,7 @@ import polars as pl
 from edgeproof.execution.account import trade_columns
 from edgeproof.execution.pool import UNKNOWN_FEE_BPS, UNKNOWN_IMPACT
 from edgeproof.market.clock import Floats, iso, time_column
-from edgeproof.market.snapshots.files import COST_FIELDS
+from edgeproof.market.snapshots.columns import COST_FIELDS
 from edgeproof.market.snapshots.series import Mask, Snapshots
 from edgeproof.notices import Notice
 from edgeproof.results.builder import build_run, with_warnings

@@ -14,7 +14,7 @@ from edgeproof.execution.entry_filter import VETOED, Entry
 from edgeproof.execution.forward import Inputs
 from edgeproof.execution.pool import Pool
 from edgeproof.market.clock import HOUR, MINUTE, NEVER
-from edgeproof.market.snapshots.files import COST_FIELDS
+from edgeproof.market.snapshots.columns import COST_FIELDS
 from edgeproof.market.snapshots.series import Snapshots, Tokens
 from edgeproof.notices import Notice
 from edgeproof.strategies.base import Setup
