@@ -71,7 +71,8 @@ def checked_series(symbol: str, batches: Sequence[CandleRows]) -> CandleColumns:
         origins = np.argsort(time, kind="stable")
         repeats = np.flatnonzero(np.diff(time[origins]) == 0)
         for name, column in values.items():
-            for at in repeats[column[origins[repeats]] != column[origins[repeats + 1]]][:1]:
+            if len(differing := repeats[column[origins[repeats]] != column[origins[repeats + 1]]]):
+                at = differing[0]
                 raise InputError(
                     f"{place(at + 1)}: a duplicate of the time {iso(time[origins[at]])} disagrees with "
                     f"{place(at)}: {name} is {column[origins[at + 1]]} here and {column[origins[at]]} there. "

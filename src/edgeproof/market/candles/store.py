@@ -116,9 +116,10 @@ def _merged(old: CandleColumns, new: CandleColumns, *, overwrite: bool) -> Candl
             f"{iso(old.time[0])}. Check the time zone, or use another symbol for these."
         )
     _, in_old, in_new = np.intersect1d(old.time, new.time, assume_unique=True, return_indices=True)
-    for value in () if overwrite else VALUES:
+    for value in VALUES:
         was, now = getattr(old, value)[in_old], getattr(new, value)[in_new]
-        for at in np.flatnonzero(was != now)[:1]:
+        if not overwrite and len(differing := np.flatnonzero(was != now)):
+            at = differing[0]
             raise InputError(
                 f"{name}: the candle at {iso(new.time[in_new[at]])} is already stored with {value} {was[at]}, "
                 f"not {now[at]}. Nothing was added. Check the symbol and the time zone, or overwrite with --replace."
