@@ -4,8 +4,9 @@ import pytest
 
 from edgeproof import InputError, simulate_history
 from edgeproof.market.clock import HOUR
-from edgeproof.market.history.files import coin_name, read_history
+from edgeproof.market.history.files import read_history
 from edgeproof.market.simulation.history import as_files
+from edgeproof.market.symbols import coin_name
 from edgeproof.market.tables.opening import DataFile
 
 MIDNIGHT = 1_735_689_600_000

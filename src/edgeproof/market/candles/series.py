@@ -3,26 +3,28 @@
 from __future__ import annotations
 
 import hashlib
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any, overload
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from edgeproof.errors import InputError
+from edgeproof.errors import InputError, unknown_name
 from edgeproof.market.clock import (
     MONTH,
     Floats,
     Times,
     floor_time,
     interval_name,
-    iso,
     month_numbers,
     month_starts,
     parse_interval,
     time_column,
 )
+from edgeproof.market.symbols import require_symbol
 from edgeproof.notices import Notice
 
 PRICES = ("open", "high", "low", "close")
@@ -44,10 +46,15 @@ class CandleColumns:
     notes: tuple[Notice, ...] = ()
     simulated: bool = False
     duplicates: int = 0  # rows that were left out for repeating another
+    extra: Mapping[str, Floats] = field(default_factory=dict)  # the user's own columns
+    funding: Floats | None = None  # the rate that falls due at each close. NaN where it is unknown
+    always_funded: bool = False  # otherwise only a position with leverage pays it
 
     def __post_init__(self) -> None:
         for name in ("time", *VALUES):
             getattr(self, name).flags.writeable = False
+        for values in self.extra.values():
+            values.flags.writeable = False
 
     def __len__(self) -> int:
         return len(self.time)
@@ -73,7 +80,12 @@ class CandleColumns:
     def between(self, start: int, stop: int) -> CandleColumns:
         if (start, stop) == (0, len(self)):
             return self
-        return replace(self, **{name: getattr(self, name)[start:stop] for name in ("time", *VALUES)})
+        return replace(
+            self,
+            **{name: getattr(self, name)[start:stop] for name in ("time", *VALUES)},
+            extra={name: values[start:stop] for name, values in self.extra.items()},
+            funding=None if self.funding is None else self.funding[start:stop],
+        )
 
     def closed_by(self, now: int) -> CandleColumns:
         return self.between(0, int(np.searchsorted(self.close_time, now, side="right")))
@@ -92,22 +104,24 @@ class CandleColumns:
                 f"Use a multiple of {base}, or finer data."
             )
 
+    def boundaries(self, times: Times, interval: int) -> Times:
+        """The start of the `interval` that each time falls in: UTC's, or the nearest on these candles' own grid."""
+        first = int(self.time[0])
+        offset = first - floor_time(first + self.interval // 2, self.interval)
+        return floor_time(times - offset, interval) + offset
+
     def resample(self, interval: int, now: int | None = None) -> CandleColumns:
-        """Longer candles on UTC boundaries, without a partial first one or one that is still forming `now`."""
+        """Longer candles, without a partial first one or one that is still forming `now`."""
         if interval == self.interval:
             return self
         self.require_multiple(interval)
         if not len(self):
             return replace(self, interval=interval)
-        if floor_time(int(self.time[0]), self.interval) != self.time[0]:
-            raise InputError(
-                f"The candles of {self.symbol} are off the UTC boundaries (one opens at {iso(self.time[0])}), "
-                f"so {interval_name(interval)} candles cannot be built from them. Use finer data."
-            )
-        bucket = floor_time(self.time, interval)
+        bucket = self.boundaries(self.time, interval)
         firsts = np.flatnonzero(np.diff(bucket, prepend=bucket[0] - 1))
         time = bucket[firsts]
         whole = (time >= self.time[0]) & (time + interval <= (now or self.time[-1] + self.interval))
+        lasts = (np.append(firsts[1:], len(self)) - 1)[whole]
         return replace(
             self,
             interval=interval,
@@ -115,9 +129,32 @@ class CandleColumns:
             open=self.open[firsts][whole],
             high=np.maximum.reduceat(self.high, firsts)[whole],
             low=np.minimum.reduceat(self.low, firsts)[whole],
-            close=self.close[np.append(firsts[1:], len(self)) - 1][whole],
+            close=self.close[lasts],
             volume=np.add.reduceat(self.volume, firsts)[whole],
+            extra={name: values[lasts] for name, values in self.extra.items()},
+            funding=None,
         )
+
+    def on_clock_of(self, other: CandleColumns) -> CandleColumns:
+        """A row for each candle of `other`. A missing one is flat at the last close, and before the first all is NaN."""
+        if np.array_equal(self.time, other.time):
+            return self
+        rows = np.searchsorted(self.close_time, other.close_time, side="right") - 1
+        close = _taken(self.close, rows)
+        is_new = _taken(self.close_time, rows) > other.time
+        return replace(
+            self,
+            time=other.time,
+            **{name: np.where(is_new, _taken(getattr(self, name), rows), close) for name in PRICES},
+            volume=np.where(is_new, _taken(self.volume, rows), 0 * close),
+            extra={name: _taken(values, rows) for name, values in self.extra.items()},
+            funding=None,
+        )
+
+
+def _taken(values: NDArray[Any], rows: NDArray[np.intp]) -> NDArray[Any]:
+    """Row -1 is before the first, and gives NaN or False."""
+    return np.append(values, False if values.dtype == np.bool_ else np.nan)[rows]
 
 
 class Candles:
@@ -127,9 +164,12 @@ class Candles:
     """
 
     # A strategy may take several of these at every candle, so each array is cut only when it is read.
-    __slots__ = ("_columns", "_rows")
+    __slots__ = ("_columns", "_others", "_rows")
 
-    def __init__(self, columns: CandleColumns, rows: slice = slice(None)) -> None:
+    def __init__(
+        self, columns: CandleColumns, rows: slice = slice(None), others: Mapping[str, CandleColumns] | None = None
+    ) -> None:
+        self._others = others
         self._columns = columns
         self._rows = rows
 
@@ -168,23 +208,71 @@ class Candles:
     def __len__(self) -> int:
         return len(self.close)
 
-    def __getitem__(self, rows: slice) -> Candles:
+    @overload
+    def __getitem__(self, rows: slice) -> Candles: ...
+    @overload
+    def __getitem__(self, rows: str) -> Floats: ...
+    def __getitem__(self, rows: slice | str) -> Candles | Floats:
+        """A slice of the candles, or a column by its name, which may be one of the user's own."""
+        if isinstance(rows, str):
+            return self._column(rows)
         if not isinstance(rows, slice) or rows.step not in (None, 1):
             raise TypeError("Candles take a plain slice, such as [-50:]. For one value, write .close[-1].")
         kept = range(len(self._columns))[self._rows][rows]
-        return Candles(self._columns, slice(kept.start, kept.stop))
+        return Candles(self._columns, slice(kept.start, kept.stop), self._others)
+
+    def _column(self, name: str) -> Floats:
+        columns: dict[str, Floats] = {value: getattr(self._columns, value) for value in VALUES} | {
+            **self._columns.extra
+        }
+        if name not in columns:
+            raise InputError(f"The candles of {self.symbol}: {unknown_name('column', name, columns)}")
+        return columns[name][self._rows]
 
     def __repr__(self) -> str:
         span = f", {self.time[0]} to {self.time[-1]}" if len(self) else ""
         return f"<Candles {self.symbol}: {len(self):,} of {self.interval}{span}>"
 
     def resample(self, interval: str) -> Candles:
-        """Longer candles built from these, on UTC boundaries."""
-        return Candles(columns_of(self).resample(parse_interval(interval)))
+        """Longer candles built from these. One of the user's own columns keeps its last value."""
+        return Candles(columns_of(self).resample(parse_interval(interval)), others=self._others)
+
+    def of(self, symbol: str) -> Candles:
+        """Another symbol of the run, with a row for each of these candles. It is NaN before that symbol's first."""
+        if self._others is None:
+            raise InputError(
+                "Only the candles that an array strategy is given have .of(). "
+                f'In a callback, write market.candles("{self.interval}", count, symbol={symbol!r}).'
+            )
+        own, other = columns_of(self), self._others[require_symbol(symbol, self._others)]
+        return Candles(other.resample(own.interval).on_clock_of(own), others=self._others)
+
+    def align(self, slower: Candles, values: Any) -> NDArray[Any]:
+        """Puts `values`, one for each candle of `slower`, on this clock. Each counts from the close of its candle.
+
+        Before the first, the result is NaN, or False for booleans.
+        """
+        values = np.asarray(values)
+        if values.shape != (len(slower),):
+            raise InputError(
+                f"align needs one value for each of the {len(slower):,} {slower.interval} candles, "
+                f"but got shape {values.shape}. Compute the values from those candles."
+            )
+        known = np.searchsorted(columns_of(slower).close_time, columns_of(self).close_time, side="right")
+        return _taken(values, known - 1)
 
     def to_frame(self) -> pl.DataFrame:
-        values = {name: getattr(self, name) for name in VALUES}
+        values = {name: self[name] for name in (*VALUES, *self._columns.extra)}
         return pl.DataFrame({"time": time_column("time", self.time.view(np.int64)), **values})
+
+    def to_pandas(self) -> Any:
+        """A pandas frame, indexed by the opening time in UTC. It is a copy, so columns can be added to it."""
+        try:
+            import pandas
+        except ImportError:
+            raise InputError("to_pandas() needs pandas. Run: pip install pandas") from None
+        index = pandas.DatetimeIndex(self.time, name="time").tz_localize("UTC")
+        return pandas.DataFrame({name: self[name] for name in (*VALUES, *self._columns.extra)}, index, copy=True)
 
 
 def columns_of(candles: Candles) -> CandleColumns:

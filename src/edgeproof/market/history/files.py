@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import os
-import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -17,6 +16,7 @@ from edgeproof.errors import InputError, unknown_name
 from edgeproof.market.candles.files import read_candles
 from edgeproof.market.candles.series import CandleColumns, columns_of
 from edgeproof.market.clock import DAY, HOUR, SECOND, Times, interval_name, iso
+from edgeproof.market.symbols import coin_name
 from edgeproof.market.tables.opening import DataFile, open_table
 from edgeproof.market.tables.rows import Rows
 from edgeproof.market.tables.table import Table
@@ -55,11 +55,6 @@ class History:
 
 def _content(column: pl.Series) -> bytes:
     return str(column.rle().to_list()).encode() if column.dtype == pl.String else column.to_numpy().tobytes()
-
-
-def coin_name(text: str) -> str:
-    """BTC, whether it is written btc, BTCUSDT or BTC/USDT:USDT."""
-    return re.sub(r"(?<=\w)[-_/]?USD[TC](:\w+)?$", "", text.strip().upper())
 
 
 def read_history(

@@ -11,7 +11,7 @@ import polars as pl
 from edgeproof.errors import InputError
 from edgeproof.market.candles.series import CandleColumns, Candles
 from edgeproof.market.clock import HOUR, Times, times_of
-from edgeproof.market.history.files import coin_name
+from edgeproof.market.symbols import coin_name
 from edgeproof.market.tables.opening import open_table
 from edgeproof.storage.atomic import write_parquet
 

@@ -11,8 +11,9 @@ import polars as pl
 
 from edgeproof.errors import ServiceError
 from edgeproof.market.clock import DAY, TIME_TYPE, floor_time, parse_time
-from edgeproof.market.history.files import History, coin_name
+from edgeproof.market.history.files import History
 from edgeproof.market.history.hourly import DOLLAR, HourlyHistory
+from edgeproof.market.symbols import coin_name
 from edgeproof.sources.feeds import reading_reply
 from edgeproof.sources.history import folder
 from edgeproof.sources.history.job import Job

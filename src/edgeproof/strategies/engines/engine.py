@@ -10,7 +10,8 @@ from typing import Annotated, ClassVar, Literal, Protocol
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from edgeproof.market.clock import HOUR
-from edgeproof.market.history.files import Part, coin_name
+from edgeproof.market.history.files import Part
+from edgeproof.market.symbols import coin_name
 from edgeproof.strategies.engines.markets import Markets
 from edgeproof.strategies.engines.portfolio import Portfolio
 from edgeproof.strategies.engines.targets import TargetPosition

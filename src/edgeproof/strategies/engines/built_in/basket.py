@@ -6,7 +6,7 @@ from typing import Annotated
 
 from pydantic import Field, field_validator
 
-from edgeproof.market.history.files import coin_name
+from edgeproof.market.symbols import coin_name
 from edgeproof.strategies.base import WarmingUp
 from edgeproof.strategies.engines.engine import EngineRules, Targets, is_due
 from edgeproof.strategies.engines.markets import Markets
