@@ -5,9 +5,13 @@ import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from numpy import nan
+from numpy.testing import assert_array_equal
 from polars.testing import assert_frame_equal
 
 import edgeproof as ep
+from edgeproof.market.candles.series import CandleColumns, Candles
+from edgeproof.market.clock import parse_interval, parse_time
 
 CANDLES = ep.simulate_candles(days=60 / 1440, symbol="SIM")
 ARRAYS = ("time", "open", "high", "low", "close", "volume")
@@ -36,7 +40,7 @@ def test_a_slice_of_a_slice_stays_within_it(a, b, c, d):
         np.testing.assert_array_equal(getattr(part, name), getattr(CANDLES, name)[a:b][c:d])
 
 
-@pytest.mark.parametrize("rows", [-1, "close", slice(None, None, 2), slice(None, None, -1)])
+@pytest.mark.parametrize("rows", [-1, ["close"], slice(None, None, 2), slice(None, None, -1)])
 def test_only_a_plain_slice_is_taken(rows):
     with pytest.raises(TypeError, match=r"\.close\[-1\]"):
         CANDLES[rows]
@@ -79,8 +83,73 @@ def test_only_multiples_of_the_interval_can_be_built(interval, message):
         CANDLES.resample("5m").resample(interval)
 
 
-def test_candles_off_the_utc_boundaries_cannot_be_resampled():
-    hours = ep.simulate_candles(days=1, interval="1h").to_frame()
-    half_past = ep.read_candles(hours.with_columns(pl.col("time").dt.offset_by("30m")))
-    with pytest.raises(ep.InputError, match="off the UTC boundaries"):
-        half_past.resample("4h")
+def series(first, step, closes, rows=None, symbol="BTC", **extra):
+    close = np.array(closes, float)
+    time = parse_time(first, "") + parse_interval(step) * np.array(range(len(close)) if rows is None else rows)
+    own = {name: np.array(values, float) for name, values in extra.items()}
+    prices = close - 0.5, close + 1, close - 1, close
+    return CandleColumns(symbol, parse_interval(step), time, *prices, np.ones(len(close)), extra=own)
+
+
+@pytest.mark.parametrize(
+    ("first", "step", "longer", "start"),
+    [
+        ("2025-01-01T00:15", "1h", "4h", "2025-01-01T00:15"),
+        ("2025-01-01T00:30", "1h", "4h", "2025-01-01T03:30"),
+        ("2025-01-01T01:00", "4h", "1d", "2025-01-01T01:00"),
+        ("2025-01-01T21:00", "1d", "1w", "2025-01-05T21:00"),  # Monday in Athens' summer
+        ("2025-01-01T05:00", "1d", "1w", "2025-01-06T05:00"),
+        ("1970-01-04T00:00", "3d", "3w", "1970-01-04T00:00"),  # weeks start on a Monday, and three days do not
+    ],
+)
+def test_longer_candles_follow_the_grid_of_the_data(first, step, longer, start):
+    candles = Candles(series(first, step, range(10, 50)))
+    built, count = candles.resample(longer), parse_interval(longer) // parse_interval(step)
+    assert built.time[0] == np.datetime64(start)
+    rows = np.flatnonzero(np.isin(candles.time, built.time))
+    assert built.open.tolist() == candles.open[rows].tolist()
+    assert built.close.tolist() == candles.close[rows + count - 1].tolist()
+
+
+def test_another_symbol_has_a_row_for_each_candle():
+    own = series("2025-01-01", "1h", [10] * 6)
+    other = series("2025-01-01", "1h", [20, 30, 40, 99], rows=[1, 2, 4, 6], symbol="ETHUSDT", flow=[1, 2, 3, 4])
+    candles = Candles(own, others={"BTC": own, "ETHUSDT": other})
+    eth = candles.of("ETH")
+    assert_array_equal(eth.time, candles.time)
+    assert_array_equal(eth.close, [nan, 20, 30, 30, 40, 40])
+    assert_array_equal(eth.high, [nan, 21, 31, 30, 41, 40])
+    assert_array_equal(eth.volume, [nan, 1, 1, 0, 1, 0])
+    assert_array_equal(eth["flow"], [nan, 1, 2, 2, 3, 3])
+    assert_array_equal(candles[2:4].of("ETH").close, [30, 30])
+    assert_array_equal(candles.resample("2h").of("ETH").close, [nan, 30, 40])
+    assert_array_equal(eth.of("BTC").close, candles.close)
+    with pytest.raises(ep.InputError, match=r"unknown symbol 'SOL'.*another --data"):
+        candles.of("SOL")
+    with pytest.raises(ep.InputError, match=r"market\.candles"):
+        Candles(own).of("ETH")
+
+
+def test_a_symbol_on_another_grid_is_never_ahead():
+    own, other = series("2025-01-01", "1h", [10] * 3), series("2025-01-01T00:30", "1h", [20, 30, 40])
+    assert_array_equal(other.on_clock_of(own).close, [nan, 20, 30])
+
+
+def test_slower_values_count_from_the_close_of_their_candle():
+    candles = Candles(series("2025-01-01", "1h", range(10, 17)))
+    slower = candles.resample("3h")
+    assert_array_equal(candles.align(slower, slower.close), [nan, nan, 12, 12, 12, 15, 15])
+    assert_array_equal(candles.align(slower, pl.Series([1, 2])), [nan, nan, 1, 1, 1, 2, 2])
+    assert candles.align(slower, slower.close < 13).tolist() == [False, False, True, True, True, False, False]
+    assert_array_equal(candles[:2].align(slower[:0], []), [nan, nan])
+    with pytest.raises(ep.InputError, match="each of the 2 3h candles"):
+        candles.align(slower, candles.close)
+
+
+def test_a_pandas_frame_is_a_copy_that_reads_back():
+    candles = Candles(series("2025-01-01", "1h", [10, 11, 12], flow=[1, nan, 3]))
+    frame = candles[1:].to_pandas()
+    assert (list(frame), str(frame.index[0])) == ([*ARRAYS[1:], "flow"], "2025-01-01 01:00:00+00:00")
+    assert_array_equal(ep.read_candles(frame).close, candles["close"][1:])
+    frame.iloc[0, 3] = 0
+    assert candles.close[1] == 11

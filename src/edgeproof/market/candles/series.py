@@ -107,7 +107,8 @@ class CandleColumns:
     def boundaries(self, times: Times, interval: int) -> Times:
         """The start of the `interval` that each time falls in: UTC's, or the nearest on these candles' own grid."""
         first = int(self.time[0])
-        offset = first - floor_time(first + self.interval // 2, self.interval)
+        half = self.interval // 2
+        offset = (first - floor_time(first, interval) + half) % self.interval - half
         return floor_time(times - offset, interval) + offset
 
     def resample(self, interval: int, now: int | None = None) -> CandleColumns:
