@@ -15,8 +15,8 @@ from edgeproof.cli import app
 from edgeproof.market.candles.series import CandleColumns
 from edgeproof.market.candles.store import CandleStore
 from edgeproof.market.clock import HOUR
-from edgeproof.reports.agent_view import agent_view
 from edgeproof.reports.documents.run import run_document
+from edgeproof.reports.views.agent import agent_figures, versions
 from edgeproof.strategies.loading import load_strategy
 from tests.agents.test_worker_cases import (
     ALWAYS,
@@ -50,7 +50,7 @@ def test_it_has_the_keys_that_all_backtests_share(store, kind):
     assert expected.keys() - shown.keys() <= backtest.figures.keys()
     for key in ("final_equity", "return_pct", "max_drawdown_pct"):
         assert shown[key] == pytest.approx(expected[key])
-    assert "Return" in [figure.label for figure in agent_view(shown).figures]
+    assert "Return" in [figure.label for figure in agent_figures(shown).items]
 
 
 def test_the_costs_that_it_was_added_with_are_paid_and_a_flag_that_changes_nothing_is_named():
@@ -112,7 +112,7 @@ def test_a_replayed_trade_counts_for_the_version_that_made_it_and_as_a_backtest(
     old, new = (version["since"] for version in how_it_improves(store, "bot"))
     assert old["closed_trades"] == first["closed_trades"] + still_open
     assert new["closed_trades"] == new["replayed"] > 0
-    assert "on replayed data" in agent_view(agent_document(store, "bot")).how_it_improves[1].facts["Since"]
+    assert "on replayed data" in list(versions(agent_document(store, "bot")).groups.values())[1]["Since"]
 
 
 def test_a_live_trade_that_fills_after_a_change_counts_for_the_version_that_ordered_it():

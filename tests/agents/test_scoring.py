@@ -6,7 +6,7 @@ from edgeproof.agents.agent import FilterTerms
 from edgeproof.agents.live.paper.accounts import paper_run
 from edgeproof.agents.shadows import following as shadows
 from edgeproof.agents.shadows.scoring import shadow_scores
-from edgeproof.reports.shadow_view import shadow_section
+from edgeproof.reports.views.shadow import shadow_section
 from tests.agents.helpers import DATA, add
 from tests.agents.test_shadows import replay, score, shadow, until
 from tests.strategies.tokens.helpers import frame, row
@@ -54,7 +54,7 @@ def test_the_worked_case(store):
     assert sorted_as == [("rug", "good veto"), ("gem", "missed trade"), ("open", "pending")]
     assert result["verdict"].startswith("Not enough evidence")
     assert "backtest" in result["verdict"]
-    assert {figure.label: figure.text for figure in shadow_section(result).figures}["Saved"] == "$50.00"
+    assert {figure.label: figure.text for figure in shadow_section(result).blocks[1].items}["Saved"] == "$50.00"
 
     replay(store, data)
     result = score(store)
@@ -120,10 +120,10 @@ def test_other_rules_are_compared_over_their_own_period(store):
     replay(store, until(24, DATA))
     shadow(store, GOOD_FIX)
     shadow(store, RULES | {"position_pct": 99}, "second")
-    assert shadow_section(shadow_scores(store)[0]).verdict.startswith("It has taken no step yet.")
+    assert shadow_section(shadow_scores(store)[0]).blocks[0].text.startswith("It has taken no step yet.")
     replay(store, DATA)
     result, equity = shadow_scores(store)[0], paper_run(store, "bot").equity["equity"]
     assert result["verdict"].startswith("Better.")
     assert result["comparison"]["trials"] == 2
     assert result["comparison"]["baseline_return_pct"] == pytest.approx(100 * (equity[-1] / equity[24] - 1))
-    assert "Gain" in [figure.label for figure in shadow_section(result).figures]
+    assert "Gain" in [figure.label for figure in shadow_section(result).blocks[1].items]

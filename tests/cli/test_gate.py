@@ -9,9 +9,9 @@ from rich.console import Console
 from edgeproof.cli.init import STARTERS
 from edgeproof.market.simulation.history import simulated_parquet
 from edgeproof.market.simulation.launches import simulate_launches
-from edgeproof.reports.gate_files import save_gate
-from edgeproof.reports.gate_terminal import gate_summary
-from edgeproof.reports.gate_view import gate_chart, gate_view
+from edgeproof.reports.render.html import html_page
+from edgeproof.reports.render.terminal import terminal
+from edgeproof.reports.views.gate import checks_table, gate_chart, gate_report
 from edgeproof.reports.wording import plain
 from tests.reports.test_untrusted_text import TEXTS, has_controls
 
@@ -105,7 +105,7 @@ def test_the_chart_has_both_curves_over_four_windows(document):
 def test_a_near_miss_is_not_rounded_onto_its_bar(document):
     gate = document(f"gate rules.toml good.toml {DATA}")
     gate["fixes"][0]["checks"]["drawdown"] = {"passed": False, "value": 4.001, "bar": 4.0}
-    row = gate_view(gate).fixes[0].checks.rows[CHECKS.index("drawdown")]
+    row = checks_table(gate["fixes"][0]).rows[CHECKS.index("drawdown")]
     assert [cell.text for cell in row] == ["Drawdown", "FAIL", "4.001%", "at most 4%"]
 
 
@@ -118,8 +118,8 @@ def test_names_changes_faults_and_warnings_stay_text(document):
         broken["checks"]["valid"]["value"] = text
         console = Console(width=300)
         with console.capture() as captured:
-            console.print(gate_summary(gate))
-        page = save_gate(gate, Path("report")).read_text().partition("</main>")[0]
+            console.print(terminal(gate_report(gate)))
+        page = html_page(gate_report(gate)).partition("</main>")[0]
         assert captured.get().count(plain(text)) >= 5
         assert page.count(escape(plain(text))) >= 5
         assert not has_controls(captured.get())

@@ -12,8 +12,10 @@ from rich.console import Console
 
 from edgeproof.execution.account import LONG, Fill, Trade, trade_columns
 from edgeproof.market.clock import MINUTE, parse_time, time_column, to_datetime
-from edgeproof.reports.pages import html_report, markdown_report
-from edgeproof.reports.terminal import summary
+from edgeproof.reports.render import html
+from edgeproof.reports.render.markdown import markdown
+from edgeproof.reports.render.terminal import terminal
+from edgeproof.reports.views.run import run_report
 from edgeproof.results.run import Recipe, Run
 from edgeproof.results.schema import decisions_frame, trades_frame
 
@@ -85,16 +87,16 @@ class Page(HTMLParser):
 
 
 def html_page(run):
-    return Page(html_report(run))
+    return Page(html.html_page(run_report(run)))
 
 
 def markdown_page(run):
-    return Page(MarkdownIt().enable(["table", "strikethrough"]).render(markdown_report(run)))
+    return Page(MarkdownIt().enable(["table", "strikethrough"]).render(markdown(run_report(run))))
 
 
 def terminal_output(run, width=200):
     console = Console(file=io.StringIO(), width=width, color_system=None)
-    console.print(summary(run))
+    console.print(terminal(run_report(run, brief=True)))
     return console.file.getvalue()
 
 

@@ -91,5 +91,5 @@ def test_a_run_that_has_not_stepped_yet_has_a_document():
 
 
 def test_the_document_and_save_import_no_drawing_library():
-    code = "import sys, edgeproof.reports.files; print({'jinja2', 'plotly', 'rich'} & set(sys.modules))"
+    code = "import sys, edgeproof.reports.saving; print({'jinja2', 'plotly', 'rich'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

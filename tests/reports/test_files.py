@@ -8,7 +8,7 @@ import pytest
 import edgeproof as ep
 from edgeproof.errors import InputError
 from edgeproof.reports.documents.run import run_document
-from edgeproof.reports.files import save_run
+from edgeproof.reports.saving import save
 from tests.reports.runs import make_run, trades
 
 
@@ -18,7 +18,7 @@ def contents(folder):
 
 def test_save_writes_the_run_and_returns_its_report(tmp_path):
     run, folder = make_run(), tmp_path / "runs" / "first"
-    assert save_run(run, str(folder)) == folder / "report.html"
+    assert save(run, str(folder)) == folder / "report.html"
     frames = {"trades.parquet": run.trades, "equity.parquet": run.equity, "decisions.parquet": run.decisions}
     assert contents(folder).keys() == {"run.json", "report.md", "report.html", *frames}
     assert json.loads((folder / "run.json").read_text()) == run_document(run)
@@ -27,8 +27,8 @@ def test_save_writes_the_run_and_returns_its_report(tmp_path):
 
 def test_saving_again_replaces_the_run_and_leaves_other_files(tmp_path):
     (tmp_path / "notes.txt").write_text("mine")
-    save_run(make_run(), tmp_path)
-    save_run(make_run(strategy="second"), tmp_path)
+    save(make_run(), tmp_path)
+    save(make_run(strategy="second"), tmp_path)
     assert json.loads((tmp_path / "run.json").read_text())["strategy"] == "second"
     assert len(contents(tmp_path)) == 7
 
@@ -37,19 +37,19 @@ def test_saving_again_replaces_the_run_and_leaves_other_files(tmp_path):
 def test_a_folder_that_cannot_be_made_is_bad_input(tmp_path, folder):
     (tmp_path / "file").touch()
     with pytest.raises(InputError, match=r"Cannot write to .*file.*Choose a folder"):
-        save_run(make_run(), tmp_path / folder)
+        save(make_run(), tmp_path / folder)
 
 
 def test_a_folder_in_the_way_is_kept_and_nothing_is_written(tmp_path):
     (tmp_path / "report.html").mkdir()
     with pytest.raises(InputError, match=r"report\.html: it is a folder"):
-        save_run(make_run(), tmp_path)
+        save(make_run(), tmp_path)
     assert contents(tmp_path) == {"report.html": False}
 
 
 @pytest.mark.parametrize(("step", "succeeding"), [("write_bytes", 3), ("replace", 6), ("replace", 11)])
 def test_a_failure_midway_leaves_the_earlier_run_whole(tmp_path, monkeypatch, step, succeeding):
-    save_run(make_run(), tmp_path)
+    save(make_run(), tmp_path)
     earlier, real, calls = contents(tmp_path), getattr(Path, step), iter(range(100))
 
     def failing_once(*arguments):
@@ -59,7 +59,7 @@ def test_a_failure_midway_leaves_the_earlier_run_whole(tmp_path, monkeypatch, st
 
     monkeypatch.setattr(Path, step, failing_once)
     with pytest.raises(InputError, match="No space left"):
-        save_run(make_run(strategy="second", trades=trades([7])), tmp_path)
+        save(make_run(strategy="second", trades=trades([7])), tmp_path)
     assert contents(tmp_path) == earlier
 
 

@@ -9,7 +9,8 @@ import pytest
 
 from edgeproof.reports.documents.encoding import to_json
 from edgeproof.reports.documents.run import run_document
-from edgeproof.reports.pages import markdown_report
+from edgeproof.reports.render.markdown import markdown
+from edgeproof.reports.views.run import run_report
 from edgeproof.reports.wording import plain
 from edgeproof.results.run import Benchmark, Recipe, RunTable
 from tests.reports.runs import html_page, make_run, markdown_page, series, terminal_output, trades
@@ -86,5 +87,5 @@ def test_markdown_makes_no_emphasis_of_underscores():
 
 
 def test_markdown_makes_no_link_of_a_bare_address():
-    markdown = markdown_report(run_with("https://example.com www.example.com"))
-    assert not any(start in markdown for start in ("https://", "www."))
+    text = markdown(run_report(run_with("https://example.com www.example.com")))
+    assert not any(start in text for start in ("https://", "www."))

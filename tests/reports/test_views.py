@@ -4,7 +4,7 @@ import pytest
 
 from edgeproof.market.clock import DAY
 from edgeproof.reports.charts import MOST_POINTS
-from edgeproof.reports.run_charts import MOST_TRADES_MARKED, equity_charts, price_charts
+from edgeproof.reports.views.run_charts import MOST_TRADES_MARKED, equity_charts, price_charts
 from edgeproof.results.run import Benchmark, Recipe, RunTable
 from tests.reports.runs import PAGES, VIEWS, html_page, make_run, series, terminal_output, trades
 

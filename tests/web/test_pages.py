@@ -19,7 +19,7 @@ from edgeproof.cli import app
 from edgeproof.cli.options import DEFAULT_HOME
 from edgeproof.cli.serve import shown_folder
 from edgeproof.market.clock import DAY
-from edgeproof.reports.files import save_run
+from edgeproof.reports.saving import save
 from edgeproof.strategies.loading import load_strategy
 from edgeproof.web.app import create_app
 from edgeproof.web.backtests import DATA_KINDS
@@ -87,8 +87,8 @@ def test_the_form_keeps_what_was_typed_and_says_what_is_wrong(client, text, days
 
 def test_the_demos_runs_are_listed_and_a_broken_one_is_passed_over(client, workspace):
     run = ep.backtest(RULES, workspace.snapshots, days=1)
-    save_run(run, workspace.folder / "demo/runs/tokens")
-    save_run(run, workspace.folder / "runs/broken").with_name("run.json").write_text("{")
+    save(run, workspace.folder / "demo/runs/tokens")
+    save(run, workspace.folder / "runs/broken").with_name("run.json").write_text("{")
     assert re.findall(r'href="/runs/(.*?)"', client.get("/runs").text) == ["demo-tokens"]
     assert "attachment" in client.get("/runs/demo-tokens/report.html").headers["content-disposition"]
 
@@ -128,7 +128,7 @@ def test_an_agents_edited_rules_keep_its_cash_and_costs_and_can_be_edited_again(
 @pytest.mark.parametrize("is_demo", [False, True])
 def test_an_unfinished_run_says_so_in_the_list_and_on_its_page(connect, workspace, is_demo):
     run = ep.backtest(RULES, workspace.snapshots, days=1)
-    save_run(replace(run, complete=False, warnings=("Mind this.",)), workspace.folder / "runs/cut")
+    save(replace(run, complete=False, warnings=("Mind this.",)), workspace.folder / "runs/cut")
     client = connect(is_demo=is_demo)
     assert all(part in client.get("/runs").text for part in ("Unfinished", "1 warning"))
     assert "Unfinished run" in client.get("/runs/cut").text
@@ -136,7 +136,7 @@ def test_an_unfinished_run_says_so_in_the_list_and_on_its_page(connect, workspac
 
 def test_a_run_that_cannot_be_read_is_refused_in_words(client, workspace):
     run = ep.backtest(RULES, workspace.snapshots, days=1)
-    save_run(run, workspace.folder / "runs/broken").with_name("run.json").write_text("{")
+    save(run, workspace.folder / "runs/broken").with_name("run.json").write_text("{")
     for path in ("/runs/broken", "/api/runs/broken"):
         assert "cannot be read" in client.get(path).text
 

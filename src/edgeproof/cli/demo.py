@@ -26,9 +26,10 @@ from edgeproof.market.simulation.history import as_files, simulate_history, simu
 from edgeproof.market.simulation.launches import simulate_launches
 from edgeproof.reports.documents.ai_filter import filter_document
 from edgeproof.reports.documents.run import run_document
-from edgeproof.reports.files import save_run, write_together
-from edgeproof.reports.filter_files import save_trial
-from edgeproof.reports.gate_files import save_review
+from edgeproof.reports.files import write_together
+from edgeproof.reports.saving import save, save_report
+from edgeproof.reports.views.demo import demo_report
+from edgeproof.reports.views.proposal import review_report
 from edgeproof.strategies.backtest import backtest
 from edgeproof.strategies.loading import load_strategy
 from edgeproof.web.settings import open_workspace
@@ -48,7 +49,7 @@ def demo(out: options.Out = None, as_json: options.Json = False, home: options.H
     write_together(workspace.history, as_files(history))
     engine = backtest(STARTERS / "carry.toml", history)
     signal = backtest(STARTERS / "strategy.py", simulate_candles(120), entry_gate=log)
-    trial = ai_train(write_chunk(signal, log, workspace.folder / "datasets"), recent=0)
+    filtered = ai_train(write_chunk(signal, log, workspace.folder / "datasets"), recent=0)
     runs = [engine, signal, backtest(rules, launches)]
     with AgentStore(workspace.folder) as store:
         store.add(AGENT, rules, by="demo")
@@ -57,14 +58,17 @@ def demo(out: options.Out = None, as_json: options.Json = False, home: options.H
     with open_worker(workspace, {}, replayed=[launches]) as worker:
         run_replay(worker, WorkerSettings())
 
-    reports = [save_run(run, out / run.kind) for run in runs]
-    reports += [save_trial(trial, out / "ai-filter"), save_review(reviewed, out / "gate")]
+    reports = [save(run, out / run.kind) for run in runs]
+    reports += [
+        save(filtered, out / "ai-filter"),
+        save_report(review_report(reviewed), {"review.json": reviewed}, out / "gate"),
+    ]
     if out != workspace.folder / "runs":
         for run in runs:
-            save_run(run, workspace.folder / "runs" / run.kind)
+            save(run, workspace.folder / "runs" / run.kind)
     document: dict[str, Any] = {
         "runs": [run_document(run) for run in runs],
-        "ai_filter": filter_document(trial),
+        "ai_filter": filter_document(filtered),
         "review": reviewed,
         "home": str(workspace.folder),
         "commands": next_commands(reviewed["proposal"], workspace.folder, "show", "approve"),
@@ -74,11 +78,7 @@ def demo(out: options.Out = None, as_json: options.Json = False, home: options.H
     if as_json:
         show_json(document)
     else:
-        from edgeproof.reports.demo_story import story
-        from edgeproof.reports.gate_terminal import spaced
-        from edgeproof.reports.terminal import overview
-
-        show(spaced(overview(runs), story(document)))
+        show(demo_report(document))
         show_commands(document["commands"])
         typer.echo(f"\nOr decide in the web app: {document['serve']}")
         *others, last = document["reports"]

@@ -14,6 +14,7 @@ from edgeproof.llm import model as llm
 from edgeproof.llm.bill import bill_warnings, estimate
 from edgeproof.llm.calls import Call
 from edgeproof.llm.settings import ModelSettings
+from edgeproof.reports.blocks import Note
 from edgeproof.web.settings import open_workspace
 
 
@@ -68,4 +69,4 @@ def show_estimate(calls: Iterable[Call], as_json: bool, note: str = "") -> None:
         f"  Tokens            about {figures['input_tokens']:,} in and {figures['output_tokens']:,} out",
         f"  Cost              {cost}",
     ]
-    show("\n".join(lines + warnings))
+    show(Note("\n".join(lines + warnings)))

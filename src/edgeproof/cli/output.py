@@ -5,18 +5,17 @@ from __future__ import annotations
 import functools
 import sys
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import Any
 
 import typer
 
 from edgeproof.errors import EdgeproofError, NotEnoughDataError, ServiceError
+from edgeproof.reports.blocks import Block, Report
 from edgeproof.reports.documents.encoding import to_json
 from edgeproof.reports.wording import plain, plain_lines
-
-if TYPE_CHECKING:
-    from rich.console import RenderableType
 
 _STATUSES = {NotEnoughDataError: 3, ServiceError: 4}
 _QUIET_SECONDS = 0.5
@@ -38,15 +37,26 @@ def with_exit_status(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
-def show(result: RenderableType) -> None:
+def show(result: Report | Block) -> None:
     from rich.console import Console
 
-    Console(highlight=False, markup=False, emoji=False).print(result)
+    from edgeproof.reports.render.terminal import terminal
+
+    Console(highlight=False, markup=False, emoji=False).print(terminal(result))
 
 
 def show_json(document: Mapping[str, Any]) -> None:
     typer.echo(to_json(document))
-    for warning in document.get("warnings", ()):
+    warn(document.get("warnings", ()))
+
+
+def show_saved(page: Path, as_json: bool) -> None:
+    """Save after showing the result, so that a folder that cannot be written loses nothing."""
+    typer.echo(f"\nReport: {page.resolve()}", err=as_json)
+
+
+def warn(warnings: Iterable[str]) -> None:
+    for warning in warnings:
         typer.echo(f"Warning: {plain(warning)}", err=True)
 
 

@@ -1,1 +1,1 @@
-"""Terminal, Markdown and HTML views of a run."""
+"""Results as reports. `views` makes blocks from a result, `render` lays them out, and `saving` writes the files."""

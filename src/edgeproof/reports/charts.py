@@ -5,11 +5,12 @@ from __future__ import annotations
 import html
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import polars as pl
 
+from edgeproof.reports.blocks import Drawing
 from edgeproof.reports.documents.encoding import json_safe
 from edgeproof.reports.thinning import extreme_rows
 from edgeproof.reports.wording import plain
@@ -39,7 +40,7 @@ class Series:
 
 
 @dataclass(frozen=True)
-class Chart:
+class Chart(Drawing):
     title: str
     series: tuple[Series, ...]
     layout: dict[str, Any]
@@ -49,6 +50,23 @@ class Chart:
     @property
     def figure(self) -> dict[str, Any]:
         return {"data": [series.trace for series in self.series], "layout": self.layout}
+
+
+class Tile(NamedTuple):
+    text: str
+    colour: Colour
+    strength_pct: int
+    outlined: bool
+
+
+@dataclass(frozen=True)
+class HeatMap(Drawing):
+    title: str
+    across: str
+    down: str
+    columns: Sequence[str]
+    rows: Sequence[tuple[str, Sequence[Tile]]]
+    note: str
 
 
 def time_chart(title: str, unit: Unit, series: Iterable[Series], note: str = "", *, short: bool = False) -> Chart:

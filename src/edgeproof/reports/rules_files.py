@@ -1,4 +1,4 @@
-"""An agent's rules as files that load again."""
+"""The rules of an agent, or of a sweep's winner, as files that load again."""
 
 from __future__ import annotations
 
@@ -10,6 +10,9 @@ from typing import Literal
 from edgeproof.errors import InputError
 from edgeproof.reports.files import write_together
 from edgeproof.strategies.base import Definition
+from edgeproof.strategies.functions import FunctionStrategy
+from edgeproof.strategies.user_code import plain_default
+from edgeproof.validation.sweeps.results import Sweep
 
 Format = Literal["toml", "json"]
 
@@ -37,3 +40,23 @@ def save_rules(name: str, definition: Definition, form: Format, folder: Path, ke
     texts = {f"{name}.{form}": rules_text(definition, form), **definition.files}
     write_together(folder, {file: text.encode() for file, text in texts.items()})
     return [folder / file for file in texts]
+
+
+def winner_path(sweep: Sweep) -> str:
+    return f"winner/{sweep.winner.name}.toml"
+
+
+def winner_files(sweep: Sweep) -> dict[str, str]:
+    """Its rules and code, in a folder of their own, so that the copy of the code cannot replace a user's file."""
+    winner, definition = sweep.winner, sweep.definition
+    if not definition:
+        return {}
+    if isinstance(winner, FunctionStrategy):
+        # TOML cannot say none. Leaving a parameter out says it only where that is the default.
+        params = definition.rules["params"]
+        kept = {name: value for name, value in params.items() if value is not None}
+        if any(plain_default(winner.parameters.model_fields[name]) is not None for name in params.keys() - kept.keys()):
+            return {}
+        definition = definition._replace(rules={**definition.rules, "params": kept})
+    code = {f"winner/{name}": text for name, text in definition.files.items()}
+    return {**code, winner_path(sweep): rules_text(definition, "toml")}

@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+import json
 import math
 import re
 import unicodedata
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from numbers import Integral, Real
+from typing import Any
 
 UNDEFINED = "n/a"
+SIMULATED = "Simulated data. These prices are made up, so the figures say nothing about a real market."
+_UNFINISHED = "Unfinished run. The figures cover only the part that was replayed."
 
 _UNIT = re.compile(r"_(pct|bps|usd|minutes)$")
 _SIGNED = re.compile(
@@ -40,6 +45,27 @@ def label(key: str) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def banners(simulated: bool, complete: bool = True) -> list[str]:
+    """What a reader must know before any figure."""
+    return [text for text, applies in ((SIMULATED, simulated), (_UNFINISHED, not complete)) if applies]
+
+
+def when(time: str) -> str:
+    return shown("time", datetime.fromisoformat(time).replace(second=0))
+
+
+def value_text(value: object) -> str:
+    """A rule's value in full, as a rules file would have it."""
+    if isinstance(value, float):
+        return repr(value).removesuffix(".0")
+    return "not set" if value is None else plain(json.dumps(value, ensure_ascii=False))
+
+
+def changes_text(changes: Mapping[str, Any]) -> str:
+    described = (f"{name}: {value_text(each['from'])} -> {value_text(each['to'])}" for name, each in changes.items())
+    return plain("; ".join(described))
 
 
 def is_signed(key: str) -> bool:

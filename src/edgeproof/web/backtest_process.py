@@ -18,7 +18,7 @@ from edgeproof.agents.store import AgentStore
 from edgeproof.agents.workspace import Workspace
 from edgeproof.errors import EdgeproofError
 from edgeproof.execution.settings import Settings
-from edgeproof.reports.files import save_run
+from edgeproof.reports.saving import save
 from edgeproof.results.run import Run
 from edgeproof.strategies.backtest import backtest
 from edgeproof.web.backtests import REFUSED, BacktestRequest, strategy_for
@@ -45,7 +45,7 @@ def main() -> None:
     request, owner = json.load(sys.stdin)
     try:
         with redirect_stdout(sys.stderr):  # a strategy may print
-            save_run(_run(open_workspace(home), BacktestRequest(**request), owner), out)
+            save(_run(open_workspace(home), BacktestRequest(**request), owner), out)
     except EdgeproofError as error:
         sys.stdout.buffer.write(str(error).encode(errors="replace"))
         sys.exit(REFUSED)

@@ -13,7 +13,7 @@ from edgeproof.agents.live.paper.timing import is_stale
 from edgeproof.agents.store import AgentStore
 from edgeproof.market.clock import HOUR, iso
 from edgeproof.reports.blocks import Figure, figure
-from edgeproof.reports.parts import when
+from edgeproof.reports.wording import when
 
 _POINTS = 100
 _IMPORTED = {"backtest": "Closed trades from a backtest", "file": "Closed trades from your file"}
@@ -40,8 +40,8 @@ def agent_card(store: AgentStore, name: str) -> AgentCard:
     ((closed,),) = store.db.all("SELECT count(*) FROM paper_trades WHERE book = ?", account.id)
     figures = figure("equity", equity[-1]), figure("return_pct", 100 * (equity[-1] / cash - 1))
     trades = figure("trades", closed + len(account.saved.positions))
-    caveats = ["simulated data"] * account.simulated + ["includes a replay"] * bool(account.replayed)
-    note = " · ".join([f"Last step {when(iso(account.saved.time))}", *caveats])
+    caveats = {"simulated data": account.simulated, "includes a replay": account.replayed}
+    note = " · ".join([f"Last step {when(iso(account.saved.time))}", *(text for text in caveats if caveats[text])])
     return AgentCard(agent, state, (*figures, trades), _outline([cash, *equity]), note)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import tomllib
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -14,8 +15,7 @@ from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
 from edgeproof.errors import EdgeproofError, InputError, validated
-from edgeproof.reports.blocks import Grid
-from edgeproof.reports.parts import table
+from edgeproof.reports.blocks import MOST_ROWS, Table, table
 from edgeproof.reports.rules_files import rules_text
 from edgeproof.strategies.base import Definition, Strategy
 from edgeproof.strategies.loading import from_rules
@@ -128,10 +128,9 @@ def _form(site: Site, draft: Draft, origin: Strategy, problem: str = "", status:
     )
 
 
-def _bounds(strategy: Strategy) -> Grid:
-    return table(
-        "What each field allows", ("Field", "Values"), [(k, _allowed(v)) for k, v in strategy.bounds().items()]
-    )
+def _bounds(strategy: Strategy) -> Table:
+    rows = [(name, _allowed(schema)) for name, schema in strategy.bounds().items()]
+    return replace(table("What each field allows", ("Field", "Values"), rows), page_rows=MOST_ROWS)
 
 
 def _allowed(schema: Mapping[str, Any]) -> str:

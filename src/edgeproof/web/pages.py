@@ -12,11 +12,13 @@ from fastapi.responses import FileResponse, RedirectResponse
 from edgeproof.agents.documents import agent_document
 from edgeproof.agents.live.paper.accounts import find_account, paper_run
 from edgeproof.agents.review import proposals
-from edgeproof.reports.agent_view import agent_view, trades_grid
-from edgeproof.reports.gate_view import gate_chart
-from edgeproof.reports.proposal_view import proposal_view
-from edgeproof.reports.run_charts import equity_charts
-from edgeproof.reports.view import SIMULATED, UNFINISHED, run_view
+from edgeproof.reports import blocks as b
+from edgeproof.reports.views import agent as agent_view
+from edgeproof.reports.views import run as run_view
+from edgeproof.reports.views.proposal import evidence_report
+from edgeproof.reports.views.run_charts import equity_charts
+from edgeproof.reports.views.shadow import shadow_section
+from edgeproof.reports.wording import banners
 from edgeproof.web import actions, runs
 from edgeproof.web.actions import Decision, Signature, Switch
 from edgeproof.web.cards import agent_card, state_of
@@ -42,21 +44,32 @@ def agent(site: ThisSite, name: str) -> Response:
     with site.store() as store:
         with refused_as(404):
             name = store.agent(name).name
-        document, run, book = agent_document(store, name), paper_run(store, name), find_account(store, name)
-        state = state_of(book, paused=document["paused"], now=store.now())
-    record = run_view(run, most_rows=_MOST_ROWS) if run else None
-    trades = record.tables[0] if record else trades_grid(document, _MOST_ROWS)
-    cut = f"These are the last {_MOST_ROWS}. /api/agents/{name} has them all." if trades.cut else ""
+        document, run, account = agent_document(store, name), paper_run(store, name), find_account(store, name)
+        state = state_of(account, paused=document["paused"], now=store.now())
+    opening: b.Blocks = [b.Section("", [agent_view.agent_figures(document)])]
+    closing: b.Blocks = []
+    if run:
+        headline = b.Section("", [b.Figures(headline=run_view.headline(run))])
+        opening = [b.warnings(run.warnings), headline, b.Section("", equity_charts(run))]
+        figures = b.Section("Figures", [b.Figures(run_view.run_figures(run))])
+        closing = [figures, run_view.funnel(run, "Why it did or did not trade")]
+    trades = run_view.trades_table(run.trades, _MOST_ROWS) if run else agent_view.history_table(document, _MOST_ROWS)
+    cut_note = f"These are the last {_MOST_ROWS}. /api/agents/{name} has them all."
     return page(
         site,
         "agent.html",
         agent=document,
         state=state,
-        error=book and book.error,
-        view=agent_view(document),
-        record=record,
-        charts=equity_charts(run) if run else [],
-        trades=replace(trades, rows=trades.rows[::-1], cut=cut),
+        error=account and account.error,
+        has_record=run is not None,
+        banners=banners(run.simulated, run.complete) if run else [],
+        heading=agent_view.agent_heading(document),
+        opening=opening,
+        versions=agent_view.versions(document),
+        rules=agent_view.rules_table(document),
+        shadows=list(map(shadow_section, document["shadows"])),
+        trades=replace(trades, rows=trades.rows[::-1], page_rows=10, cut_note=cut_note),
+        closing=[*closing, agent_view.latest_events(document)],
     )
 
 
@@ -78,7 +91,8 @@ def queue(site: ThisSite) -> Response:
 def proposal(site: ThisSite, number: int) -> Response:
     with site.store() as store, refused_as(404):
         found = proposals.proposal(store, number)
-    return page(site, "decision.html", proposal=found, view=proposal_view(found), chart=gate_chart(found["gate"]))
+    audit = agent_view.audit_table(found["audit"])
+    return page(site, "decision.html", proposal=found, report=evidence_report(found), audit=audit)
 
 
 @router.post("/proposals/{number}/{decision}")
@@ -99,9 +113,8 @@ def past_runs(site: ThisSite) -> Response:
 def past_run(site: ThisSite, run_id: str) -> Response:
     folder = runs.run_folder(site.workspace, run_id)
     run = {"id": run_id, **runs.run_summary(folder)}
-    banners = [SIMULATED] * run["simulated"] + [UNFINISHED] * (not run["complete"])
-    editable = (folder / runs.DRAFT).exists()
-    return page(site, "past_run.html", run=run, body=runs.report_body(folder), banners=banners, editable=editable)
+    notices, editable = banners(run["simulated"], run["complete"]), (folder / runs.DRAFT).exists()
+    return page(site, "past_run.html", run=run, body=runs.report_body(folder), banners=notices, editable=editable)
 
 
 @router.get("/runs/{run_id}/report.html")

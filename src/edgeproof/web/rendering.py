@@ -11,22 +11,21 @@ from typing import Any
 
 from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import HTMLResponse
-from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment
 
 from edgeproof.agents.review.proposals import expire
 from edgeproof.reports.blocks import figure
-from edgeproof.reports.gate_view import evidence_sentence, strength
-from edgeproof.reports.parts import changes_text, when
-from edgeproof.reports.proposal_view import trial_section
-from edgeproof.reports.view import SIMULATED
-from edgeproof.reports.wording import counted, label, plain, plain_lines, shown
+from edgeproof.reports.render.html import environment, plotly_script
+from edgeproof.reports.views.gate import evidence_sentence
+from edgeproof.reports.views.proposal import forward_trial_sentence, standing
+from edgeproof.reports.wording import SIMULATED, changes_text, counted, label, plain, plain_lines, shown, when
 from edgeproof.web.site import Site
 
 _PLOTLY = "plotly.js"
 _BUNDLES = {
-    "app.css": ("reports/templates/style.css", "web/static/app.css"),
-    "app.js": ("reports/templates/tables.js", "web/static/app.js"),
-    "charts.js": ("reports/templates/charts.js",),
+    "app.css": ("reports/render/templates/style.css", "web/static/app.css"),
+    "app.js": ("reports/render/templates/tables.js", "web/static/app.js"),
+    "charts.js": ("reports/render/templates/charts.js",),
 }
 
 router = APIRouter(include_in_schema=False)
@@ -62,9 +61,7 @@ def static(request: Request, name: str) -> Response:
 @cache
 def _content(name: str) -> bytes:
     if name == _PLOTLY:
-        from plotly.offline import get_plotlyjs
-
-        return str(get_plotlyjs()).encode()
+        return plotly_script().encode()
     return b"\n".join(files("edgeproof").joinpath(path).read_bytes() for path in _BUNDLES[name])
 
 
@@ -82,15 +79,8 @@ def _address(name: str) -> str:
 
 @cache
 def _environment() -> Environment:
-    environment = Environment(
-        loader=ChoiceLoader([PackageLoader("edgeproof.web"), PackageLoader("edgeproof.reports")]),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    wording = (changes_text, counted, evidence_sentence, figure, label, plain, plain_lines, shown, strength, when)
-    environment.globals.update({each.__name__: each for each in (*wording, trial_section)}, static=_address)
-    environment.globals["SIMULATED"] = SIMULATED
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    return environment
+    pages = environment("edgeproof.web")
+    wording = (changes_text, counted, figure, label, plain, plain_lines, shown, when)
+    sentences = (evidence_sentence, forward_trial_sentence, standing)
+    pages.globals.update({each.__name__: each for each in (*wording, *sentences)}, static=_address, SIMULATED=SIMULATED)
+    return pages

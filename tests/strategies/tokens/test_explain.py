@@ -2,7 +2,8 @@ import pytest
 from rich.console import Console
 
 from edgeproof import InputError
-from edgeproof.reports.explanation import explanation_summary
+from edgeproof.reports.render.terminal import terminal
+from edgeproof.reports.views.explanation import explanation_report
 from edgeproof.strategies.tokens.explain import explain
 from tests.strategies.tokens.helpers import RULES, at, backtest, frame, random_rows, random_rules, row, series
 
@@ -16,7 +17,7 @@ def ask(rows, token, minute, rules=None, **options):
 def printed(answer):
     console = Console(width=200, color_system=None)
     with console.capture() as capture:
-        console.print(explanation_summary(answer))
+        console.print(terminal(explanation_report(answer)))
     return " ".join(capture.get().split())
 
 

@@ -16,13 +16,12 @@ from edgeproof.cli.agents.agent_live import Name
 from edgeproof.cli.agents.proposals import By, Reason, command_line, show_commands
 from edgeproof.cli.backtesting import gate
 from edgeproof.cli.data.files import FILE_FLAGS, file_of
-from edgeproof.cli.output import show, show_json, with_exit_status, working
+from edgeproof.cli.output import show, show_json, warn, with_exit_status, working
 from edgeproof.errors import EdgeproofError, InputError, validated
 from edgeproof.execution.settings import Settings
-from edgeproof.reports.agent_view import agents_grid, history_sentence
-from edgeproof.reports.parts import changes_text
 from edgeproof.reports.rules_files import Format, rules_text, save_rules
-from edgeproof.reports.wording import counted, plain
+from edgeproof.reports.views.agent import agent_report, agents_table, history_sentence
+from edgeproof.reports.wording import changes_text, counted, plain
 from edgeproof.strategies.loading import load_strategy
 from edgeproof.validation.gate.runner import GateSettings
 
@@ -128,9 +127,7 @@ def list_agents(as_json: options.Json = False, home: options.Home = options.DEFA
     if as_json:
         show_json({"agents": agents})
     elif agents:
-        from edgeproof.reports.terminal import grid_block
-
-        show(grid_block(agents_grid(agents)))
+        show(agents_table(agents))
     else:
         typer.echo(f"There are no agents. Add one: {command_line(home, 'agent', 'add', 'NAME', 'RULES')}")
 
@@ -144,11 +141,8 @@ def show_agent(name: Name, as_json: options.Json = False, home: options.Home = o
     if as_json:
         show_json(document)
     else:
-        from edgeproof.reports.gate_terminal import agent_summary
-
-        show(agent_summary(document))
-        for warning in document.get("warnings", ()):
-            typer.echo(f"Warning: {plain(warning)}", err=True)
+        show(agent_report(document))
+        warn(document.get("warnings", ()))
 
 
 @app.command()

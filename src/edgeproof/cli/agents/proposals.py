@@ -13,13 +13,12 @@ import typer
 from edgeproof.agents.review import proposals
 from edgeproof.agents.store import AgentStore
 from edgeproof.cli import options
-from edgeproof.cli.output import show, show_json, with_exit_status
+from edgeproof.cli.output import show, show_json, show_saved, with_exit_status
 from edgeproof.reports.documents.encoding import Document
-from edgeproof.reports.gate_files import save_proposal
-from edgeproof.reports.gate_view import evidence_sentence
-from edgeproof.reports.parts import changes_text
-from edgeproof.reports.proposal_view import proposals_grid, standing
-from edgeproof.reports.wording import plain
+from edgeproof.reports.saving import save_report
+from edgeproof.reports.views.gate import evidence_sentence
+from edgeproof.reports.views.proposal import proposal_report, proposals_table, standing
+from edgeproof.reports.wording import changes_text, plain
 
 app = typer.Typer(no_args_is_help=True, help="See, approve or reject the fixes that reviews propose.")
 
@@ -71,9 +70,7 @@ def list_proposals(
     if as_json:
         show_json({"proposals": found})
     elif found:
-        from edgeproof.reports.terminal import grid_block
-
-        show(grid_block(proposals_grid(found)))
+        show(proposals_table(found))
     else:
         typer.echo("There are no proposals." if everything else "No proposal is waiting. --all shows earlier ones.")
 
@@ -89,12 +86,10 @@ def show_proposal(
     if as_json:
         show_json(proposal)
     else:
-        from edgeproof.reports.gate_terminal import proposal_summary
-
-        show(proposal_summary(proposal))
+        show(proposal_report(proposal))
         show_commands(next_commands(proposal, home, "approve", "reject"))
     if out:
-        typer.echo(f"\nReport: {save_proposal(proposal, out)}", err=as_json)
+        show_saved(save_report(proposal_report(proposal), {"proposal.json": proposal}, out), as_json)
 
 
 @app.command()

@@ -14,8 +14,9 @@ from edgeproof.cli.agents.agent_live import Name
 from edgeproof.cli.agents.proposals import next_commands, show_commands
 from edgeproof.cli.backtesting import gate
 from edgeproof.cli.data.files import FILE_FLAGS, data_for
-from edgeproof.cli.output import show, show_json, working
-from edgeproof.reports.gate_files import save_review
+from edgeproof.cli.output import show, show_json, show_saved, working
+from edgeproof.reports.saving import save_report
+from edgeproof.reports.views.proposal import review_report
 
 
 @options.with_flags(gate.WINDOW_FLAGS, options.TRADING_FLAGS, model_options.MODEL_FLAGS, FILE_FLAGS)
@@ -32,18 +33,16 @@ def review(
     home: options.Home = options.DEFAULT_HOME,
 ) -> None:
     """Look for fixes to an agent's new losses, gate them, and propose the best. Exits with 1 if none passes."""
-    settings = gate.bench_options(context) | ({"model": None} if local_only else {})
+    settings = gate.gate_options(context) | ({"model": None} if local_only else {})
     with AgentStore(home) as store, working("Reviewing"):
         result = run_review(store, name, data_for(context, store.agent(name).kind), symbol=symbol, **settings)
         document = review_document(store, result)
     if as_json:
         show_json(document)
     else:
-        from edgeproof.reports.gate_terminal import review_summary
-
-        show(review_summary(document))
+        show(review_report(document, outcome_last=True))
         show_commands(next_commands(document["proposal"], home, "show", "approve"))
     if out:
-        typer.echo(f"\nReport: {save_review(document, out)}", err=as_json)
+        show_saved(save_report(review_report(document), {"review.json": document}, out), as_json)
     if result.losses and not result.proposal:
         raise typer.Exit(gate.NOT_PASSED)

@@ -16,10 +16,11 @@ from edgeproof.cli.agents.proposals import By
 from edgeproof.cli.backtesting import ai
 from edgeproof.cli.output import show, show_json, with_exit_status, working
 from edgeproof.errors import InputError, validated
+from edgeproof.reports.views.shadow import shadow_section
 from edgeproof.reports.wording import plain
 from edgeproof.strategies.loading import load_strategy
 
-app = typer.Typer(no_args_is_help=True, help="Try an entry gate or other rules beside an agent, without trading.")
+app = typer.Typer(no_args_is_help=True, help="Try an entry filter or other rules beside an agent, without trading.")
 
 _Agent = Annotated[str, typer.Argument(metavar="AGENT")]
 _AnyAgent = Annotated[str | None, typer.Argument(metavar="[AGENT]", help="Only this agent's.")]
@@ -42,7 +43,7 @@ def add(
     name: _Name,
     rules: Annotated[str | None, typer.Option(metavar="FILE", help="Other rules, on their own paper account.")] = None,
     wallet_evidence: Annotated[
-        bool, typer.Option("--wallet-evidence", help="The built-in gate on a token's buyers.")
+        bool, typer.Option("--wallet-evidence", help="The built-in filter on a token's buyers.")
     ] = False,
     gate: ai.Gate = None,
     local_only: ai.LocalOnly = False,
@@ -114,16 +115,13 @@ def remove(
 @with_exit_status
 def score(agent: _AnyAgent = None, as_json: options.Json = False, home: options.Home = options.DEFAULT_HOME) -> None:
     """Show how each shadow has done: its good vetoes and missed trades, or its account beside the agent's."""
-    from edgeproof.reports.shadow_view import shadow_section
-    from edgeproof.reports.terminal import section_block
-
     with AgentStore(home) as store:
         scores = scoring.shadow_scores(store, agent)
     if as_json:
         show_json({"shadows": scores})
         return
     for each in scores:
-        show(section_block(shadow_section(each)))
+        show(shadow_section(each))
         typer.echo()
     if not scores:
         typer.echo("There are no shadows. Add one with `edgeproof shadow add`.")

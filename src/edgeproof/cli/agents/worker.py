@@ -66,7 +66,7 @@ def worker(
         if not running.store.names():
             raise InputError(f"There are no agents in {home}. Add one: edgeproof agent add NAME RULES")
         before = {
-            name: book.saved.time for name in running.store.names() if (book := find_account(running.store, name))
+            name: account.saved.time for name in running.store.names() if (account := find_account(running.store, name))
         }
         with working("Replaying"):
             warnings += run_replay(running, settings)
@@ -91,11 +91,11 @@ def _show_replay(running: Worker, before: dict[str, int | None], warnings: list[
             warnings.append(f"{name} stopped: {described(failure)}")
         elif not running.feeds.paths(running.store.agent(name)):
             warnings.append(f"{name} was left alone: the replayed data is not of its kind.")
-        elif book := find_account(running.store, name):
-            if book.saved.time == before.get(name):
-                why = "was wiped out" if book.saved.wiped_out else "found nothing after its start or its last step"
+        elif account := find_account(running.store, name):
+            if account.saved.time == before.get(name):
+                why = "was wiped out" if account.saved.wiped_out else "found nothing after its start or its last step"
                 warnings.append(f"{name} took no step: it {why}.")
-            warnings += [f"{name}: {trouble}" for trouble in troubles(running.store, book)]
+            warnings += [f"{name}: {trouble}" for trouble in troubles(running.store, account)]
     if as_json:
         show_json({"agents": agents, "warnings": warnings})
         return

@@ -12,12 +12,13 @@ from edgeproof.ai_filters import train
 from edgeproof.ai_filters.dataset import latest_dataset
 from edgeproof.ai_filters.export import EXPORT_DIR, ExportSettings, merge_chunks
 from edgeproof.cli import model_options, options
-from edgeproof.cli.output import show, show_json, working
+from edgeproof.cli.output import show, show_json, show_saved, warn, working
 from edgeproof.errors import InputError
 from edgeproof.llm.model import Model
 from edgeproof.reports.documents.ai_filter import filter_document
 from edgeproof.reports.documents.encoding import json_safe
-from edgeproof.reports.filter_files import save_trial
+from edgeproof.reports.saving import save
+from edgeproof.reports.views.ai_filter import filter_report
 from edgeproof.reports.wording import counted, plain
 
 
@@ -68,9 +69,8 @@ def ai_export(
     if as_json:
         show_json(json_safe(asdict(merged)))
         return
-    for warning in merged.warnings:
-        typer.echo(f"Warning: {plain(warning)}", err=True)
-    dropped = f", without {counted(merged.duplicates, 'duplicate')}" * bool(merged.duplicates)
+    warn(merged.warnings)
+    dropped = f", without {counted(merged.duplicates, 'duplicate')}" if merged.duplicates else ""
     sources = f"{plain(merged.strategy)} from {counted(merged.chunks, 'chunk')}"
     typer.echo(f"Merged {counted(merged.rows, 'row')} of {sources}{dropped}.\nDataset: {plain(str(merged.path))}")
 
@@ -110,7 +110,7 @@ def ai_train(
     if local_only and names:
         typer.echo("--local-only calls no model, so --model is ignored.", err=True)
     with working("Judging") as on_progress:
-        trial = train.ai_train(
+        result = train.ai_train(
             dataset,
             model=models,
             prompt=prompts,
@@ -127,14 +127,11 @@ def ai_train(
     if estimate or any(model.settings.estimate for model in models):
         model_options.show_estimate((call for model in models for call in model.calls), as_json)
         return
-    # The result comes first, so that a folder that cannot be written loses nothing.
     if as_json:
-        show_json(filter_document(trial))
+        show_json(filter_document(result))
     else:
-        from edgeproof.reports.filter_terminal import trial_summary
-
-        show(trial_summary(trial))
-    typer.echo(f"\nReport: {save_trial(trial, out or home / 'ai-train').resolve()}", err=as_json)
+        show(filter_report(result, brief=True))
+    show_saved(save(result, out or home / "ai-train"), as_json)
 
 
 def _models(context: typer.Context, names: list[str] | None) -> list[Model]:

@@ -9,11 +9,12 @@ from edgeproof.ai_filters.export import EntryLog, write_chunk
 from edgeproof.cli import model_options, options
 from edgeproof.cli.backtesting import ai
 from edgeproof.cli.data.files import FILE_FLAGS, data_for
-from edgeproof.cli.output import show, show_json, working
+from edgeproof.cli.output import show, show_json, show_saved, working
 from edgeproof.errors import InputError
 from edgeproof.llm.model import Model
 from edgeproof.reports.documents.run import run_document
-from edgeproof.reports.files import save_run
+from edgeproof.reports.saving import save
+from edgeproof.reports.views.run import run_report
 from edgeproof.strategies.backtest import Backtest
 from edgeproof.strategies.loading import load_strategy
 
@@ -78,17 +79,14 @@ def backtest(
         model_options.show_estimate(model.calls, as_json, _ESTIMATE_NOTE)
         return
 
-    # The result comes first, so that a folder that cannot be written loses nothing.
     if as_json:
         show_json(run_document(run))
     else:
-        from edgeproof.reports.terminal import summary
-
-        show(summary(run))
+        show(run_report(run, brief=True))
     if log:
         typer.echo(f"\nChunk: {write_chunk(run, log, ai.export_dir(context))}", err=as_json)
     if out:
-        typer.echo(f"\nReport: {save_run(run, out).resolve()}", err=as_json)
+        show_saved(save(run, out), as_json)
 
 
 def _judge(model: Model | None, *, local: bool) -> Model | None:

@@ -10,6 +10,8 @@ import typer
 from edgeproof.cli import options
 from edgeproof.cli.data.files import FILE_FLAGS, file_of
 from edgeproof.cli.output import show, show_json
+from edgeproof.reports.documents.comparison import comparison_document
+from edgeproof.reports.views.comparison import comparison_report
 from edgeproof.validation.comparison import compare as compare_curves
 
 
@@ -25,13 +27,10 @@ def compare(
     as_json: options.Json = False,
 ) -> None:
     """Say whether each candidate is really better than the baseline, or whether luck could explain it."""
-    from edgeproof.reports.comparison import comparison_summary
-    from edgeproof.reports.documents.comparison import comparison_document
-
     results = compare_curves(
         file_of(context, baseline), [file_of(context, path) for path in candidates], prior_trials, seed
     )
     if as_json:
         show_json(comparison_document(results))
     else:
-        show(comparison_summary(results))
+        show(comparison_report(results))

@@ -11,6 +11,7 @@ from edgeproof.cli import options
 from edgeproof.cli.data.files import FILE_FLAGS, data_for
 from edgeproof.cli.output import show, show_json
 from edgeproof.reports.documents.encoding import json_safe
+from edgeproof.reports.views.explanation import explanation_report
 from edgeproof.strategies.tokens.explain import explain as explain_token
 
 
@@ -47,6 +48,4 @@ def explain(
     if as_json:
         show_json(json_safe(asdict(answer)))
     else:
-        from edgeproof.reports.explanation import explanation_summary
-
-        show(explanation_summary(answer))
+        show(explanation_report(answer))

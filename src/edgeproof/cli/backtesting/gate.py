@@ -9,10 +9,10 @@ import typer
 
 from edgeproof.cli import model_options, options
 from edgeproof.cli.data.files import FILE_FLAGS, data_for
-from edgeproof.cli.output import show, show_json, working
+from edgeproof.cli.output import show, show_json, show_saved, warn, working
 from edgeproof.reports.documents.gate import gate_document
-from edgeproof.reports.gate_files import save_gate
-from edgeproof.reports.gate_view import gate_warnings
+from edgeproof.reports.saving import save
+from edgeproof.reports.views.gate import calibration_report, gate_report, gate_warnings
 from edgeproof.strategies.loading import load_strategy
 from edgeproof.validation.gate.calibration import calibrate
 from edgeproof.validation.gate.judging import gate as run_gate
@@ -37,7 +37,7 @@ Locks = Annotated[
 Rules = Annotated[str, typer.Argument(metavar="RULES", help="A TOML rules file, or a Python file.")]
 
 
-def bench_options(context: typer.Context) -> dict[str, Any]:
+def gate_options(context: typer.Context) -> dict[str, Any]:
     """The model and the settings of the gate's runs, which start with `gate_cash` whatever `cash` is."""
     trading = {name: value for name, value in options.settings_of(context).items() if name != "cash"}
     return {**trading, **options.settings_of(context, GateSettings), "model": model_options.model_of(context)}
@@ -59,7 +59,7 @@ def gate(
 ) -> None:
     """Judge fixes against the current rules. Exits with 0 if any passes, 1 if none, and 3 for too little data."""
     with working("Judging"):
-        settings, rules = bench_options(context), load_strategy(current)
+        settings, rules = gate_options(context), load_strategy(current)
         result = run_gate(
             rules,
             fixes,
@@ -71,17 +71,13 @@ def gate(
             **settings,
         )
     document = gate_document(result)
-    # The result comes first, so that a folder that cannot be written loses nothing.
     if as_json:
         show_json(document)
-        for warning in gate_warnings(document):
-            typer.echo(f"Warning: {warning}", err=True)
+        warn(gate_warnings(document))
     else:
-        from edgeproof.reports.gate_terminal import gate_summary
-
-        show(gate_summary(document))
+        show(gate_report(document))
     if out:
-        typer.echo(f"\nReport: {save_gate(document, out)}", err=as_json)
+        show_saved(save(result, out), as_json)
     if result.best is None:
         raise typer.Exit(NOT_PASSED)
 
@@ -100,7 +96,7 @@ def gate_calibrate(
 ) -> None:
     """Say how often the gate passes a placebo fix, on your own rules and data."""
     with working("Trying placebos") as on_progress:
-        settings, strategy = bench_options(context), load_strategy(rules)
+        settings, strategy = gate_options(context), load_strategy(rules)
         result = calibrate(
             strategy,
             data_for(context, strategy.kind),
@@ -114,6 +110,4 @@ def gate_calibrate(
     if as_json:
         show_json(asdict(result))
     else:
-        from edgeproof.reports.gate_terminal import calibration_summary
-
-        show(calibration_summary(asdict(result)))
+        show(calibration_report(asdict(result)))

@@ -12,7 +12,12 @@ from edgeproof.cli.backtesting import ai
 from edgeproof.cli.data.files import FILE_FLAGS, data_for
 from edgeproof.cli.output import show, show_json, working
 from edgeproof.errors import InputError
+from edgeproof.reports.documents.sweep import sweep_document
+from edgeproof.reports.rules_files import winner_path
+from edgeproof.reports.saving import save
+from edgeproof.reports.views.sweep import sweep_report
 from edgeproof.strategies.loading import load_strategy
+from edgeproof.validation import sweeps
 
 
 def _flag(name: str, text: str, metavar: str | None = None, default: str | bool = False) -> Any:
@@ -44,11 +49,6 @@ def sweep(
     ai_export_dir: ai.ExportDir = None,
 ) -> None:
     """Try many parameter values, and see how much of the best result is luck."""
-    from edgeproof.reports.documents.sweep import sweep_document
-    from edgeproof.reports.sweep_files import rules_path, save_sweep
-    from edgeproof.reports.sweep_terminal import sweep_summary
-    from edgeproof.validation import sweeps
-
     if windows is not None and not walk_forward:
         raise InputError("--windows describes a walk forward. Add --walk-forward.")
     settings = options.settings_of(context) | ({} if windows is None else {"windows": windows})
@@ -78,12 +78,12 @@ def sweep(
     if as_json:
         show_json(sweep_document(result))
     else:
-        show(sweep_summary(result))
+        show(sweep_report(result, brief=True))
     if export and result.ranking:
         typer.echo(f"\nThe winner's chunk: {result.ranking.chunk}", err=as_json)
     if out:
-        report = save_sweep(result, out).resolve()
-        path = report.parent / rules_path(result)
+        report = save(result, out).resolve()
+        path = report.parent / winner_path(result)
         written = path if path.is_file() else "not written, since TOML cannot set a value to none. Use --set."
         typer.echo(f"\nWinner's rules: {written}\nReport: {report}", err=as_json)
     elif not as_json:

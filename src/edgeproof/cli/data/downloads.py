@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from edgeproof.cli import options
-from edgeproof.cli.output import show_json, working
+from edgeproof.cli.output import show_json, warn, working
 from edgeproof.errors import ServiceError, validated
 from edgeproof.market.candles.store import CandleStore
 from edgeproof.market.clock import DAY, Period, iso, parse_interval
@@ -109,5 +109,4 @@ def _report(document: dict[str, Any], lines: list[str], as_json: bool) -> None:
         return
     for line in lines:
         typer.echo(plain(line))
-    for warning in document["warnings"]:
-        typer.echo(f"Warning: {plain(warning)}", err=True)
+    warn(document["warnings"])

@@ -14,7 +14,7 @@ import typer
 from edgeproof.agents.live.feeds import family_of
 from edgeproof.cli import options
 from edgeproof.cli.data import downloads
-from edgeproof.cli.output import show, show_json, with_exit_status
+from edgeproof.cli.output import show, show_json, warn, with_exit_status
 from edgeproof.errors import InputError
 from edgeproof.market.candles.files import read_series
 from edgeproof.market.candles.health import health_of
@@ -22,6 +22,7 @@ from edgeproof.market.candles.series import CandleColumns
 from edgeproof.market.candles.store import CandleStore
 from edgeproof.market.clock import SECOND, interval_name
 from edgeproof.market.tables.opening import DataFile
+from edgeproof.reports.blocks import Figures, figures_of, frame_table
 from edgeproof.reports.documents.encoding import json_safe
 from edgeproof.reports.documents.run import FORMAT_VERSION
 from edgeproof.reports.wording import counted, plain
@@ -68,7 +69,7 @@ def file_of(context: typer.Context, path: Path) -> DataFile:
     # No row goes missing in silence, even with a reader that has no warnings of its own.
     @context.call_on_close
     def count_skipped() -> None:
-        _warn(reading.take_notes())
+        warn(reading.take_notes())
 
     return file
 
@@ -89,19 +90,16 @@ def check(
     if as_json:
         _show_document(findings, _notes(series))
         return
-    from edgeproof.reports.blocks import grid, section
-    from edgeproof.reports.terminal import figures_block, grid_block
-
     for found in findings:
         tables = {key: value for key, value in found.items() if isinstance(value, pl.DataFrame)}
         figures = found | {key: len(frame) for key, frame in tables.items()}
         typer.echo()
-        show(figures_block(section("candles", figures).figures))
+        show(Figures(figures_of(figures)))
         for key, frame in tables.items():
             if len(frame):
                 typer.echo()
-                show(grid_block(grid(key, frame, most_rows=_SHOWN_ROWS, rest_in="the output of --json")))
-    _warn(_notes(series))
+                show(frame_table(key, frame, most_rows=_SHOWN_ROWS, rest_in="the output of --json"))
+    warn(_notes(series))
 
 
 @options.with_flags(FILE_FLAGS)
@@ -133,7 +131,7 @@ def import_(
     if as_json:
         _show_document(results, warnings)
     else:
-        _warn(warnings)
+        warn(warnings)
 
 
 def _leftovers(store: CandleStore, new: CandleColumns) -> list[str]:
@@ -152,11 +150,6 @@ def _leftovers(store: CandleStore, new: CandleColumns) -> list[str]:
 
 def _notes(series: Sequence[CandleColumns]) -> list[str]:
     return list(dict.fromkeys(note for columns in series for note in columns.notes))
-
-
-def _warn(warnings: Sequence[str]) -> None:
-    for warning in warnings:
-        typer.echo(f"Warning: {plain(warning)}", err=True)
 
 
 def _show_document(series: Sequence[dict[str, Any]], warnings: Sequence[str]) -> None:

@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from edgeproof.cli import options
-from edgeproof.cli.output import show
+from edgeproof.cli.output import show, warn
 from edgeproof.errors import InputError, ServiceError
 from edgeproof.market.clock import iso
+from edgeproof.reports.blocks import Note
 from edgeproof.reports.documents.encoding import to_json
 from edgeproof.reports.wording import plain
 from edgeproof.sources.tokens.settings import RecordSettings
@@ -55,7 +56,7 @@ def record(
         typer.echo(to_json(summary))
     else:
         counts = "Snapshots: {snapshots:,}. Rows: {rows:,}. Gaps: {gaps:,}. Bad lines: {bad_lines:,}. Folder: {folder}"
-        show(plain(counts.format(**summary)))
+        show(Note(plain(counts.format(**summary))))
     if not tally.counts["snapshots"]:
         if tally.failures:
             raise ServiceError(f"Nothing was recorded, since {' and '.join(tally.failures)} failed.")
@@ -94,7 +95,7 @@ class _Tally:
     def warn(self, warnings: Iterable[str]) -> None:
         for warning in warnings:
             self._warnings.append(warning)
-            typer.echo(f"Warning: {plain(warning)}", err=True)
+            warn([warning])
 
     def summary(self) -> dict[str, Any]:
         first, last = map(iso, self._span) if self._span else (None, None)

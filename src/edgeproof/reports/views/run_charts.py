@@ -41,7 +41,8 @@ def own_charts(run: Run) -> list[Chart]:
         draw = band if plot.stacked else line
         series = [draw(column.name, times, column, colour) for column, colour in zip(columns, cycle(_PALETTE))]
         unit: Unit = "usd" if key.endswith("_usd") else "pct" if key.endswith("_pct") else "count"
-        charts += [time_chart(label(key), unit, series, plot.note, short=not plot.stacked)] * bool(len(times))
+        if len(times):
+            charts.append(time_chart(label(key), unit, series, plot.note, short=not plot.stacked))
     return charts
 
 

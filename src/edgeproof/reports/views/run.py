@@ -1,0 +1,186 @@
+"""The report of a run."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from datetime import timedelta
+from importlib.metadata import version
+
+import polars as pl
+
+from edgeproof.market.clock import times_of, to_datetime
+from edgeproof.reports import blocks as b
+from edgeproof.reports.documents.encoding import json_safe
+from edgeproof.reports.views.run_charts import equity_charts, own_charts, price_charts
+from edgeproof.reports.wording import banners, counted, label, plain, shown
+from edgeproof.results.performance import FEWEST_DAYS_FOR_RATIOS
+from edgeproof.results.run import Run
+
+_HINT = (
+    "Drag across a chart to zoom, and double-click to go back. Long series are thinned, keeping their highs and lows."
+)
+_FOOTER = "A backtest replays the past, and is no forecast. All times are UTC."
+_OUTCOME = ("symbol", "side", "pnl", "return_pct", "reason")
+_MAIN_NUMBERS = ("entry_price", "exit_price", "pnl", "return_pct", "costs_usd")
+_MOST_SYMBOLS_NAMED = 4
+
+
+def run_report(run: Run, *, brief: bool = False) -> b.Report:
+    """If `brief`, without the charts, the long tables and the recipe. Figures always come from the whole run."""
+    groups = [b.section(label(key), values) for key, values in run.figures.items() if isinstance(values, Mapping)]
+    counts = b.Row([funnel(run, "Funnel"), _exits(run.trades)])
+    blocks: list[b.Block | None] = [b.warnings(run.warnings), b.verdict(run.figures.get("verdict"))]
+    if brief:
+        blocks += [b.Figures(run_figures(run), headline(run)), *groups, counts]
+    else:
+        charts, prices = [*equity_charts(run), *own_charts(run)], price_charts(run)
+        blocks += [
+            b.Section("", [b.Figures(headline=headline(run))]),
+            b.Section("", [*charts, b.Note(_HINT, "hint")]) if charts else None,
+            b.Section("Figures", [b.Figures(run_figures(run))], anchor="figures"),
+            *groups,
+            counts,
+            b.Section("", prices, anchor="prices") if prices else None,
+            replace(trades_table(run.trades), anchor="trades"),
+            *(b.frame_table(key, each.rows, each.note) for key, each in run.tables.items()),
+            b.Section("Recipe", [b.Note("What it takes to repeat this run.", "aside"), _recipe(run)], anchor="recipe"),
+        ]
+    return b.Report(
+        b.Heading(plain(run.strategy), _context(run)), blocks, banners(run.simulated, run.complete), _FOOTER
+    )
+
+
+def run_figures(run: Run) -> list[b.Figure]:
+    own = {key: value for key, value in run.figures.items() if not isinstance(value, Mapping)}
+    return [*_trade_figures(run), *_time_figures(run), *b.figures_of(own)]
+
+
+def funnel(run: Run, title: str) -> b.Bars | None:
+    return b.Bars(title, [(label(key), count) for key, count in run.funnel.items()]) if run.funnel else None
+
+
+def _context(run: Run) -> tuple[str, ...]:
+    symbols = sorted({*run.prices, *run.trades["symbol"].unique()})
+    few = len(symbols) <= _MOST_SYMBOLS_NAMED
+    parts = (
+        f"{label(run.kind)} backtest",
+        ", ".join(map(plain, symbols)) if few else counted(len(symbols), "symbol"),
+        f"{shown('time', run.start)} to {shown('time', run.end)} UTC",
+        shown("length_minutes", (run.end - run.start) / timedelta(minutes=1)),
+    )
+    return tuple(filter(None, parts))
+
+
+def headline(run: Run) -> tuple[b.Figure, ...]:
+    growth = f"{shown('cash', run.cash)} to {shown('equity', run.final_equity)}, after costs"
+    still_open = len(run.trades) - run.statistics.closed_trades
+    return (
+        b.figure("return_pct", run.return_pct, growth),
+        *_benchmark(run),
+        b.figure("max_drawdown_pct", run.max_drawdown_pct, _drawdown_dates(run)),
+        b.figure("trades", len(run.trades), f"{still_open:,} still open" if still_open else ""),
+    )
+
+
+def _benchmark(run: Run) -> tuple[b.Figure, ...]:
+    if run.benchmark is None or (theirs := run.benchmark_return_pct) is None:
+        return ()
+    lead = run.return_pct - theirs
+    gap = f"{shown('points', abs(lead))} points {'ahead' if lead > 0 else 'behind'}"
+    note = f"the strategy is {gap if round(lead, 2) else 'level with it'}"
+    return (b.Figure(plain(run.benchmark.name), shown("return_pct", theirs), note),)
+
+
+def _drawdown_dates(run: Run) -> str:
+    pct, peak, trough = run.drawdown
+    if not pct:
+        return ""
+    times = times_of(run.equity["time"])
+    top = run.start if peak is None else to_datetime(times[peak])
+    return f"{top:%d %b %Y} to {to_datetime(times[trough]):%d %b %Y}"
+
+
+def _trade_figures(run: Run) -> tuple[b.Figure, ...]:
+    stats = run.statistics
+
+    def of_closed(key: str, value: float | None, note: str) -> b.Figure:
+        return b.figure(key, value, note if stats.closed_trades else "no closed trades")
+
+    factor_note = "no losing trades" if stats.profit_factor is None else "gains over losses"
+    return (
+        of_closed("win_rate_pct", stats.win_rate_pct, f"of {counted(stats.closed_trades, 'closed trade')}"),
+        of_closed("expectancy_usd", stats.expectancy_usd, "per closed trade"),
+        of_closed("profit_factor", stats.profit_factor, factor_note),
+        b.figure(
+            "costs_paid_usd",
+            stats.costs_usd,
+            f"{shown('pct', 100 * stats.costs_usd / run.cash)} of starting cash",
+        ),
+        _breakeven(run),
+    )
+
+
+def _breakeven(run: Run) -> b.Figure:
+    key, cost = "breakeven_cost_bps", run.statistics.breakeven_cost_bps
+    if run.trades.is_empty():
+        return b.figure(key, None, "no trades")
+    if cost is None:
+        return b.Figure(label(key), "none", "loses even for free")
+    paid = 10_000 * run.statistics.costs_usd / float(run.trades["turnover_usd"].sum())
+    return b.figure(key, cost, f"per side; it paid {shown('bps', paid)}")
+
+
+def _time_figures(run: Run) -> tuple[b.Figure, ...]:
+    def ratio(key: str, value: float | None, undefined: str) -> b.Figure:
+        if value is None and run.end - run.start < timedelta(days=FEWEST_DAYS_FOR_RATIOS):
+            return b.figure(key, None, f"withheld: under {FEWEST_DAYS_FOR_RATIOS} days")
+        return b.figure(key, value, undefined if value is None else "yearly, from daily returns")
+
+    return (
+        ratio("sharpe", run.statistics.sharpe, "daily returns do not vary"),
+        ratio("sortino", run.statistics.sortino, "no losing days"),
+        b.figure("time_in_position_pct", run.time_in_position_pct, "of the period"),
+        b.figure("coverage_pct", run.coverage_pct, "of expected steps had data"),
+    )
+
+
+def _exits(trades: pl.DataFrame) -> b.Table | None:
+    reasons = (
+        trades.group_by("reason")
+        .agg(trades=pl.len(), average_pnl=pl.col("pnl").mean(), total_pnl=pl.col("pnl").sum())
+        .sort("trades", "reason", descending=[True, False])
+    )
+    return b.frame_table("exits_by_reason", reasons, most_rows=20, rest_in="trades.parquet") if len(reasons) else None
+
+
+def trades_table(trades: pl.DataFrame, most_rows: int = b.MOST_ROWS) -> b.Table:
+    # Words (a ticker, a note) tell trades apart, so they stay in view. Further numbers are detail.
+    details = [
+        name
+        for name, dtype in trades.schema.items()
+        if name not in _MAIN_NUMBERS and (dtype.is_numeric() or dtype == pl.Boolean)
+    ]
+    note = "Figures come from all trades. An open one is valued at what closing it would fetch after costs."
+    # The outcome comes first, since a phone shows only the first few columns.
+    readable = trades.select(*_OUTCOME, pl.exclude(*_OUTCOME, "features", "turnover_usd", "signal_time"))
+    note = note if len(trades) else ""
+    return b.frame_table(
+        "trades", readable, note, most_rows=most_rows, rest_in="trades.parquet", keep="last", details=details
+    )
+
+
+def _recipe(run: Run) -> b.Facts:
+    """Names and values as the user would type them, unrounded, since they are there to repeat the run."""
+    recipe = run.recipe
+    groups: dict[str, Mapping[str, object]] = {
+        "Parameters": recipe.params,
+        "Settings": recipe.settings,
+        "Code": {"edgeproof": version("edgeproof"), "strategy hash": recipe.code_hash},
+        "Data hashes": recipe.data_hashes,
+    }
+
+    def exact(values: Mapping[str, object]) -> dict[str, str]:
+        return {plain(key): "not set" if each is None else plain(str(json_safe(each))) for key, each in values.items()}
+
+    return b.Facts({title: exact(values) for title, values in groups.items() if values})
