@@ -49,6 +49,7 @@ def test_each_outcome_has_its_reason(rows, rules, outcome, words):
     answer = explain(RULES | rules, frame(rows), "a", max(each["time"] for each in rows))
     assert answer.outcome == outcome
     assert words in answer.reason
+    assert answer.reason_code == answer.reason.code
     assert ("cannot be traded" in printed(answer)) == any(
         each["token"] == "a" and not each["sellable"] for each in rows
     )

@@ -13,6 +13,7 @@ from edgeproof.errors import InputError, unknown_name
 from edgeproof.execution.loop import Loop
 from edgeproof.market.clock import Moment, iso, parse_time, to_datetime
 from edgeproof.market.snapshots.series import Snapshots
+from edgeproof.notices import Notice
 from edgeproof.strategies.base import Setup
 from edgeproof.strategies.loading import StrategyLike, load_strategy
 from edgeproof.strategies.tokens.record import ticker_of
@@ -35,7 +36,7 @@ class Explanation:
     token: str
     ticker: str | None
     outcome: str
-    reason: str
+    reason: Notice
     filters: tuple[FilterCheck, ...]
     rank_by: str
     rank_value: float | None
@@ -48,6 +49,7 @@ class Explanation:
     bought: str | None
     simulated: bool
     row: Mapping[str, Any]
+    reason_code: str  # a field, so that it is in the JSON too
 
 
 def explain(
@@ -81,7 +83,7 @@ def explain(
     answer = _explanation(replay, step, name, setup)
     if moment >= replay.last + snapshots.spacing:
         outage = f"Nothing happened at {iso(moment)}, which is in an outage. This is the last snapshot before it."
-        return replace(answer, reason=f"{outage} {answer.reason}")
+        return replace(answer, reason=Notice(answer.reason.code, f"{outage} {answer.reason}"))
     return answer
 
 
@@ -126,12 +128,13 @@ def _explanation(replay: TokenReplay, step: int, token: str, setup: Setup) -> Ex
                 cost = float(pool.round_trip_pct(choice.size, setup.settings.gas_usd)) if choice.size else 100.0
 
     failed = ", ".join(check.field for check in checks if not check.passed)
+    obstacle = None
     if row is None:
-        obstacle = "it has no row in this snapshot"
+        obstacle = Notice("no_row", "it has no row in this snapshot")
     elif not tokens.active[row]:
-        obstacle = "its row is marked inactive, which only prices it"
-    else:
-        obstacle = f"it fails the filter on {failed}" if failed else ""
+        obstacle = Notice("inactive", "its row is marked inactive, which only prices it")
+    elif failed:
+        obstacle = Notice("failed_filter", f"it fails the filter on {failed}")
     outcome, reason = _outcome(replay, token, obstacle, rank, cost)
     return Explanation(
         time=to_datetime(now),
@@ -139,6 +142,7 @@ def _explanation(replay: TokenReplay, step: int, token: str, setup: Setup) -> Ex
         ticker=ticker_of(snapshots, now, token),
         outcome=outcome,
         reason=reason,
+        reason_code=reason.code,
         filters=checks,
         rank_by=rules.rank_by,
         rank_value=None if row is None else tokens.value(rules.rank_by, row),
@@ -154,10 +158,12 @@ def _explanation(replay: TokenReplay, step: int, token: str, setup: Setup) -> Ex
     )
 
 
-def _outcome(replay: TokenReplay, token: str, obstacle: str, rank: int | None, cost: float | None) -> tuple[str, str]:
+def _outcome(
+    replay: TokenReplay, token: str, obstacle: Notice | None, rank: int | None, cost: float | None
+) -> tuple[str, Notice]:
     choice, rules, top = replay.choice, replay.trader.rules, replay.trader.rules.hold_while_in_top
     if token == choice.bought:
-        return "bought", f"Bought: it ranks {rank}, and was the best that could be bought."
+        return "bought", Notice("best_ranked", f"Bought: it ranks {rank}, and was the best that could be bought.")
     if token == choice.held and choice.sold_for:
         why = {
             "stop_loss": f"its price fell {rules.stop_loss_pct:g}% or more",
@@ -167,27 +173,38 @@ def _outcome(replay: TokenReplay, token: str, obstacle: str, rank: int | None, c
         }
         stale = replay.trader.holdings[-2 if choice.bought else -1].stale and choice.sold_for != "written_off"
         note = " That is a stale fill, at its last price." if stale else ""
-        return "sold", f"Sold ({choice.sold_for}): {why[choice.sold_for]}.{note}"
+        return "sold", Notice("exit_rule", f"Sold ({choice.sold_for}): {why[choice.sold_for]}.{note}")
     if token == choice.held:
-        stuck = replay.trader.holding and not replay.trader.holding.tradable
-        return "held", "Held: " + ("it cannot be sold." if stuck else f"it is among the first {top} that remain.")
-    return "not_bought", f"Not bought: {obstacle or _later_obstacle(replay, token, rank, cost)}."
+        if replay.trader.holding and not replay.trader.holding.tradable:
+            return "held", Notice("sale_impossible", "Held: it cannot be sold.")
+        return "held", Notice("still_in_top", f"Held: it is among the first {top} that remain.")
+    obstacle = obstacle or _later_obstacle(replay, token, rank, cost)
+    return "not_bought", Notice(obstacle.code, f"Not bought: {obstacle}.")
 
 
-def _later_obstacle(replay: TokenReplay, token: str, rank: int | None, cost: float | None) -> str:
+def _later_obstacle(replay: TokenReplay, token: str, rank: int | None, cost: float | None) -> Notice:
     """What stopped a token that passed the filters."""
     choice, rules = replay.choice, replay.trader.rules
     match choice.shortlist.get(token):
         case None:
-            return f"it ranks {rank}, and only the first {rules.shortlist_length} are considered"
+            return Notice(
+                "ranked_too_low", f"it ranks {rank}, and only the first {rules.shortlist_length} are considered"
+            )
         case "untradable":
-            return "it cannot be traded, because it is not sellable or has no usable price or depth"
+            return Notice(
+                "untradable", "it cannot be traded, because it is not sellable or has no usable price or depth"
+            )
         case "removed_by_cost" if choice.size:
-            return f"a round trip would cost {cost:.2f}%, over the {rules.max_round_trip_cost_pct:g}% allowed"
+            return Notice(
+                "removed_by_cost",
+                f"a round trip would cost {cost:.2f}%, over the {rules.max_round_trip_cost_pct:g}% allowed",
+            )
         case "cooling_down":
-            return f"it was sold {rules.cooldown_minutes:g} minutes ago or less"
+            return Notice("cooling_down", f"it was sold {rules.cooldown_minutes:g} minutes ago or less")
     if choice.bought:
-        return f"{choice.bought} ranks higher"
+        return Notice("outranked", f"{choice.bought} ranks higher")
     if choice.held and not choice.sold_for:
-        return f"the vault kept {choice.held}, and holds one token at a time"
-    return f"the purchase would be under ${SMALLEST_PURCHASE_USD:g}, or would all go on costs"
+        return Notice("holding_another", f"the vault kept {choice.held}, and holds one token at a time")
+    return Notice(
+        "costs_exceed_purchase", f"the purchase would be under ${SMALLEST_PURCHASE_USD:g}, or would all go on costs"
+    )
