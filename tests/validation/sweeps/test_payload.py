@@ -7,7 +7,7 @@ import edgeproof as ep
 from edgeproof.market.clock import Period
 from edgeproof.strategies.base import Setup
 from edgeproof.strategies.loading import load_strategy
-from edgeproof.validation.sweeps.payload import parcel_of
+from edgeproof.validation.sweeps.payload import payload_for
 from edgeproof.validation.sweeps.trials import Clock, Runner, SweepTerms
 from tests.validation.sweeps.cases import momentum, random_walk
 
@@ -20,7 +20,9 @@ def packed(reference, data):
     terms = SweepTerms(strategy.freeze(Setup.of(data), ())[0], Period(), {}, export_dir=export_dir)
     replay = strategy.replay(terms.setup())
     clock = Clock(replay.first, replay.last)
-    return Runner(strategy, terms, clock), pickle.loads(parcel_of(strategy, strategy.definition(), terms, clock).pack())
+    return Runner(strategy, terms, clock), pickle.loads(
+        payload_for(strategy, strategy.definition(), terms, clock).pack()
+    )
 
 
 @pytest.mark.parametrize("kind", ["signal", "token frame", "token file", "engine"])
@@ -33,13 +35,13 @@ def test_every_kind_runs_the_same_once_it_is_unpacked(kind):
         reference, data = TOKENS, ep.simulate_launches(0.5, launches_per_hour=20)
         if kind == "token file":
             data.write_parquet(data := "tokens.parquet")
-    runner, parcel = packed(reference, data)
-    here, there = (each.run({"only": {}})["only"] for each in (runner, parcel.runner(Path())))
+    runner, payload = packed(reference, data)
+    here, there = (each.run({"only": {}})["only"] for each in (runner, payload.runner(Path())))
     assert (here.equity.tolist(), here.chunk) == (there.equity.tolist(), there.chunk)
 
 
 def test_code_that_was_edited_meanwhile_is_refused():
-    _, parcel = packed(momentum(), random_walk())
+    _, payload = packed(momentum(), random_walk())
     momentum("lookback += 1")
     with pytest.raises(ep.InputError, match="changed after it was loaded"):
-        parcel.runner(Path())
+        payload.runner(Path())

@@ -40,11 +40,11 @@ class _Delivery(distributed.WorkerPlugin):
         # Not in `setup`, where a slow import would hold up the worker's heartbeat.
         with self._lock:
             if self._runner is None:
-                parcel: WorkerPayload = pickle.loads(self._packed)
+                payload: WorkerPayload = pickle.loads(self._packed)
                 self._folder.mkdir(exist_ok=True)
-                for name, text in parcel.definition.files.items():
+                for name, text in payload.definition.files.items():
                     (self._folder / name).write_bytes(text.encode())
-                self._runner, self._packed = parcel.runner(self._folder), b""
+                self._runner, self._packed = payload.runner(self._folder), b""
             return self._runner
 
 
@@ -53,12 +53,12 @@ def _run(name: str, batch: Batch) -> Outcomes:
     return delivery.runner().run(batch)
 
 
-def on_cluster(address: str, parcel: WorkerPayload, batches: Sequence[Batch]) -> Generator[Outcomes, None, None]:
+def on_cluster(address: str, payload: WorkerPayload, batches: Sequence[Batch]) -> Generator[Outcomes, None, None]:
     """Each batch's outcomes, as they finish. The scheduler gives a lost worker's batches to another."""
     name = f"edgeproof-sweep-{uuid.uuid4().hex}"
     with _connect(address) as client:
         try:
-            client.register_plugin(_Delivery(parcel.pack()), name=name)
+            client.register_plugin(_Delivery(payload.pack()), name=name)
             yield from _outcomes(client, name, deque(batches))
         except EdgeproofError:
             raise

@@ -36,14 +36,14 @@ def collect_garbage_seldom() -> None:
 
 
 def on_cores(
-    runner: Runner, parcel: WorkerPayload, folder: Path, batches: Sequence[Batch], workers: int
+    runner: Runner, payload: WorkerPayload, folder: Path, batches: Sequence[Batch], workers: int
 ) -> Generator[Outcomes, None, None]:
     """Each batch's outcomes, as they finish. `folder` holds the strategy's code."""
     waiting: SimpleQueue[Batch] = SimpleQueue()
     finished: SimpleQueue[Outcomes] = SimpleQueue()
     for batch in batches:
         waiting.put(batch)
-    opening = pickle.dumps(folder), parcel.pack()
+    opening = pickle.dumps(folder), payload.pack()
     helpers = [_Helper(opening, waiting, finished) for _ in range(workers - 1)]
     del opening
     try:
@@ -96,12 +96,12 @@ class _Helper:
 
 
 def serve() -> None:
-    """A worker's life: it loads the parcel, says that it is ready, then answers each batch until the pipe closes."""
+    """A worker's life: it loads the payload, says that it is ready, then answers each batch until the pipe closes."""
     requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # a strategy's own prints must not get among the answers
     with suppress(EOFError, BrokenPipeError):
-        folder, parcel = pickle.load(requests), pickle.load(requests)
-        runner = parcel.runner(folder)
+        folder, payload = pickle.load(requests), pickle.load(requests)
+        runner = payload.runner(folder)
         collect_garbage_seldom()
         _send(None, answers)
         while True:

@@ -42,7 +42,7 @@ class WorkerPayload:
         return Runner(remembering(base), self.terms, self.clock)
 
 
-def parcel_of(base: Strategy, definition: Definition, terms: SweepTerms, clock: Clock) -> WorkerPayload:
+def payload_for(base: Strategy, definition: Definition, terms: SweepTerms, clock: Clock) -> WorkerPayload:
     return WorkerPayload(base.name, definition, base.fields().get("code"), terms, clock, version("edgeproof"))
 
 

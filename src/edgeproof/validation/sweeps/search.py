@@ -3,40 +3,31 @@
 from __future__ import annotations
 
 import os
-from collections import defaultdict
-from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing, suppress
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from edgeproof.errors import InputError, StrategyError
 from edgeproof.llm.model import Model
-from edgeproof.market.candles.series import columns_of
 from edgeproof.market.clock import DAY, HOUR, Moment
-from edgeproof.market.history.files import History
-from edgeproof.market.snapshots.series import Snapshots
 from edgeproof.notices import Notice
 from edgeproof.results.performance import FEWEST_DAYS_FOR_RATIOS
 from edgeproof.strategies.base import Definition, Setup, Strategy
 from edgeproof.strategies.functions import FunctionStrategy
 from edgeproof.strategies.loading import StrategyLike, load_strategy
-from edgeproof.strategies.signals.arrays import ArrayStrategy, remembering
+from edgeproof.strategies.signals.arrays import remembering
 from edgeproof.strategies.tokens.strategy import TokenFilter
-from edgeproof.validation.sweeps.cores import core_count, on_cores
-from edgeproof.validation.sweeps.grid import Combination, Failure, Params, axes_of, combine, digest, size_of
-from edgeproof.validation.sweeps.payload import parcel_of
+from edgeproof.validation.sweeps.dispatch import run_all
+from edgeproof.validation.sweeps.grid import Combination, Failure, Params, axes_of, combine, size_of
 from edgeproof.validation.sweeps.ranking import Tried, rank
 from edgeproof.validation.sweeps.results import Ranking, Sweep, WalkForward
+from edgeproof.validation.sweeps.resuming import identity, saved_trials
 from edgeproof.validation.sweeps.store import TrialStore, recorded_trials
-from edgeproof.validation.sweeps.trials import FEWEST_PERIODS, Batch, Clock, Outcomes, Runner, SweepTerms, Trial
+from edgeproof.validation.sweeps.trials import FEWEST_PERIODS, Clock, Runner, SweepTerms, Trial
 from edgeproof.validation.sweeps.walk_forward import FEWEST_PERIODS_A_WINDOW, walk
 
 Folder = str | os.PathLike[str]
-
-_BATCH = 8
-# These limit the calls, and change no answer.
-_MODEL_LIMITS = {"offline", "fresh", "budget_usd", "max_calls", "model_timeout_seconds", "model_retries"}
 
 
 def sweep(
@@ -76,8 +67,8 @@ def sweep(
     The other options are those of `backtest`.
     """
     base, axes = remembering(load_strategy(strategy).with_params(params or {})), axes_of(grid)
-    for name in axes.keys() & (params or {}).keys():
-        raise InputError(f"{name} is both set and in the grid. Leave it out of one.")
+    if both := axes.keys() & (params or {}).keys():
+        raise InputError(f"{min(both)} is both set and in the grid. Leave it out of one.")
     combinations, failures = combine(base, axes, sample, seed)
     count, first = len(combinations) + len(failures), combinations[0].strategy
     # A function's required parameters may get their first values from the grid.
@@ -94,16 +85,14 @@ def sweep(
     if walk_forward:
         clock.require(FEWEST_PERIODS_A_WINDOW * windows, "Use fewer --windows, or a longer period.")
 
-    path = None if folder is None else Path(folder).expanduser() / f"{_identity(base, terms, clock)}.sqlite"
+    path = None if folder is None else Path(folder).expanduser() / f"{identity(base, terms, clock)}.sqlite"
     # A function with no file of its own may read values that no hash covers.
     resumes = bool(definition) and not (model and model.settings.fresh)
     with closing(TrialStore(path)) as store:
         store.describe(base, clock)
-        saved = {each.key: store.get(each.key) for each in combinations if resumes}
-        outcomes: dict[str, Trial | str] = {key: each for key, each in saved.items() if each and _serves(each, terms)}
-        resumed = sum(each.key in outcomes for each in combinations)
-        batches = _batches([each for each in combinations if each.key not in outcomes])
-        with closing(_work(Runner(base, terms, clock), definition, batches, workers, scheduler)) as work:
+        outcomes: dict[str, Trial | str] = dict(saved_trials(store, combinations, terms)) if resumes else {}
+        missing = [each for each in combinations if each.key not in outcomes]
+        with closing(run_all(Runner(base, terms, clock), definition, missing, workers, scheduler)) as work:
             for finished in work:
                 store.add({key: each for key, each in finished.items() if isinstance(each, Trial)})
                 outcomes |= finished
@@ -130,7 +119,7 @@ def sweep(
     failures += faults
     warnings = []
     if failures:
-        hindsight = " The picks never meet them, which can flatter the result." * (walk_forward and bool(faults))
+        hindsight = " The picks never meet them, which can flatter the result." if walk_forward and faults else ""
         warnings.append(
             Notice(
                 "combinations_failed",
@@ -172,7 +161,7 @@ def sweep(
         equity=found.equity,
         grid=axes,
         combinations=count,
-        resumed=resumed,
+        resumed=len(combinations) - len(missing),
         trials=trials,
         failures=tuple(failures),
         returns="hourly" if clock.step == HOUR else "daily",
@@ -230,53 +219,3 @@ def _clock(combinations: Sequence[Combination], terms: SweepTerms) -> Clock:
         except (InputError, StrategyError) as error:
             errors = errors or [error]
     raise errors[0]
-
-
-def _identity(base: Strategy, terms: SweepTerms, clock: Clock) -> str:
-    """A hash of all that decides a result, but for the parameters."""
-    data, model = terms.data, terms.model
-    hashes: object
-    if isinstance(data, History):
-        hashes = data.fingerprints()
-    elif isinstance(data, Snapshots):
-        hashes = data.fingerprint
-    else:
-        hashes = {symbol: columns_of(candles).fingerprint for symbol, candles in data.items()}
-    # One file can make several strategies of one function.
-    name = base.source[1] if isinstance(base, FunctionStrategy) and base.source else None
-    code = version("edgeproof"), base.kind, base.fields().get("code"), name
-    asked = model and model.settings.model_dump(exclude=_MODEL_LIMITS)
-    return digest([code, hashes, clock, terms.period.has_end, terms.setup().settings, asked])
-
-
-def _serves(trial: Trial, terms: SweepTerms) -> bool:
-    """Whether a saved trial did all that is asked now."""
-    return not terms.export_dir or bool(trial.chunk and (terms.export_dir / Path(trial.chunk).name).is_file())
-
-
-def _batches(combinations: Sequence[Combination]) -> list[Batch]:
-    """Those that share their signals go together, so that a worker computes them once."""
-    groups: dict[str, dict[str, Params]] = defaultdict(dict)
-    for each in combinations:
-        shared = each.strategy.signals_key if isinstance(each.strategy, ArrayStrategy) else each.key
-        groups[shared][each.key] = each.params
-    lists = [list(group.items()) for group in groups.values()]
-    return [dict(items[at : at + _BATCH]) for items in lists for at in range(0, len(items), _BATCH)]
-
-
-def _work(
-    runner: Runner, definition: Definition | None, batches: Sequence[Batch], workers: int | None, scheduler: str | None
-) -> Generator[Outcomes, None, None]:
-    base, workers = runner.base, min(workers or core_count(), len(batches))
-    # One process keeps one budget for the model.
-    if not (definition and batches) or runner.terms.model or (scheduler is None and workers == 1):
-        return (runner.run(batch) for batch in batches)
-    parcel = parcel_of(base, definition, runner.terms, runner.clock)
-    if scheduler is None:
-        folder = base.source[0].parent if isinstance(base, FunctionStrategy) and base.source else Path()
-        return on_cores(runner, parcel, folder, batches, workers)
-    try:
-        from edgeproof.validation.sweeps.cluster import on_cluster
-    except ImportError:
-        raise InputError("--scheduler needs Dask. Run: pip install 'dask[distributed]'") from None
-    return on_cluster(scheduler, parcel, batches)
