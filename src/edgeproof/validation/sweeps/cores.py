@@ -1,7 +1,7 @@
 """Shares a sweep among this machine's cores.
 
-This process is one of the workers, so a small sweep never waits for the others to start. They are plain subprocesses:
-a fork can deadlock Polars, and multiprocessing's spawn would run the user's script again in each.
+This process is one of the workers, so a small sweep never waits for the others to start. They are loky's: a fork can
+deadlock Polars, and multiprocessing's spawn would run the user's script again in each.
 """
 
 from __future__ import annotations
@@ -9,20 +9,22 @@ from __future__ import annotations
 import gc
 import os
 import pickle
-import subprocess
+import signal
 import sys
 import threading
-from collections.abc import Generator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import Executor
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
-from typing import IO
+from typing import Any
 
 from edgeproof.validation.sweeps.payload import WorkerPayload
 from edgeproof.validation.sweeps.trials import Batch, Outcomes, Runner
 
-_COMMAND = "from edgeproof.validation.sweeps.cores import serve; serve()"
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS"), "1")
+
+_runner: Runner | None = None  # in a worker process
 
 
 def core_count() -> int:
@@ -39,75 +41,83 @@ def on_cores(
     runner: Runner, payload: WorkerPayload, folder: Path, batches: Sequence[Batch], workers: int
 ) -> Generator[Outcomes, None, None]:
     """Each batch's outcomes, as they finish. `folder` holds the strategy's code."""
+    from multiprocessing import Pipe
+
+    from loky import ProcessPoolExecutor
+
     waiting: SimpleQueue[Batch] = SimpleQueue()
     finished: SimpleQueue[Outcomes] = SimpleQueue()
     for batch in batches:
         waiting.put(batch)
-    opening = pickle.dumps(folder), payload.pack()
-    helpers = [_Helper(opening, waiting, finished) for _ in range(workers - 1)]
-    del opening
-    try:
+    _start_resource_trackers()
+    env = _ONE_THREAD | dict(os.environ) | {"PYTHONSAFEPATH": "1", "PYTHONPATH": os.pathsep.join(map(str, sys.path))}
+    with ExitStack() as stack:
+        lifeline, _ = map(stack.enter_context, Pipe(duplex=False))
+        start = _worker_start(lifeline, payload.pack(), folder)
+        with suppress(OSError, NotImplementedError):  # On a system with no semaphores, this process does it all.
+            # A pool for each worker, since a crash fails all that its pool holds.
+            for _ in range(workers - 1):
+                pool = ProcessPoolExecutor(1, initializer=start, env=env)
+                stack.callback(pool.shutdown, kill_workers=True)
+                threading.Thread(target=_feed, args=(pool, waiting, finished), daemon=True).start()
         for _ in batches:
             try:
                 own = waiting.get_nowait() if finished.empty() else None
             except Empty:
                 own = None
             yield finished.get() if own is None else runner.run(own)
-    finally:
-        for helper in helpers:
-            helper.stop()
 
 
-class _Helper:
-    """A worker process, and the thread that feeds it. One that cannot start takes no work."""
-
-    def __init__(self, opening: Sequence[bytes], waiting: SimpleQueue[Batch], finished: SimpleQueue[Outcomes]) -> None:
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-c", _COMMAND],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env=_ONE_THREAD | dict(os.environ) | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
-            start_new_session=True,  # Ctrl-C is this process's to handle
-        )
-        self._thread = threading.Thread(target=self._feed, args=(list(opening), waiting, finished), daemon=True)
-        self._thread.start()
-
-    def stop(self) -> None:
-        self._process.kill()
-        self._thread.join()
-
-    def _feed(self, opening: list[bytes], waiting: SimpleQueue[Batch], finished: SimpleQueue[Outcomes]) -> None:
-        with suppress(OSError, EOFError, Empty), self._process as process:
-            assert process.stdin
-            assert process.stdout
-            while opening:
-                process.stdin.write(opening.pop(0))
-            process.stdin.flush()
-            pickle.load(process.stdout)
-            while True:
-                batch = waiting.get_nowait()
-                try:
-                    _send(batch, process.stdin)
-                    finished.put(pickle.load(process.stdout))
-                except Exception:
-                    # Not tried again here, where the same crash would end the whole sweep.
-                    finished.put(dict.fromkeys(batch, "Its worker process died, perhaps for lack of memory."))
-                    return
-
-
-def serve() -> None:
-    """A worker's life: it loads the payload, says that it is ready, then answers each batch until the pipe closes."""
-    requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # a strategy's own prints must not get among the answers
-    with suppress(EOFError, BrokenPipeError):
-        folder, payload = pickle.load(requests), pickle.load(requests)
-        runner = payload.runner(folder)
-        collect_garbage_seldom()
-        _send(None, answers)
+def _feed(pool: Executor, waiting: SimpleQueue[Batch], finished: SimpleQueue[Outcomes]) -> None:
+    """Keeps one worker busy, until no batch is waiting. One that cannot start takes none."""
+    with suppress(Exception):
+        pool.submit(os.getpid).result()
         while True:
-            _send(runner.run(pickle.load(requests)), answers)
+            batch = waiting.get_nowait()
+            try:
+                finished.put(pool.submit(_run, batch).result())
+            except BaseException:
+                # Not tried again here, where the same crash would end the whole sweep.
+                finished.put(dict.fromkeys(batch, "Its worker process died, perhaps for lack of memory."))
+                return
 
 
-def _send(value: object, pipe: IO[bytes]) -> None:
-    pipe.write(pickle.dumps(value))
-    pipe.flush()
+def _start_resource_trackers() -> None:
+    """Left to loky, they would import a user's `signal.py` from the current folder in place of Python's own."""
+    from multiprocessing import resource_tracker as pythons
+
+    from loky.backend import resource_tracker as lokys
+
+    added = "PYTHONSAFEPATH" not in os.environ
+    os.environ.setdefault("PYTHONSAFEPATH", "1")
+    try:
+        pythons.ensure_running()
+        lokys.ensure_running()
+    finally:
+        if added:
+            del os.environ["PYTHONSAFEPATH"]
+
+
+def _worker_start(lifeline: Any, packed: bytes, folder: Path) -> Callable[[], None]:
+    """A nested function is sent whole, so a worker runs it before the slow import of edgeproof."""
+
+    def end_with_parent() -> None:
+        with suppress(EOFError, OSError):
+            lifeline.recv()  # Nothing is ever sent.
+        os._exit(1)
+
+    def start() -> None:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle.
+        threading.Thread(target=end_with_parent, daemon=True).start()
+        os.dup2(2, 1)  # What a strategy prints must not get into the parent's output.
+        from edgeproof.validation.sweeps import cores
+
+        cores._runner = pickle.loads(packed).runner(folder)
+        cores.collect_garbage_seldom()
+
+    return start
+
+
+def _run(batch: Batch) -> Outcomes:
+    assert _runner
+    return _runner.run(batch)
