@@ -119,7 +119,7 @@ def import_(
         closed = columns.closed_by(int(time.time() * SECOND))
         if unfinished := len(columns) - len(closed):
             warnings.append(f"{columns.symbol}: candles that have not closed yet were left out ({unfinished:,}).")
-        warnings += _leftovers(store, closed) if replace else []
+        warnings += _leftovers(store, closed) if replace else _kept_values(store, closed)
         added = store.add(closed, replace=replace)
         if added and (source := store.source(columns.symbol, columns.interval)):
             warnings.append(f"{columns.symbol}: these join candles from {source}. Check that it is one market.")
@@ -145,6 +145,18 @@ def _leftovers(store: CandleStore, new: CandleColumns) -> list[str]:
     return [
         f"{new.symbol}: stored candles that this file does not cover stay as they were ({len(old) - len(shared):,}). "
         f"If they were read on a wrong clock, delete {store.path(new.symbol, new.interval)} and import again."
+    ]
+
+
+def _kept_values(store: CandleStore, new: CandleColumns) -> list[str]:
+    if not new.extra or (old := store.get(new.symbol, new.interval)) is None:
+        return []
+    _, in_old, in_new = np.intersect1d(old.time, new.time, assume_unique=True, return_indices=True)
+    pairs = {name: (old.extra[name][in_old], new.extra[name][in_new]) for name in new.extra if name in old.extra}
+    return [
+        f"{new.symbol}: stored values of {name} that differ from this file's were kept. --replace overwrites them."
+        for name, (was, now) in pairs.items()
+        if ((was < now) | (was > now)).any()
     ]
 
 

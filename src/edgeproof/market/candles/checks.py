@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from edgeproof.errors import InputError
+from edgeproof.market.candles import own_columns
 from edgeproof.market.candles.series import PRICES, VALUES, CandleColumns
 from edgeproof.market.clock import (
     DAY,
@@ -43,6 +44,7 @@ class CandleRows:
     notes: tuple[Notice, ...] = ()
     simulated: bool = False
     interval: int | None = None  # if the source states it
+    extra: Mapping[str, Floats] = field(default_factory=dict)
 
 
 def checked_series(symbol: str, batches: Sequence[CandleRows]) -> CandleColumns:
@@ -56,6 +58,7 @@ def checked_series(symbol: str, batches: Sequence[CandleRows]) -> CandleColumns:
             )
     time = _joined([batch.time for batch in batches])
     values = {name: _joined([batch.values[name] for batch in batches]) for name in VALUES}
+    extra = own_columns.joined([batch.extra for batch in batches], [len(batch.time) for batch in batches])
     origins: NDArray[np.intp] | None = None
     duplicates = 0
 
@@ -80,6 +83,12 @@ def checked_series(symbol: str, batches: Sequence[CandleRows]) -> CandleColumns:
                 )
         if duplicates := len(repeats):
             notes.append(Notice("duplicate_rows", f"{symbol}: exact duplicate rows were left out ({duplicates:,})."))
+        extra = {name: column[origins] for name, column in extra.items()}
+        if duplicates:
+            extra, disputed = own_columns.one_for_each_time(extra, time[origins])
+            if disputed:
+                text = f"{symbol}: rows of one candle disagree on {', '.join(disputed):.200}. The first is used."
+                notes.append(Notice("own_columns_disagree", text))
         origins = np.delete(origins, repeats + 1)
         time, values = time[origins], {name: column[origins] for name, column in values.items()}
     stated = batches[0].interval if len(batches) == 1 else None
@@ -93,7 +102,7 @@ def checked_series(symbol: str, batches: Sequence[CandleRows]) -> CandleColumns:
         _check_same_interval(batches, interval)
     simulated = any(batch.simulated for batch in batches)
     return CandleColumns(
-        symbol, interval, time, **values, notes=tuple(notes), simulated=simulated, duplicates=duplicates
+        symbol, interval, time, **values, notes=tuple(notes), simulated=simulated, duplicates=duplicates, extra=extra
     )
 
 

@@ -9,13 +9,12 @@ from typing import TypeAlias
 
 from edgeproof.errors import InputError, unknown_name
 from edgeproof.market.candles.checks import CandleRows, checked_series
-from edgeproof.market.candles.layouts import read_batch, rows_by_symbol, symbol_of, with_headings
+from edgeproof.market.candles.layouts import LoadedRows, read_batch, rows_by_symbol, symbol_of, with_headings
 from edgeproof.market.candles.series import VALUES, CandleColumns, Candles, columns_of
 from edgeproof.market.candles.store import stored_as
 from edgeproof.market.clock import interval_name, iso
 from edgeproof.market.tables.file_options import FileOptions
 from edgeproof.market.tables.opening import Source, open_table, open_tables
-from edgeproof.market.tables.rows import Rows
 from edgeproof.market.tables.table import Table
 from edgeproof.notices import Notice
 
@@ -32,7 +31,7 @@ class _Unread:
 
     table: Table
     symbol: str
-    rows: Rows | None = None
+    rows: LoadedRows | None = None
 
 
 _Part = CandleColumns | _Unread
@@ -186,7 +185,15 @@ def _batch(part: _Part) -> CandleRows:
         return read_batch(part.table, part.symbol, part.rows)
     name = f"the candles of {part.symbol}"
     values = {name: getattr(part, name) for name in VALUES}
-    return CandleRows(name, lambda at: f"{name} at {iso(part.time[at])}", part.time, values, part.notes, part.simulated)
+    return CandleRows(
+        name,
+        lambda at: f"{name} at {iso(part.time[at])}",
+        part.time,
+        values,
+        part.notes,
+        part.simulated,
+        extra=part.extra,
+    )
 
 
 def _table_parts(table: Table) -> Iterator[tuple[str, _Part]]:

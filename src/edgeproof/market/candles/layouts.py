@@ -3,20 +3,26 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from edgeproof.errors import InputError
 from edgeproof.market.candles.checks import CandleRows, evenly_spaced, impossible
+from edgeproof.market.candles.own_columns import may_hold_numbers, own_columns
 from edgeproof.market.candles.series import PRICES, VALUES
 from edgeproof.market.candles.store import stored_as
-from edgeproof.market.clock import Times
+from edgeproof.market.clock import Floats, Times
 from edgeproof.market.tables import cells
+from edgeproof.market.tables.headers import positions
 from edgeproof.market.tables.rows import Rows
-from edgeproof.market.tables.table import INDEX, Table
+from edgeproof.market.tables.table import INDEX, Table, reading_errors
+from edgeproof.market.tables.text_files import ROW
 from edgeproof.notices import Notice
 
 # In order of preference.
@@ -33,6 +39,8 @@ _SYMBOLS = ("symbol", "ticker", "pair")
 # Widths in which a time and VALUES come first: without volume, Bybit and freqtrade, Kraken, Binance.
 # Eight is not among them, since Kraken's API puts an average price where the volume would be.
 _HEADERLESS_WIDTHS = (5, 6, 7, 11, 12)
+# Polars takes the last two for patterns.
+_NO_NAME = re.compile(r"|\*|\^.*\$")
 _TIME_OF_DAY = r"^\d\d?:\d\d"
 _INTERVAL_OR_DATE = re.compile(
     r"(?:^|[-_ ,.]+)(?:\d+(?:s|m|min|h|d|w|mo)|[mhdw]\d\d?|daily|hourly|weekly|monthly|historical"
@@ -40,6 +48,13 @@ _INTERVAL_OR_DATE = re.compile(
     r"|, \d+$|(?:(?<=usd)|(?<=usd[tc])|(?<=eur))_\d+(?:$|_)",
     re.IGNORECASE,
 )
+
+
+class LoadedRows(NamedTuple):
+    """`own` has the whole table's other columns. They are kept apart, so that no fault in them costs a candle."""
+
+    rows: Rows
+    own: pl.DataFrame
 
 
 def with_headings(table: Table) -> Table:
@@ -56,16 +71,18 @@ def with_headings(table: Table) -> Table:
     return replace(table, frame=table.frame.rename(renamed), headings=headings)
 
 
-def rows_by_symbol(table: Table) -> dict[str, Rows]:
+def rows_by_symbol(table: Table) -> dict[str, LoadedRows]:
     """Empty unless a column names the symbols."""
-    column = table.find(*_SYMBOLS)
-    groups = _load(table, column).split(column) if column else {}
+    if not (column := table.find(*_SYMBOLS)):
+        return {}
+    loaded = _load(table, column)
+    groups = loaded.rows.split(column)
     # Two spellings of one symbol would each silently lack the other's rows.
     spellings: dict[str, str] = {}
     for symbol, rows in groups.items():
         if (first := spellings.setdefault(symbol.lower(), symbol)) != symbol:
             raise InputError(f"{rows.place(0)}: {symbol!r} is also written {first!r}. Use one spelling.")
-    return groups
+    return {symbol: LoadedRows(rows, loaded.own) for symbol, rows in groups.items()}
 
 
 def symbol_of(path: Path) -> str:
@@ -74,9 +91,8 @@ def symbol_of(path: Path) -> str:
     return next(filter(None, (_INTERVAL_OR_DATE.split(name)[0] for name in names)), path.stem)
 
 
-def read_batch(table: Table, symbol: str, rows: Rows | None = None) -> CandleRows:
-    if rows is None:
-        rows = _load(table)
+def read_batch(table: Table, symbol: str, loaded: LoadedRows | None = None) -> CandleRows:
+    rows, own = loaded or _load(table)
     volume, notes = _volume_column(table, rows, symbol)
     notes += _clock_notes(table, rows)
     rows = _with_whole_times(table, rows)
@@ -95,14 +111,42 @@ def read_batch(table: Table, symbol: str, rows: Rows | None = None) -> CandleRow
         time, values = time[~bad], {name: column[~bad] for name, column in values.items()}
     notes += table.options.take_notes(table.name)
     _, interval = stored_as(table) or (None, None)
-    return CandleRows(table.name, rows.place, time, values, notes, table.simulated, interval)
+    extra = _own_values(table, rows, own.drop(volume or [], strict=False), values["close"])
+    return CandleRows(table.name, rows.place, time, values, notes, table.simulated, interval, extra)
 
 
-def _load(table: Table, *extra: str) -> Rows:
+def _own_values(table: Table, rows: Rows, own: pl.DataFrame, close: Floats) -> dict[str, Floats]:
+    if own.width < 2:
+        return {}
+    if len(rows) < len(own):
+        own = own[np.searchsorted(own[ROW].to_numpy(), rows.frame[ROW].to_numpy())]
+    extra = own_columns(own.drop(ROW), rows.frame[_price_columns(table)[-1]], close)
+    return extra if table.path else {name: values.copy() for name, values in extra.items()}
+
+
+def _load(table: Table, *extra: str) -> LoadedRows:
     needed = [_time_column(table), *_price_columns(table), *extra]
     others = [table.find(*names) for names in (["date"], _CLOSE_TIMES, _VOLUMES, _TICK_VOLUMES)]
     volumes = [name for name in table.columns if name.startswith("volume_")]
-    return table.load([*needed, *filter(None, others), *volumes], required=needed)
+    names, own = [*needed, *filter(None, others), *volumes], pl.DataFrame()
+    # One reading serves both, since a lazy frame may order its rows anew each time. If it fails, `load` says why.
+    with suppress(InputError), reading_errors(table.name):
+        own_names = _own_names(table)
+        frame = table.frame.select(*dict.fromkeys([ROW, *names, *own_names])).collect()
+        table, own = replace(table, frame=frame.lazy()), frame.select(ROW, *own_names)
+    return LoadedRows(table.load(names, required=needed), own)
+
+
+def _own_names(table: Table) -> list[str]:
+    """Other times and symbols are left out, since they would be taken for the real ones when the candles are saved."""
+    taken = {ROW, *VALUES, *_price_columns(table), *positions(len(table.columns))}
+    taken.update(table.find(name) or "" for name in (*_OPEN_TIMES, *_TIMES, *_CLOSE_TIMES, *_SYMBOLS))
+    kinds = table.frame.collect_schema()
+    return [
+        name
+        for name, count in Counter(table.columns).items()
+        if count == 1 and name not in taken and not _NO_NAME.fullmatch(name) and may_hold_numbers(kinds[name])
+    ]
 
 
 def _time_column(table: Table) -> str:
@@ -121,6 +165,8 @@ def _price_columns(table: Table) -> list[str]:
 
 def _volume_column(table: Table, rows: Rows, symbol: str) -> tuple[str | None, tuple[Notice, ...]]:
     """Beside "Volume BTC", a plain "Volume" is in the quote currency, so the coin's own comes first."""
+    if stored_as(table):
+        return "volume", ()
     pair = symbol.lower()
     bases = [*re.findall(r"([a-z\d]+?)[-_/]?(?:usd|eur|gbp)", pair), re.split("[-_/]|(?<=.)(?:btc|eth)$", pair)[0]]
     volume, ticks = table.find(*(f"volume_{base}" for base in bases), *_VOLUMES), table.find(*_TICK_VOLUMES)

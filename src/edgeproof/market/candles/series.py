@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -77,6 +78,25 @@ class CandleColumns:
             digest.update(np.ascontiguousarray(getattr(self, name)).data)
         return digest.hexdigest()
 
+    @cached_property
+    def inputs_fingerprint(self) -> str | None:
+        """Covers what `fingerprint` does not: the user's own columns and the funding. None without either."""
+        arrays = [self.extra[name] for name in sorted(self.extra)]
+        if self.funding is not None:
+            arrays.append(self.funding)
+        if not arrays:
+            return None
+        digest = hashlib.sha256(repr((sorted(self.extra), self.always_funded)).encode())
+        for values in arrays:
+            # NaN has many bit patterns.
+            digest.update(np.where(np.isnan(values), np.nan, values).data)
+        return digest.hexdigest()
+
+    @property
+    def identity(self) -> str:
+        """Changes with anything here that a result may depend on."""
+        return self.fingerprint + (self.inputs_fingerprint or "")
+
     def between(self, start: int, stop: int) -> CandleColumns:
         if (start, stop) == (0, len(self)):
             return self
@@ -132,12 +152,12 @@ class CandleColumns:
             low=np.minimum.reduceat(self.low, firsts)[whole],
             close=self.close[lasts],
             volume=np.add.reduceat(self.volume, firsts)[whole],
-            extra={name: values[lasts] for name, values in self.extra.items()},
+            extra={name: _last_known(values, firsts[whole], lasts) for name, values in self.extra.items()},
             funding=None,
         )
 
     def on_clock_of(self, other: CandleColumns) -> CandleColumns:
-        """A row for each candle of `other`. A missing one is flat at the last close, and before the first all is NaN."""
+        """A row for each candle of `other`. A missing one is flat at the last close, or NaN before the first."""
         if np.array_equal(self.time, other.time):
             return self
         rows = np.searchsorted(self.close_time, other.close_time, side="right") - 1
@@ -151,6 +171,15 @@ class CandleColumns:
             extra={name: _taken(values, rows) for name, values in self.extra.items()},
             funding=None,
         )
+
+
+def _last_known(values: Floats, firsts: NDArray[np.intp], lasts: NDArray[np.intp]) -> Floats:
+    rows = np.maximum.accumulate(np.where(np.isnan(values), -1, np.arange(len(values))))[lasts]
+    return np.where(rows >= firsts, values[rows], np.nan)
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"[\s_-]", "", name.lower())
 
 
 def _taken(values: NDArray[Any], rows: NDArray[np.intp]) -> NDArray[Any]:
@@ -223,19 +252,26 @@ class Candles:
         return Candles(self._columns, slice(kept.start, kept.stop), self._others)
 
     def _column(self, name: str) -> Floats:
-        columns: dict[str, Floats] = {value: getattr(self._columns, value) for value in VALUES} | {
-            **self._columns.extra
-        }
-        if name not in columns:
-            raise InputError(f"The candles of {self.symbol}: {unknown_name('column', name, columns)}")
-        return columns[name][self._rows]
+        own = self._columns.extra
+        if name in own:
+            return own[name][self._rows]
+        if name in VALUES:
+            values: Floats = getattr(self, name)
+            return values
+        for known in (*VALUES, *own):
+            if _letters(known) == _letters(name):
+                return self._column(known)
+        raise InputError(
+            f"The candles of {self.symbol}: {unknown_name('column', name, (*VALUES, *own))} A column of your own is "
+            "kept only if every cell is a number that reads one way, true or false, or empty."
+        )
 
     def __repr__(self) -> str:
         span = f", {self.time[0]} to {self.time[-1]}" if len(self) else ""
         return f"<Candles {self.symbol}: {len(self):,} of {self.interval}{span}>"
 
     def resample(self, interval: str) -> Candles:
-        """Longer candles built from these. One of the user's own columns keeps its last value."""
+        """Longer candles built from these. One of the user's own columns keeps its last known value."""
         return Candles(columns_of(self).resample(parse_interval(interval)), others=self._others)
 
     def of(self, symbol: str) -> Candles:

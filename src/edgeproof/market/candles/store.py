@@ -13,7 +13,7 @@ import numpy as np
 
 from edgeproof.errors import InputError
 from edgeproof.market.candles.series import VALUES, CandleColumns, Candles
-from edgeproof.market.clock import HOUR, MONTH, interval_name, iso, month_numbers, month_starts
+from edgeproof.market.clock import HOUR, MONTH, Floats, Times, interval_name, iso, month_numbers, month_starts
 from edgeproof.market.tables.opening import open_table
 from edgeproof.market.tables.table import Table
 from edgeproof.storage.atomic import write_parquet
@@ -44,10 +44,13 @@ class CandleStore:
         table = open_table(path)
         if stored_as(table) != (symbol, interval):
             raise InputError(f"{path}: this is not the store's own file for {symbol}. Move it out, then import it.")
-        rows = table.load(("time", *VALUES))
+        rows = table.load(("time", *VALUES, *table.columns))
         open_, high, low, close, volume = rows.floats(*VALUES)
         time = rows.times("time")
-        return CandleColumns(symbol, interval, time, open_, high, low, close, volume, simulated=table.simulated)
+        extra = {name: rows.frame[name].to_numpy() for name in table.columns if name not in ("time", *VALUES)}
+        return CandleColumns(
+            symbol, interval, time, open_, high, low, close, volume, simulated=table.simulated, extra=extra
+        )
 
     def source(self, symbol: str, interval: int) -> str | None:
         """Where the series is downloaded from. One that was only ever imported has no source."""
@@ -76,7 +79,7 @@ class CandleStore:
             stored = self.get(columns.symbol, columns.interval)
             merged = columns if stored is None else _merged(stored, columns, overwrite=replace)
             added = len(merged) - len(stored or ())
-            if added or replace:
+            if added or replace or (stored and merged.inputs_fingerprint != stored.inputs_fingerprint):
                 write_parquet(
                     Candles(merged).to_frame(),
                     path,
@@ -129,4 +132,15 @@ def _merged(old: CandleColumns, new: CandleColumns, *, overwrite: bool) -> Candl
     values: dict[str, Any] = {
         value: np.concatenate([getattr(new, value), getattr(old, value)])[kept] for value in VALUES
     }
-    return replace(new, time=time, **values)
+    return replace(new, time=time, extra=_merged_own(old, new, time, overwrite=overwrite), **values)
+
+
+def _merged_own(old: CandleColumns, new: CandleColumns, time: Times, *, overwrite: bool) -> dict[str, Floats]:
+    """A stored value of one of the user's own columns stays, unless it may be overwritten."""
+    extra = {name: np.full(len(time), np.nan) for name in (*old.extra, *new.extra)}
+    for part in (old, new):
+        rows = np.searchsorted(time, part.time)
+        for name, values in part.extra.items():
+            known = extra[name][rows]
+            extra[name][rows] = values if overwrite else np.where(np.isnan(known), values, known)
+    return extra

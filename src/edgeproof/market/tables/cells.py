@@ -10,6 +10,8 @@ import polars as pl
 from edgeproof.market.clock import HOUR, MINUTE, SECOND
 from edgeproof.market.tables.file_options import FileOptions
 
+NO_NUMBER = ("nan", "null", "none", "na", "n/a", "#n/a")
+
 # From 1990 to 2100, a span narrow enough that a number's size gives away its unit.
 _EPOCH_SECONDS = (631_152_000, 4_102_444_800)
 _YEAR_FIRST = re.compile(r"\d{4}([-./])\d\d\1\d\d([T ])\d\d:\d\d(:\d\d)?(\.\d+)?(Z|[-+]\d\d:?\d\d)?")

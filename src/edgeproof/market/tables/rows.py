@@ -14,7 +14,6 @@ from edgeproof.market.tables import cells
 from edgeproof.market.tables.file_options import FileOptions
 from edgeproof.market.tables.text_files import ROW
 
-_NO_NUMBER = ("nan", "null", "none", "na", "n/a", "#n/a")
 _TIME_NAME = re.compile(r"time|date|unix|epoch|_at$|^(?:ts?|index)$")
 _LABELS = ("token", "symbol", "ticker", "pair", "coin", "market", "pool", "name", "id")
 
@@ -58,7 +57,7 @@ class Rows:
             written = cells.text(column)
             empty = written.is_null()
             if column.name not in _LABELS and 2 * (fine := self._readable_cells(column)).sum() > (~empty).sum():
-                allowed = empty | written.str.to_lowercase().is_in([*_NO_NUMBER, "inf", "-inf", "true", "false"])
+                allowed = empty | written.str.to_lowercase().is_in([*cells.NO_NUMBER, "inf", "-inf", "true", "false"])
                 bad |= ~fine if needed else ~fine & ~allowed
             elif needed:
                 bad |= empty
@@ -150,7 +149,7 @@ class Rows:
 
     def _require_numbers(self, name: str, fine: pl.Series, optional: bool) -> None:
         if optional and not fine.all():
-            fine |= cells.text(self.frame[name]).str.to_lowercase().is_in(_NO_NUMBER).fill_null(False)
+            fine |= cells.text(self.frame[name]).str.to_lowercase().is_in(cells.NO_NUMBER).fill_null(False)
         self._require(name, fine, "is not a finite number. Correct it, or delete the row.", optional)
 
     def _written_numbers(self, names: list[str]) -> dict[str, pl.Series]:

@@ -28,7 +28,7 @@ def identity(base: Strategy, terms: SweepTerms, clock: Clock) -> str:
     elif isinstance(data, Snapshots):
         hashes = data.fingerprint
     else:
-        hashes = {symbol: columns_of(candles).fingerprint for symbol, candles in data.items()}
+        hashes = {symbol: columns_of(candles).identity for symbol, candles in data.items()}
     # One file can make several strategies of one function.
     name = base.source[1] if isinstance(base, FunctionStrategy) and base.source else None
     code = version("edgeproof"), base.kind, base.fields().get("code"), name
