@@ -1,6 +1,8 @@
 import json
+import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, date, datetime
 
 import numpy as np
@@ -240,3 +242,16 @@ def test_parquet_says_if_it_is_simulated_and_needs_no_heavy_import():
         "assert not {'duckdb', 'pandas'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_rewritten_csv_is_read_anew_and_threads_may_read_side_by_side(tmp_path):
+    def reread(name):
+        path, seen = tmp_path / f"{name}.csv", []
+        for number in range(3):
+            path.write_text(f"a,b\n{name},{number}\n")
+            os.utime(path, (0, 0))
+            seen += open_table(path).load("ab").frame["a", "b"].rows()
+        return seen
+
+    with ThreadPoolExecutor(3) as threads:
+        assert list(threads.map(reread, "xyz")) == [[(name, number) for number in "012"] for name in "xyz"]

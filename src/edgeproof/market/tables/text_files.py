@@ -6,6 +6,7 @@ import csv
 import glob
 import io
 import json
+import os
 import re
 import shutil
 import tempfile
@@ -13,14 +14,18 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from itertools import islice
 from pathlib import Path, PurePosixPath
-from typing import TextIO
+from typing import TYPE_CHECKING, TextIO
 
 import polars as pl
 
 from edgeproof.errors import InputError
 from edgeproof.market.tables.headers import Header, header_of, positions, separator_of
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
 
 ROW = "#row"
 MAX_UNZIPPED_BYTES = 2 * 10**9
@@ -40,10 +45,7 @@ def read_delimited(path: Path, wanted: Callable[[str], bool]) -> tuple[Header, l
     import duckdb
 
     try:
-        with (
-            _plain_copy(path) as copy,
-            duckdb.connect(config={"autoinstall_known_extensions": False, "temp_directory": ""}) as db,
-        ):
+        with _plain_copy(path) as copy, _database(os.getpid()).cursor() as db:
             db.execute("set enable_progress_bar = false")
             with copy.open(encoding="utf-8") as lines:
                 separator, widest = separator_of(list(islice(filter(str.strip, lines), _TOP_ROWS)))
@@ -66,6 +68,14 @@ def read_delimited(path: Path, wanted: Callable[[str], bool]) -> tuple[Header, l
     if frame["blank"].any():
         frame = frame.filter(~pl.col("blank"))
     return header, frame.get_columns()[4:], frame.select(ROW, "short", "long")
+
+
+@cache
+def _database(process_id: int) -> DuckDBPyConnection:
+    """One for each process, since starting it takes longer than reading a small file. It holds no tables."""
+    import duckdb
+
+    return duckdb.connect(config={"autoinstall_known_extensions": False, "temp_directory": ""})
 
 
 def scan_json_lines(path: Path) -> pl.LazyFrame:
