@@ -122,7 +122,7 @@ class Advisor:
                 "It is unknown whether the model was trained on this period: give --model-cutoff. "
                 f"A model that remembers prices flatters its backtest.{blind}"
             )
-            return {}, [Notice("model_cutoff_unknown", text)]
+            return {}, [Notice("cutoff_unknown", text)]
         moment = to_datetime(cutoff)
         earlier = run.equity.filter(pl.col("time") <= moment)["equity"]
         then = float(earlier[-1]) if len(earlier) else run.cash
