@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+from edgeproof.notices import Notice
 from edgeproof.reports.documents.encoding import to_json
 from edgeproof.reports.documents.run import run_document
 from edgeproof.results.run import Benchmark, Recipe, RunTable
@@ -34,6 +35,11 @@ def test_the_document_gives_the_figures_of_the_run():
         "benchmark": {"name": "Buy and hold", "return_pct": 25},
     }
     assert {key: document[key] for key in expected} == expected
+
+
+def test_each_warning_has_its_code_and_a_programs_own_text_has_none():
+    document = parsed(make_run(warnings=(Notice("few_trades", "Few trades."), "Mine.")))
+    assert (document["warnings"], document["warning_codes"]) == (["Few trades.", "Mine."], ["few_trades", "uncoded"])
 
 
 def test_an_open_trade_has_no_exit():

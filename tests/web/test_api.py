@@ -162,7 +162,18 @@ def test_an_agent_is_backtested_at_the_costs_that_its_paper_account_pays(client,
 
 def test_a_backtest_says_that_it_leaves_out_the_agents_pre_trade_check(client, store):
     store.add("careful", load_strategy(RULES), by="ann", live=LiveTerms(check=FilterTerms()))
-    assert "pre-trade check" in client.post("/api/backtests", json={"agent": "careful"}).json()["warnings"][0]
+    run = client.post("/api/backtests", json={"agent": "careful"}).json()
+    assert "pre-trade check" in run["warnings"][0]
+    assert run["warning_codes"][0] == "entry_filter_left_out"
+    assert client.get("/api/runs").json()["runs"][0]["warning_codes"] == run["warning_codes"]
+
+
+def test_a_proposal_has_the_code_of_each_warning_and_reason(client):
+    proposal = client.get("/api/proposals/1").json()
+    assert proposal["evidence"]["reason_code"] != "uncoded"
+    for side in (proposal["gate"]["current"], *proposal["gate"]["fixes"]):
+        assert len(side["warning_codes"]) == len(side["warnings"])
+        assert "uncoded" not in side["warning_codes"]
 
 
 def test_a_body_that_is_not_marked_as_json_is_told_so(client):

@@ -14,7 +14,9 @@ from edgeproof.llm import model as llm
 from edgeproof.llm.bill import bill_warnings, estimate
 from edgeproof.llm.calls import Call
 from edgeproof.llm.settings import ModelSettings
+from edgeproof.notices import Notice
 from edgeproof.reports.blocks import Note
+from edgeproof.reports.documents.encoding import with_codes
 from edgeproof.web.settings import open_workspace
 
 
@@ -54,12 +56,12 @@ def model_of(context: typer.Context, name: str | None = None) -> llm.Model | Non
     return context.with_resource(llm.Model(name, recordings=workspace.recordings, **settings))
 
 
-def show_estimate(calls: Iterable[Call], as_json: bool, note: str = "") -> None:
+def show_estimate(calls: Iterable[Call], as_json: bool, *notes: Notice) -> None:
     calls = list(calls)
     figures = estimate(calls)
-    warnings = bill_warnings(call for call in calls if call.outcome == "estimated") + ([note] if note else [])
+    warnings = [*bill_warnings(call for call in calls if call.outcome == "estimated"), *notes]
     if as_json:
-        show_json(figures | {"warnings": warnings})
+        show_json(with_codes(figures | {"warnings": warnings}))
         return
     cost = "unknown" if figures["cost_usd"] is None else f"about ${figures['cost_usd']:,.4f}"
     lines = [
@@ -69,4 +71,4 @@ def show_estimate(calls: Iterable[Call], as_json: bool, note: str = "") -> None:
         f"  Tokens            about {figures['input_tokens']:,} in and {figures['output_tokens']:,} out",
         f"  Cost              {cost}",
     ]
-    show(Note("\n".join(lines + warnings)))
+    show(Note("\n".join([*lines, *warnings])))

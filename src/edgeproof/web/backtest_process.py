@@ -9,7 +9,6 @@ import json
 import os
 import sys
 from contextlib import redirect_stdout
-from dataclasses import replace
 from pathlib import Path
 
 from edgeproof.agents.live.feeds import Feeds, family_of
@@ -18,13 +17,18 @@ from edgeproof.agents.store import AgentStore
 from edgeproof.agents.workspace import Workspace
 from edgeproof.errors import EdgeproofError
 from edgeproof.execution.settings import Settings
+from edgeproof.notices import Notice
 from edgeproof.reports.saving import save
+from edgeproof.results.builder import with_warnings
 from edgeproof.results.run import Run
 from edgeproof.strategies.backtest import backtest
 from edgeproof.web.backtests import REFUSED, BacktestRequest, strategy_for
 from edgeproof.web.settings import open_workspace
 
-_UNCHECKED = "The agent's pre-trade check was left out, so this run takes entries that the agent might veto."
+_UNCHECKED = Notice(
+    "entry_filter_left_out",
+    "The agent's pre-trade check was left out, so this run takes entries that the agent might veto.",
+)
 
 
 def _run(workspace: Workspace, request: BacktestRequest, owner: str | None) -> Run:
@@ -37,7 +41,7 @@ def _run(workspace: Workspace, request: BacktestRequest, owner: str | None) -> R
     if cash := request.cash or (agent and agent.cash):
         settings["cash"] = cash
     run = backtest(strategy, data, days=request.days, **settings)
-    return replace(run, warnings=(_UNCHECKED, *run.warnings)) if agent and agent.live.check else run
+    return with_warnings(run, _UNCHECKED) if agent and agent.live.check else run
 
 
 def main() -> None:

@@ -58,7 +58,10 @@ def report_body(folder: Path) -> str:
 @lru_cache(maxsize=4096)
 def _summary(file: Path, changed_ns: int) -> dict[str, Any]:
     run = json.loads(file.read_bytes())
-    return {**{key: run[key] for key in _SUMMARY}, "saved_at": iso(changed_ns // 10**9 * 1000)}
+    summary = {key: run[key] for key in _SUMMARY}
+    if "warning_codes" in run:  # an earlier release saved none
+        summary["warning_codes"] = run["warning_codes"]
+    return {**summary, "saved_at": iso(changed_ns // 10**9 * 1000)}
 
 
 def _folders(workspace: Workspace) -> dict[str, Path]:

@@ -22,6 +22,8 @@ from edgeproof.cli.output import show_json, working
 from edgeproof.errors import InputError, ServiceError, validated
 from edgeproof.execution.settings import Settings
 from edgeproof.market.clock import iso, parse_time
+from edgeproof.notices import Notice
+from edgeproof.reports.documents.encoding import with_codes
 from edgeproof.reports.wording import counted, plain, plain_lines, shown
 from edgeproof.web.settings import open_workspace
 
@@ -75,12 +77,12 @@ def worker(
         raise typer.Exit(4 if all(isinstance(failure, ServiceError) for failure in failures) else 2)
 
 
-def _warn(warnings: list[str]) -> None:
+def _warn(warnings: list[Notice]) -> None:
     for warning in warnings:
         typer.echo(f"Warning: {plain_lines(warning)}", err=True)
 
 
-def _show_replay(running: Worker, before: dict[str, int | None], warnings: list[str], as_json: bool) -> None:
+def _show_replay(running: Worker, before: dict[str, int | None], warnings: list[Notice], as_json: bool) -> None:
     """`before` has the last step of each agent that had an account before this replay."""
     agents: list[dict[str, Any]] = []
     for name in running.store.names():
@@ -88,16 +90,16 @@ def _show_replay(running: Worker, before: dict[str, int | None], warnings: list[
         figures = {"time": iso(run.end), "return_pct": run.return_pct, "trades": len(run.trades)} if run else {}
         agents.append({"name": name, **figures, "error": failure and described(failure)})
         if failure:
-            warnings.append(f"{name} stopped: {described(failure)}")
+            warnings.append(Notice("agent_stopped", f"{name} stopped: {described(failure)}"))
         elif not running.feeds.paths(running.store.agent(name)):
-            warnings.append(f"{name} was left alone: the replayed data is not of its kind.")
+            warnings.append(Notice("agent_left_alone", f"{name} was left alone: the replayed data is not of its kind."))
         elif account := find_account(running.store, name):
             if account.saved.time == before.get(name):
                 why = "was wiped out" if account.saved.wiped_out else "found nothing after its start or its last step"
-                warnings.append(f"{name} took no step: it {why}.")
+                warnings.append(Notice("no_step_taken", f"{name} took no step: it {why}."))
             warnings += [f"{name}: {trouble}" for trouble in troubles(running.store, account)]
     if as_json:
-        show_json({"agents": agents, "warnings": warnings})
+        show_json(with_codes({"agents": agents, "warnings": warnings}))
         return
     for agent in (agent for agent in agents if "time" in agent):
         result = shown("return_pct", agent["return_pct"])

@@ -16,7 +16,7 @@ from edgeproof.cli.output import show, show_json, show_saved, warn, working
 from edgeproof.errors import InputError
 from edgeproof.llm.model import Model
 from edgeproof.reports.documents.ai_filter import filter_document
-from edgeproof.reports.documents.encoding import json_safe
+from edgeproof.reports.documents.encoding import json_safe, with_codes
 from edgeproof.reports.saving import save
 from edgeproof.reports.views.ai_filter import filter_report
 from edgeproof.reports.wording import counted, plain
@@ -67,7 +67,7 @@ def ai_export(
     """Merge the chunks that `backtest --ai` wrote into one dataset."""
     merged = merge_chunks(export_dir(context), strategy=strategy, runs=runs or (), all_runs=all_runs)
     if as_json:
-        show_json(json_safe(asdict(merged)))
+        show_json(json_safe(with_codes(asdict(merged))))
         return
     warn(merged.warnings)
     dropped = f", without {counted(merged.duplicates, 'duplicate')}" if merged.duplicates else ""

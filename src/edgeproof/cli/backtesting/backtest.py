@@ -12,13 +12,16 @@ from edgeproof.cli.data.files import FILE_FLAGS, data_for
 from edgeproof.cli.output import show, show_json, show_saved, working
 from edgeproof.errors import InputError
 from edgeproof.llm.model import Model
+from edgeproof.notices import Notice
 from edgeproof.reports.documents.run import run_document
 from edgeproof.reports.saving import save
 from edgeproof.reports.views.run import run_report
 from edgeproof.strategies.backtest import Backtest
 from edgeproof.strategies.loading import load_strategy
 
-_ESTIMATE_NOTE = "A real run may differ: this one takes every unrecorded answer as a wait, or as an approval."
+_ESTIMATE_NOTE = Notice(
+    "estimate_may_differ", "A real run may differ: this one takes every unrecorded answer as a wait, or as an approval."
+)
 
 
 @options.with_flags(options.TRADING_FLAGS, model_options.MODEL_FLAGS, FILE_FLAGS)

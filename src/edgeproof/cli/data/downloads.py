@@ -12,6 +12,7 @@ from edgeproof.cli.output import show_json, warn, working
 from edgeproof.errors import ServiceError, validated
 from edgeproof.market.candles.store import CandleStore
 from edgeproof.market.clock import DAY, Period, iso, parse_interval
+from edgeproof.reports.documents.encoding import with_codes
 from edgeproof.reports.wording import plain
 from edgeproof.sources.candles import fetch_candles
 from edgeproof.sources.history import PARTS, refresh_history
@@ -105,7 +106,7 @@ def _now() -> int:
 
 def _report(document: dict[str, Any], lines: list[str], as_json: bool) -> None:
     if as_json:
-        show_json(document)
+        show_json(with_codes(document))
         return
     for line in lines:
         typer.echo(plain(line))

@@ -22,8 +22,9 @@ from edgeproof.market.candles.series import CandleColumns
 from edgeproof.market.candles.store import CandleStore
 from edgeproof.market.clock import SECOND, interval_name
 from edgeproof.market.tables.opening import DataFile
+from edgeproof.notices import Notice
 from edgeproof.reports.blocks import Figures, figures_of, frame_table
-from edgeproof.reports.documents.encoding import json_safe
+from edgeproof.reports.documents.encoding import json_safe, with_codes
 from edgeproof.reports.documents.run import FORMAT_VERSION
 from edgeproof.reports.wording import counted, plain
 from edgeproof.web.settings import open_workspace
@@ -118,11 +119,13 @@ def import_(
     for columns in series:
         closed = columns.closed_by(int(time.time() * SECOND))
         if unfinished := len(columns) - len(closed):
-            warnings.append(f"{columns.symbol}: candles that have not closed yet were left out ({unfinished:,}).")
+            text = f"candles that have not closed yet were left out ({unfinished:,})."
+            warnings.append(Notice("unclosed_candles", text).about(columns.symbol))
         warnings += _leftovers(store, closed) if replace else []
         added = store.add(closed, replace=replace)
         if added and (source := store.source(columns.symbol, columns.interval)):
-            warnings.append(f"{columns.symbol}: these join candles from {source}. Check that it is one market.")
+            text = f"these join candles from {source}. Check that it is one market."
+            warnings.append(Notice("mixed_candle_sources", text).about(columns.symbol))
         name, interval = columns.symbol, interval_name(columns.interval)
         path = store.path(name, columns.interval)
         results.append({"symbol": name, "interval": interval, "candles": len(closed), "added": added, "path": path})
@@ -134,7 +137,7 @@ def import_(
         warn(warnings)
 
 
-def _leftovers(store: CandleStore, new: CandleColumns) -> list[str]:
+def _leftovers(store: CandleStore, new: CandleColumns) -> list[Notice]:
     """Mending a wrong clock with --replace leaves the old import's edges behind, as false candles."""
     if (old := store.get(new.symbol, new.interval)) is None:
         return []
@@ -142,18 +145,19 @@ def _leftovers(store: CandleStore, new: CandleColumns) -> list[str]:
     # An open does not change when an unfinished candle is mended.
     if len(shared) == len(old) or (old.open[in_old] == new.open[in_new]).all():
         return []
-    return [
+    text = (
         f"{new.symbol}: stored candles that this file does not cover stay as they were ({len(old) - len(shared):,}). "
         f"If they were read on a wrong clock, delete {store.path(new.symbol, new.interval)} and import again."
-    ]
+    )
+    return [Notice("leftover_candles", text)]
 
 
-def _notes(series: Sequence[CandleColumns]) -> list[str]:
+def _notes(series: Sequence[CandleColumns]) -> list[Notice]:
     return list(dict.fromkeys(note for columns in series for note in columns.notes))
 
 
-def _show_document(series: Sequence[dict[str, Any]], warnings: Sequence[str]) -> None:
-    show_json(json_safe({"format_version": FORMAT_VERSION, "series": series, "warnings": warnings}))
+def _show_document(series: Sequence[dict[str, Any]], warnings: Sequence[Notice]) -> None:
+    show_json(json_safe(with_codes({"format_version": FORMAT_VERSION, "series": series, "warnings": warnings})))
 
 
 app.command("check")(with_exit_status(check))

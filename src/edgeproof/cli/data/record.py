@@ -13,8 +13,9 @@ from edgeproof.cli import options
 from edgeproof.cli.output import show, warn
 from edgeproof.errors import InputError, ServiceError
 from edgeproof.market.clock import iso
+from edgeproof.notices import Notice
 from edgeproof.reports.blocks import Note
-from edgeproof.reports.documents.encoding import to_json
+from edgeproof.reports.documents.encoding import to_json, with_codes
 from edgeproof.reports.wording import plain
 from edgeproof.sources.tokens.settings import RecordSettings
 from edgeproof.web.settings import open_workspace
@@ -53,7 +54,7 @@ def record(
         tally.warn(recorder.take_notes())
         summary = tally.summary() | {"bad_lines": recorder.bad_lines, "folder": str(workspace.snapshots)}
     if as_json:
-        typer.echo(to_json(summary))
+        typer.echo(to_json(with_codes(summary)))
     else:
         counts = "Snapshots: {snapshots:,}. Rows: {rows:,}. Gaps: {gaps:,}. Bad lines: {bad_lines:,}. Folder: {folder}"
         show(Note(plain(counts.format(**summary))))
@@ -71,8 +72,8 @@ class _Tally:
         self.counts = Counter(snapshots=0, rows=0, gaps=0)
         self.failures: Counter[str] = Counter()
         self._span: list[int] = []
-        self._warnings: deque[str] = deque(maxlen=_WARNINGS_KEPT)
-        self._last_notes: tuple[str, ...] = ()
+        self._warnings: deque[Notice] = deque(maxlen=_WARNINGS_KEPT)
+        self._last_notes: tuple[Notice, ...] = ()
 
     def follow(self, polls: Iterable[Poll]) -> None:
         for poll in polls:
@@ -88,11 +89,11 @@ class _Tally:
                 line = "a gap" if poll.failures else "a gap, since no token qualified"
             typer.echo(f"{iso(poll.time)}  {line}", err=True)
             self.failures.update(poll.failures.keys())
-            self.warn(f"{source} failed: {failure}" for source, failure in poll.failures.items())
+            self.warn(Notice("source_failed", f"{name} failed: {why}") for name, why in poll.failures.items())
             self.warn(note for note in poll.notes if note not in self._last_notes)
             self._last_notes = poll.notes
 
-    def warn(self, warnings: Iterable[str]) -> None:
+    def warn(self, warnings: Iterable[Notice]) -> None:
         for warning in warnings:
             self._warnings.append(warning)
             warn([warning])

@@ -9,7 +9,7 @@ from typing import Any
 from edgeproof.ai_filters.train import FilterTrial
 from edgeproof.ai_filters.variant import Variant
 from edgeproof.market.clock import iso
-from edgeproof.reports.documents.encoding import json_safe
+from edgeproof.reports.documents.encoding import json_safe, with_codes
 
 FORMAT_VERSION = 1
 
@@ -31,7 +31,7 @@ def filter_document(trial: FilterTrial) -> dict[str, Any]:
         "variants": variants,
         "warnings": trial.warnings,
     }
-    return {key: json_safe(value) for key, value in document.items()}
+    return {key: json_safe(value) for key, value in with_codes(document).items()}
 
 
 def _variant(variant: Variant) -> dict[str, Any]:

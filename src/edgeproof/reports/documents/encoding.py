@@ -13,6 +13,7 @@ import numpy as np
 import polars as pl
 
 from edgeproof.market.clock import iso
+from edgeproof.notices import Notice
 
 Document = Mapping[str, Any]
 
@@ -28,6 +29,23 @@ def to_json(document: Document) -> str:
         return encode(value)
 
     return "{\n" + ",\n".join(f"  {encode(key)}: {laid_out(item)}" for key, item in document.items()) + "\n}"
+
+
+def with_codes(document: Document) -> dict[str, Any]:
+    """`document` with `warning_codes` after its `warnings`, and `reason_code` after its `reason`."""
+    coded = {}
+    for key, value in document.items():
+        coded[key] = value
+        if key == "warnings":
+            coded["warning_codes"] = [_code(warning) for warning in value]
+        elif key == "reason":
+            coded["reason_code"] = _code(value)
+    return coded
+
+
+def _code(text: str) -> str:
+    """A user's program, or a file that an earlier release stored, gives plain text."""
+    return text.code if isinstance(text, Notice) else "uncoded"
 
 
 def json_safe(value: Any) -> Any:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import asdict, fields
 from typing import Any
 
-from edgeproof.reports.documents.encoding import json_safe
+from edgeproof.reports.documents.encoding import json_safe, with_codes
 from edgeproof.reports.documents.run import equity_curve
 from edgeproof.validation.gate.checks import Figures
 from edgeproof.validation.gate.judging import FixResult, GateResult
@@ -15,6 +15,12 @@ FORMAT_VERSION = 1
 
 def gate_document(result: GateResult) -> dict[str, Any]:
     run = result.current_run
+    current = {
+        "name": run.strategy,
+        **asdict(result.current),
+        "warnings": run.warnings,
+        "equity_curve": equity_curve(run),
+    }
     document = {
         "format_version": FORMAT_VERSION,
         "kind": run.kind,
@@ -24,13 +30,8 @@ def gate_document(result: GateResult) -> dict[str, Any]:
         "window_days": result.window_days,
         "window_edges": result.window_edges,
         "best": result.best,
-        "current": {
-            "name": run.strategy,
-            **asdict(result.current),
-            "warnings": run.warnings,
-            "equity_curve": equity_curve(run),
-        },
-        "fixes": [_fix(fix) for fix in result.fixes],
+        "current": with_codes(current),
+        "fixes": [with_codes(_fix(fix)) for fix in result.fixes],
     }
     return {key: json_safe(value) for key, value in document.items()}
 
@@ -42,7 +43,7 @@ def _fix(fix: FixResult) -> dict[str, Any]:
         "passed_checks": fix.passed_checks,
         "changes": {name: {"from": old, "to": new} for name, (old, new) in fix.changes.items()},
         **(asdict(fix.figures) if fix.figures else dict.fromkeys(field.name for field in fields(Figures))),
-        "evidence": fix.evidence and asdict(fix.evidence),
+        "evidence": fix.evidence and with_codes(asdict(fix.evidence)),
         "checks": {name: asdict(check) for name, check in fix.checks.items()},
         "warnings": fix.run.warnings if fix.run else (),
         "equity_curve": fix.run and equity_curve(fix.run),

@@ -7,7 +7,7 @@ from datetime import datetime
 from importlib.metadata import version
 from typing import Any
 
-from edgeproof.reports.documents.encoding import json_safe
+from edgeproof.reports.documents.encoding import json_safe, with_codes
 from edgeproof.reports.thinning import extreme_rows
 from edgeproof.results.run import Run
 
@@ -44,6 +44,7 @@ def run_document(run: Run) -> dict[str, Any]:
         "trades": run.trades,
         "equity_curve": equity_curve(run),
     }
+    tail = with_codes(tail)
     if taken := sorted(run.figures.keys() & {*head, *tail}):
         raise ValueError(f"A kind's own figures may not replace the common keys: {', '.join(taken)}.")
     return {key: json_safe(value) for key, value in {**head, **run.figures, **tail}.items()}

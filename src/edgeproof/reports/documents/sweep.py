@@ -6,7 +6,7 @@ from dataclasses import asdict
 from importlib.metadata import version
 from typing import Any
 
-from edgeproof.reports.documents.encoding import json_safe
+from edgeproof.reports.documents.encoding import json_safe, with_codes
 from edgeproof.reports.documents.run import CURVE_POINTS
 from edgeproof.reports.thinning import extreme_rows
 from edgeproof.validation.sweeps.results import Sweep
@@ -38,4 +38,4 @@ def sweep_document(sweep: Sweep) -> dict[str, Any]:
         "failures": list(map(asdict, sweep.failures)),
         "warnings": sweep.warnings,
     }
-    return {key: json_safe(value) for key, value in document.items()}
+    return {key: json_safe(value) for key, value in with_codes(document).items()}
