@@ -30,16 +30,19 @@ from edgeproof.strategies.signals.risk import (
     risk_rule,
 )
 from edgeproof.strategies.tokens.explain import explain
-from edgeproof.validation.comparison import compare
-from edgeproof.validation.gate.judging import gate
+from edgeproof.validation.comparison import Comparison, compare
+from edgeproof.validation.gate.judging import GateResult, gate
 from edgeproof.validation.sweeps import sweep
+from edgeproof.validation.sweeps.results import Sweep
 
 __all__ = [
     "AccountView",
     "AiFilter",
     "Backtest",
     "Candles",
+    "Comparison",
     "EdgeproofError",
+    "GateResult",
     "InputError",
     "LookAheadError",
     "Market",
@@ -53,6 +56,7 @@ __all__ = [
     "ServiceError",
     "Signal",
     "StrategyError",
+    "Sweep",
     "ai_train",
     "array_strategy",
     "backtest",

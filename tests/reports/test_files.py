@@ -1,6 +1,7 @@
 import errno
 import json
 from pathlib import Path
+from typing import get_type_hints
 
 import polars as pl
 import pytest
@@ -66,3 +67,9 @@ def test_a_failure_midway_leaves_the_earlier_run_whole(tmp_path, monkeypatch, st
 def test_only_a_result_can_be_saved(tmp_path):
     with pytest.raises(ep.InputError, match="not a dict"):
         ep.save({}, tmp_path)
+
+
+def test_the_types_of_results_are_public():
+    assert {"Comparison", "GateResult", "Sweep"} <= set(ep.__all__)
+    returned = [get_type_hints(function)["return"] for function in (ep.compare, ep.gate, ep.sweep)]
+    assert returned == [list[ep.Comparison], ep.GateResult, ep.Sweep]
