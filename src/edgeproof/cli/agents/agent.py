@@ -15,7 +15,7 @@ from edgeproof.cli.agents import agent_live
 from edgeproof.cli.agents.agent_live import Name
 from edgeproof.cli.agents.proposals import By, Reason, command_line, show_commands
 from edgeproof.cli.backtesting import gate
-from edgeproof.cli.data.files import FILE_FLAGS, file_of
+from edgeproof.cli.file_options import FILE_FLAGS, file_of
 from edgeproof.cli.output import show, show_json, warn, with_exit_status, working
 from edgeproof.errors import EdgeproofError, InputError, validated
 from edgeproof.execution.settings import Settings

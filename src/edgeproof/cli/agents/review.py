@@ -13,7 +13,7 @@ from edgeproof.cli import model_options, options
 from edgeproof.cli.agents.agent_live import Name
 from edgeproof.cli.agents.proposals import next_commands, show_commands
 from edgeproof.cli.backtesting import gate
-from edgeproof.cli.data.files import FILE_FLAGS, data_for
+from edgeproof.cli.file_options import FILE_FLAGS, data_for
 from edgeproof.cli.output import show, show_json, show_saved, working
 from edgeproof.reports.saving import save_report
 from edgeproof.reports.views.proposal import review_report

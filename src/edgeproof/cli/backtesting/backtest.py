@@ -8,7 +8,7 @@ from edgeproof.ai_filters.check import AiFilter
 from edgeproof.ai_filters.export import EntryLog, write_chunk
 from edgeproof.cli import model_options, options
 from edgeproof.cli.backtesting import ai
-from edgeproof.cli.data.files import FILE_FLAGS, data_for
+from edgeproof.cli.file_options import FILE_FLAGS, data_for
 from edgeproof.cli.output import show, show_json, show_saved, working
 from edgeproof.errors import InputError
 from edgeproof.llm.model import Model

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from edgeproof.cli import options
-from edgeproof.cli.data.files import FILE_FLAGS, file_of
+from edgeproof.cli.file_options import FILE_FLAGS, file_of
 from edgeproof.cli.output import show, show_json
 from edgeproof.reports.documents.comparison import comparison_document
 from edgeproof.reports.views.comparison import comparison_report

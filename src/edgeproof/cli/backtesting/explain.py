@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from edgeproof.cli import options
-from edgeproof.cli.data.files import FILE_FLAGS, data_for
+from edgeproof.cli.file_options import FILE_FLAGS, data_for
 from edgeproof.cli.output import show, show_json
 from edgeproof.reports.documents.encoding import json_safe
 from edgeproof.reports.views.explanation import explanation_report

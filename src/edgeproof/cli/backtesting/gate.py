@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from edgeproof.cli import model_options, options
-from edgeproof.cli.data.files import FILE_FLAGS, data_for
+from edgeproof.cli.file_options import FILE_FLAGS, data_for
 from edgeproof.cli.output import show, show_json, show_saved, warn, working
 from edgeproof.reports.documents.gate import gate_document
 from edgeproof.reports.saving import save

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from edgeproof.cli import model_options, options
-from edgeproof.cli.data.files import FILE_FLAGS, data_for
+from edgeproof.cli.file_options import FILE_FLAGS, data_for
 from edgeproof.cli.output import show_json, working
 from edgeproof.llm.settings import ModelSettings
 from edgeproof.reports.wording import plain_lines

@@ -9,7 +9,7 @@ import typer
 
 from edgeproof.cli import model_options, options
 from edgeproof.cli.backtesting import ai
-from edgeproof.cli.data.files import FILE_FLAGS, data_for
+from edgeproof.cli.file_options import FILE_FLAGS, data_for
 from edgeproof.cli.output import show, show_json, working
 from edgeproof.errors import InputError
 from edgeproof.reports.documents.sweep import sweep_document

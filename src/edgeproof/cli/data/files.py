@@ -1,4 +1,4 @@
-"""`edgeproof data`, and the flags that say how any command reads its files."""
+"""`edgeproof data`"""
 
 from __future__ import annotations
 
@@ -11,17 +11,15 @@ import numpy as np
 import polars as pl
 import typer
 
-from edgeproof.agents.live.feeds import family_of
 from edgeproof.cli import options
 from edgeproof.cli.data import downloads
+from edgeproof.cli.file_options import FILE_FLAGS, data_of, file_of
 from edgeproof.cli.output import show, show_json, warn, with_exit_status
-from edgeproof.errors import InputError
 from edgeproof.market.candles.files import read_series
 from edgeproof.market.candles.health import health_of
 from edgeproof.market.candles.series import CandleColumns
 from edgeproof.market.candles.store import CandleStore
 from edgeproof.market.clock import SECOND, interval_name
-from edgeproof.market.tables.opening import DataFile
 from edgeproof.notices import Notice
 from edgeproof.reports.blocks import Figures, figures_of, frame_table
 from edgeproof.reports.documents.encoding import json_safe, with_codes
@@ -32,47 +30,6 @@ from edgeproof.web.settings import open_workspace
 app = typer.Typer(no_args_is_help=True, help="Check, import and download market data.")
 
 _SHOWN_ROWS = 5
-_FILLED_BY = {"snapshots": "`edgeproof record`", "history": "`edgeproof data history`"}
-
-
-def _flag(name: str, text: str, metavar: str | None = None) -> Any:
-    return typer.Option(name, help=text, metavar=metavar, rich_help_panel="Reading files")
-
-
-FILE_FLAGS: dict[str, Any] = {
-    "timezone": Annotated[
-        str | None, _flag("--timezone", "The clock of times with no offset, such as Europe/Athens or UTC+3.", "ZONE")
-    ],
-    "date_format": Annotated[str | None, _flag("--date-format", "How dates are written, such as %d/%m/%Y.", "FORMAT")],
-    "skip_bad_rows": Annotated[bool, _flag("--skip-bad-rows", "Leave out rows that cannot be right, and count them.")],
-}
-
-
-def data_of(context: typer.Context, paths: Sequence[Path] | None, default: Path) -> list[DataFile]:
-    """The paths with the command's `FILE_FLAGS`, or else `default`, a folder of the workspace."""
-    if not paths and not any(path.is_file() for path in default.rglob("[!.]*")):
-        command = _FILLED_BY.get(default.name, "`edgeproof data fetch` or `edgeproof data import FILE`")
-        raise InputError(f"No data was given, and {default} has none. Name a file or folder, or run {command} first.")
-    return [file_of(context, path) for path in paths or [default]]
-
-
-def data_for(context: typer.Context, kind: str) -> list[DataFile]:
-    """The command's `--data`, or else the workspace's store for this kind of strategy."""
-    store = getattr(open_workspace(Path(context.params["home"])), family_of(kind))
-    return data_of(context, [Path(path) for path in context.params["data"] or ()], store)
-
-
-def file_of(context: typer.Context, path: Path) -> DataFile:
-    """One path with the command's `FILE_FLAGS`."""
-    file = DataFile(path, **{name: value for name in FILE_FLAGS if (value := context.params.get(name))})
-    reading = file.options
-
-    # No row goes missing in silence, even with a reader that has no warnings of its own.
-    @context.call_on_close
-    def count_skipped() -> None:
-        warn(reading.take_notes())
-
-    return file
 
 
 @options.with_flags(FILE_FLAGS)
