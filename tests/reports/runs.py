@@ -86,18 +86,30 @@ class Page(HTMLParser):
         return " ".join(" ".join(self._texts).split())
 
 
+def as_html(report):
+    return Page(html.html_page(report))
+
+
+def as_markdown(report):
+    return Page(MarkdownIt().enable(["table", "strikethrough"]).render(markdown(report)))
+
+
+def as_terminal(report, width):
+    console = Console(file=io.StringIO(), width=width, color_system=None)
+    console.print(terminal(report))
+    return console.file.getvalue()
+
+
 def html_page(run):
-    return Page(html.html_page(run_report(run)))
+    return as_html(run_report(run))
 
 
 def markdown_page(run):
-    return Page(MarkdownIt().enable(["table", "strikethrough"]).render(markdown(run_report(run))))
+    return as_markdown(run_report(run))
 
 
 def terminal_output(run, width=200):
-    console = Console(file=io.StringIO(), width=width, color_system=None)
-    console.print(terminal(run_report(run, brief=True)))
-    return console.file.getvalue()
+    return as_terminal(run_report(run, brief=True), width)
 
 
 PAGES = {"html": lambda run: html_page(run).text, "markdown": lambda run: markdown_page(run).text}
