@@ -4,7 +4,7 @@ from edgeproof.ai_filters.check import AiFilter, live_only
 from edgeproof.ai_filters.train import ai_train
 from edgeproof.errors import EdgeproofError, InputError, LookAheadError, NotEnoughDataError, ServiceError, StrategyError
 from edgeproof.execution import events
-from edgeproof.execution.signal import Position, Signal, close, long, move_stop, short
+from edgeproof.execution.signal import Position, Signal, add, close, long, move_stop, move_target, short
 from edgeproof.llm.calls import ModelFailure
 from edgeproof.llm.model import Model
 from edgeproof.market.candles.files import read_candles
@@ -29,6 +29,7 @@ from edgeproof.strategies.signals.risk import (
     min_take_profit,
     risk_rule,
 )
+from edgeproof.strategies.signals.signal_arrays import Signals
 from edgeproof.strategies.tokens.explain import explain
 from edgeproof.validation.comparison import Comparison, compare
 from edgeproof.validation.gate.judging import GateResult, gate
@@ -55,8 +56,10 @@ __all__ = [
     "Run",
     "ServiceError",
     "Signal",
+    "Signals",
     "StrategyError",
     "Sweep",
+    "add",
     "ai_train",
     "array_strategy",
     "backtest",
@@ -73,6 +76,7 @@ __all__ = [
     "min_reward_risk",
     "min_take_profit",
     "move_stop",
+    "move_target",
     "perp",
     "pool",
     "read_candles",

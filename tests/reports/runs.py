@@ -10,7 +10,8 @@ import polars as pl
 from markdown_it import MarkdownIt
 from rich.console import Console
 
-from edgeproof.execution.account import LONG, Fill, Trade, trade_columns
+from edgeproof.execution.account import Fill, Trade, trade_columns
+from edgeproof.execution.positions import LONG
 from edgeproof.market.clock import MINUTE, parse_time, time_column, to_datetime
 from edgeproof.reports.render import html
 from edgeproof.reports.render.markdown import markdown

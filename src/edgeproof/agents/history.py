@@ -13,7 +13,8 @@ import polars as pl
 from edgeproof.agents.agent import Agent
 from edgeproof.agents.store import AgentStore, to_text
 from edgeproof.errors import InputError
-from edgeproof.execution.account import SIDE_NAMES, Trade
+from edgeproof.execution.account import Trade
+from edgeproof.execution.positions import SIDE_NAMES
 from edgeproof.market.clock import DAY, floor_time, parse_time, times_of
 from edgeproof.market.tables.opening import Source
 from edgeproof.market.trade_files import read_trades

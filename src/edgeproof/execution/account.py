@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-LONG, SHORT = 1, -1
-SIDE_NAMES = {LONG: "long", SHORT: "short"}
+from edgeproof.execution.positions import SIDE_NAMES
 
 
 @dataclass(slots=True)
@@ -38,6 +37,7 @@ class Trade:
     exit_value: float = 0.0
     exit_time: int | None = None
     reason: str = "open"
+    funding: float = 0.0  # paid is positive
 
     def pnl(self, still_to_come: float = 0.0) -> float:
         gain = self.proceeds + still_to_come - self.stake

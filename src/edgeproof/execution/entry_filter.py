@@ -22,8 +22,8 @@ class Entry:
     interval: int  # how often the strategy decides
     price: float  # the market's
     entry: float  # the order's
-    take_profit: float
-    stop_loss: float
+    take_profit: float | None
+    stop_loss: float | None
     # A signal's features, or a token's whole row. A function, since the row may have to be fetched.
     facts: Callable[[], Mapping[str, Any]]
     candles: CandleView | None = None

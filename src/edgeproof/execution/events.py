@@ -65,6 +65,16 @@ class Opened(Event):
 
 
 @dataclass(frozen=True)
+class Added(Event):
+    """An open position grew by `quantity`."""
+
+    type = "added"
+    symbol: str
+    price: float
+    quantity: float
+
+
+@dataclass(frozen=True)
 class PartialProfit(Event):
     """The price has come `level_pct` of the way to the target. Nothing is sold."""
 
@@ -97,6 +107,7 @@ class Closed(Event):
     price: float
     pnl: float
     reason: str
+    funding_usd: float = 0.0  # what it paid, which `pnl` is after
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from edgeproof.execution import events
-from edgeproof.execution.account import SIDE_NAMES, Trade
+from edgeproof.execution.account import Trade
+from edgeproof.execution.positions import SIDE_NAMES
 from edgeproof.market.clock import to_datetime
 from edgeproof.notices import Notice
 

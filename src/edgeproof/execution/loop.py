@@ -28,6 +28,14 @@ class Replay(Protocol):
     def step(self, time: int) -> None:
         """Hands the trader what was known at `time`."""
 
+    def advance(self, time: int, until: int, interrupt: threading.Event) -> int:
+        """Takes the step at `time`, and may go on to `until`. Gives the time of the last step that it took.
+
+        It must stop after a step that has events to send, and should once `interrupt` is set.
+        """
+        self.step(time)
+        return time
+
     def next_step(self, time: int) -> int:
         """The next time at which a live trader would step."""
 
@@ -58,7 +66,8 @@ class Loop:
         self._finish = finish
         self._replay = replay
         self._on_event = on_event
-        self._advance = replay.next_event if skip else replay.next_step
+        self._skip = skip
+        self._interrupt = threading.Event()
         self._now = replay.first - 1
         self._lock = threading.RLock()
         self._cancelled = False
@@ -66,8 +75,10 @@ class Loop:
 
     def cancel(self) -> None:
         self._cancelled = True
+        self._interrupt.set()
 
     def so_far(self) -> Run:
+        self._interrupt.set()
         with self._lock:
             if self._run:
                 return self._run
@@ -86,14 +97,16 @@ class Loop:
         return self._run
 
     def _step_through(self, on_progress: Callable[[float], object] | None) -> bool:
-        replay, lock, advance = self._replay, self._lock, self._advance
+        replay, lock, interrupt = self._replay, self._lock, self._interrupt
+        following = replay.next_event if self._skip else replay.next_step
         account, unsent, first, last = replay.account, replay.logbook.unsent, replay.first, replay.last
         span = max(last - first, 1)
         time = report_at = first
         while not self._cancelled:
             with lock:
-                replay.step(time)
-                self._now = time
+                self._now = time = replay.advance(time, max(time, report_at) if self._skip else time, interrupt)
+            if interrupt.is_set():
+                interrupt.clear()
             if time >= report_at:
                 report_at = min(time + span // 100, last)
                 done_pct = 100 * (time - first) / span if time < last else 100.0
@@ -104,7 +117,7 @@ class Loop:
                 self._send(unsent)
             if time == last or account.wiped_out:
                 return True
-            time = advance(time)
+            time = following(time)
             if time > last:
                 time = last
         return False

@@ -1,32 +1,23 @@
-"""From a signal to an order, and from an order to its fill.
-
-Every rule is written once, for a long; multiplying by `side` mirrors it for a short.
-"""
+"""Checks a signal's terms, and writes them as the kernel's order. The kernel then checks them against the price."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from math import inf
-from typing import Any, Literal
+from math import ceil
+from typing import Any
 
 from pydantic_core import to_json
 
-from edgeproof.execution.account import LONG, SHORT
-from edgeproof.execution.exchange import Exchange
+from edgeproof.execution.kernel.driver import Kernel, Label
+from edgeproof.execution.kernel.orders import MOST_LEVERAGE, first_stop
+from edgeproof.execution.kernel.pricing import level
+from edgeproof.execution.kernel.records import ADD, MARKET, RETARGET, SCALE_IN, SCALE_OUT, Rung, SymbolRow, order_rungs
+from edgeproof.execution.positions import FAR, LONG, SAME, SHORT, SIDE_NAMES, exists
 from edgeproof.execution.signal import Signal
-from edgeproof.market.candles.view import Candle
 from edgeproof.market.clock import MINUTE, NEVER
 from edgeproof.notices import Notice
 
-# Prices this close, as a share of their size, are the same price: 100 * 1.15 is 115, whatever floats say.
-SAME = 1e-12
-
-# Nothing happens while prices stay strictly between the first two, in candles that open before the third.
-Band = tuple[float, float, int]
-
-# A fixed price, plus a multiple of the fill price. One of the two is zero.
-Level = tuple[float, float]
+MOST_RUNGS = 1000
 
 
 class InvalidSignalError(Exception):
@@ -36,149 +27,134 @@ class InvalidSignalError(Exception):
         self.reason, self.detail = reason, detail
 
 
-def beyond(side: int, price: float, level: float) -> bool:
-    """Whether `price` is above `level` for a long, or below it for a short."""
-    return side * (price - level) > SAME * level
-
-
-@dataclass(slots=True)
-class Order:
-    """A checked signal that waits for its fill."""
-
-    side: int
-    kind: Literal["market", "limit", "breakout"]
-    entry: float
-    target: Level
-    stop: Level
-    parts: list[tuple[Level, float]]
-    size: float | None
-    lifetime: float | None
-    trail: float | None
-    breakeven_at: float | None
-    note: str
-    features: str | None  # as JSON, so that later changes to the user's objects cannot reach it
-    placed: int
-    expires: int
-    ready: int  # it cannot fill in a candle that opened before this
-
-    def band(self) -> Band:
-        if self.kind == "market":
-            return 0.0, inf, 0
-        from_above = (self.kind == "limit") == (self.side == LONG)
-        return (self.entry, inf, self.expires) if from_above else (0.0, self.entry, self.expires)
-
-    def fill(self, candle: Candle) -> tuple[float, bool] | None:
-        """The quote at which it fills in this candle, if it does, and whether that is at the open."""
-        _, open_, high, low, _ = candle
-        side, entry = self.side, self.entry
-        if self.kind == "market":
-            return open_, True
-        best, worst = (high, low) if side == LONG else (low, high)
-        if self.kind == "limit":
-            return (entry, beyond(side, entry, open_)) if beyond(side, entry, worst) else None
-        if beyond(side, entry, best):
-            return None
-        return (entry, False) if beyond(side, entry, open_) else (open_, True)
-
-
-def price_of(level: Level, fill_price: float, exchange: Exchange) -> float:
-    return exchange.round_price(level[0] + level[1] * fill_price)
-
-
-def make_order(signal: Signal, price: float, now: int, timeout: int, exchange: Exchange) -> Order:
-    """Checks and rounds a signal given at `price`."""
+def write_order(kernel: Kernel, index: int, signal: Signal) -> None:
     if signal.side not in ("long", "short"):
         raise InvalidSignalError(Notice("invalid_side", "the side must be long or short"), f"side={signal.side}")
-    side = LONG if signal.side == "long" else SHORT
-    entry = price
-    kind: Literal["market", "limit", "breakout"] = "market"
-    if signal.entry is not None and abs(_positive("entry", signal.entry) - price) > SAME * price:
-        entry = exchange.round_price(float(signal.entry))
-        kind = "limit" if beyond(side, price, entry) else "breakout" if beyond(side, entry, price) else "market"
+    order = kernel.orders[index]
+    order.kind, order.side, order.from_arrays = MARKET, LONG if signal.side == "long" else SHORT, False
+    order.entry = _number("entry", signal.entry)
 
-    target = _level("take_profit", signal.take_profit, signal.take_profit_pct, side)
-    stop = _level("stop_loss", signal.stop_loss, signal.stop_loss_pct, -side)
-    target_price, stop_price = price_of(target, entry, exchange), price_of(stop, entry, exchange)
-    if not (beyond(side, target_price, entry) and beyond(side, entry, stop_price) and stop_price > 0 < target_price):
-        order = "0 < stop < entry < target" if side == LONG else "0 < target < entry < stop"
-        detail = f"entry {entry:.8g}, stop {stop_price:.8g}, target {target_price:.8g}"
-        raise InvalidSignalError(Notice("invalid_levels", f"a {signal.side} needs {order}"), detail)
+    target_pct, rungs = signal.take_profit_pct, []
+    if isinstance(target_pct, Mapping):
+        target_pct, rungs = _later_targets(target_pct)
+    order.target, order.target_distance = _level("take_profit", signal.take_profit, target_pct)
+    order.stop, order.stop_distance = _level("stop_loss", signal.stop_loss, signal.stop_loss_pct)
+    order.trail_stop, order.trail = 0.0, _number("trail_pct", signal.trail_pct, 100) / 100
+    order.trail_after = _number("trail_after_pct", signal.trail_after_pct) / 100
+    if order.trail_after and not order.trail:
+        raise InvalidSignalError(Notice("invalid_levels", "trail_after_pct needs trail_pct, the distance to trail at"))
+    order.breakeven_at = _number("breakeven_at_pct", signal.breakeven_at_pct) / 100
+    order.lifetime = 0 if signal.minutes is None else max(_duration(_number("minutes", signal.minutes)), 1)
 
-    parts = _parts(signal, side) if signal.scale_out or signal.scale_out_pct else []
-    for level, _ in parts:
-        part_price = price_of(level, entry, exchange)
-        if not (beyond(side, part_price, entry) and beyond(side, target_price, part_price)):
-            raise InvalidSignalError(
-                Notice("invalid_scale_out", "a scale_out level must lie between the entry and the target"),
-                f"{part_price:.8g}",
-            )
+    order.size, order.stake = _number("size", signal.size, 1), _number("stake_usd", signal.stake_usd)
+    order.risk = _number("risk_pct", signal.risk_pct, 100) / 100
+    if (order.size > 0) + (order.risk > 0) + (order.stake > 0) > 1:
+        raise InvalidSignalError(Notice("invalid_size", "give only one of size, risk_pct and stake_usd"))
+    order.leverage = _number("leverage", signal.leverage, MOST_LEVERAGE)
 
-    return Order(
-        side,
-        kind,
-        entry,
-        target,
-        stop,
-        parts,
-        None if signal.size is None else _positive("size", signal.size, 1),
-        None if signal.minutes is None else _positive("minutes", signal.minutes) * MINUTE,
-        None if signal.trail_pct is None else _positive("trail_pct", signal.trail_pct, 100) / 100,
-        None if signal.breakeven_at_pct is None else _positive("breakeven_at_pct", signal.breakeven_at_pct) / 100,
-        str(signal.note or ""),
-        None if signal.features is None else _as_json(signal.features),
-        now,
-        NEVER if kind == "market" else now + timeout,
-        now,
+    if signal.scale_out or signal.scale_out_pct or signal.scale_in_pct:
+        rungs += _ladders(signal)
+    if len(rungs) > MOST_RUNGS:
+        raise InvalidSignalError(Notice("invalid_levels", f"a signal may have at most {MOST_RUNGS:,} further levels"))
+    order.rungs = len(rungs)
+    if rungs:
+        kernel.allow_rungs(len(rungs))
+        for at, rung in enumerate(rungs, order_rungs(kernel.state, index)):
+            kernel.state.rungs[at] = rung
+    features = None if signal.features is None else _as_json(signal.features)
+    order.label = kernel.label_number(Label(str(signal.note or ""), features, str(signal.tag or "")))
+
+
+def write_add(kernel: Kernel, symbol: SymbolRow, signal: Signal) -> None:
+    write_order(kernel, symbol.index, signal)
+    order, trade = kernel.orders[symbol.index], kernel.position(symbol)
+    order.kind, order.leverage = ADD, trade.leverage
+    if not (order.size or order.risk or order.stake):
+        order.size, order.risk, order.stake = trade.size, trade.risk, trade.first_stake
+
+
+def as_signal(kernel: Kernel, symbol: SymbolRow, given: Signal) -> Signal:
+    """The symbol's order as risk rules and bots see it: its entry, target and stop are all rounded prices."""
+    order = kernel.orders[symbol.index]
+    entry, stop = order.entry, first_stop(symbol, order, order.entry)
+    target = level(symbol, order.target, order.target_distance, entry, order.side)
+    if order.kind == ADD:
+        trade = kernel.position(symbol)
+        stop = stop if order.side * (stop - trade.stop) > 0 else trade.stop
+        target = target if order.target else trade.target
+    return given._replace(
+        side=SIDE_NAMES[order.side],
+        entry=entry,
+        take_profit=target if exists(target) else None,
+        stop_loss=stop if exists(stop) else None,
+        take_profit_pct=100 * abs(target / entry - 1) if exists(target) else None,
+        stop_loss_pct=100 * abs(stop / entry - 1) if exists(stop) else None,
+        size=order.size or None,
+        risk_pct=100 * order.risk or None,
+        stake_usd=order.stake or None,
+        leverage=order.leverage or None,
+        tag=kernel.labels[order.label].tag,
     )
 
 
-def with_prices(signal: Signal, order: Order, exchange: Exchange) -> Signal:
-    """The signal as risk rules see it: its entry, target and stop are all rounded prices."""
-    target, stop = (price_of(level, order.entry, exchange) for level in (order.target, order.stop))
-    return signal._replace(
-        entry=order.entry,
-        take_profit=target,
-        stop_loss=stop,
-        take_profit_pct=100 * abs(target / order.entry - 1),
-        stop_loss_pct=100 * abs(stop / order.entry - 1),
-    )
-
-
-def _positive(name: str, value: Any, most: float = 1e300) -> float:
+def _number(name: str, value: Any, most: float = FAR, *, zero: bool = False) -> float:
+    """A term that was left out is zero."""
+    if value is None:
+        return 0.0
     try:
-        if 0 < value <= most:
+        if 0 < value <= most or (zero and value == 0):
             return float(value)
     except (TypeError, ValueError):
         pass
-    limit = f" and at most {most}" if most < 1e300 else ""
-    raise InvalidSignalError(
-        Notice("invalid_number", f"{name} must be a finite number above zero{limit}"), f"{name}={value}"[:200]
-    )
+    limit = f" and at most {most}" if most < FAR else ""
+    reason = Notice("invalid_number", f"{name} must be a finite number {'from' if zero else 'above'} zero{limit}")
+    raise InvalidSignalError(reason, f"{name}={value}"[:200])
 
 
-def _level(name: str, price: float | None, pct: float | None, direction: int) -> Level:
-    if (price is None) == (pct is None):
-        raise InvalidSignalError(Notice("invalid_levels", f"give exactly one of {name} and {name}_pct"))
-    if price is not None:
-        return _positive(name, price), 0.0
-    return 0.0, 1 + direction * _positive(name + "_pct", pct) / 100
+def _duration(minutes: float) -> int:
+    return ceil(min(minutes * MINUTE - 1e-6, NEVER // 2))
 
 
-def _parts(signal: Signal, side: int) -> list[tuple[Level, float]]:
+def _level(name: str, price: float | None, pct: float | None) -> tuple[float, float]:
+    if price is not None and pct is not None:
+        raise InvalidSignalError(Notice("invalid_levels", f"give only one of {name} and {name}_pct"))
+    return _number(name, price), _number(name + "_pct", pct) / 100
+
+
+def _later_targets(table: Mapping[float, float]) -> tuple[float | None, list[Rung]]:
+    """The target at the entry, and those that replace it."""
+    later = {
+        _duration(_number("the minutes of take_profit_pct", minutes, zero=True)): _number(
+            "take_profit_pct", pct, zero=True
+        )
+        for minutes, pct in table.items()
+    }
+    first = later.pop(0, None)
+    return first, [Rung(RETARGET, distance=pct / 100, time=time) for time, pct in later.items()]
+
+
+def _ladders(signal: Signal) -> list[Rung]:
     try:
-        levels = [(price, None, share) for price, share in dict(signal.scale_out or {}).items()]
-        distances = [(None, pct, share) for pct, share in dict(signal.scale_out_pct or {}).items()]
+        outs = [(price, None, share) for price, share in dict(signal.scale_out or {}).items()]
+        outs += [(None, pct, share) for pct, share in dict(signal.scale_out_pct or {}).items()]
     except (TypeError, ValueError):
-        raise InvalidSignalError(
-            Notice("invalid_scale_out", "scale_out takes {level: share of the position}, as in {105: 0.5}")
-        ) from None
-    parts = [
-        (_level("scale_out", price, pct, side), _positive("a scale_out share", share, 1))
-        for price, pct, share in [*levels, *distances]
+        reason = Notice("invalid_scale_out", "scale_out takes {level: share of the position}, as in {105: 0.5}")
+        raise InvalidSignalError(reason) from None
+    try:
+        ins = dict(signal.scale_in_pct or {})
+    except (TypeError, ValueError):
+        reason = Notice("invalid_scale_in", "scale_in_pct takes {distance: share of equity}, as in {5: 0.25}")
+        raise InvalidSignalError(reason) from None
+    rungs = [
+        Rung(SCALE_OUT, *_level("scale_out", price, pct), _number("a scale_out share", share or 0, 1))
+        for price, pct, share in outs
     ]
-    if sum(share for _, share in parts) > 1 + SAME:
+    if sum(rung.amount for rung in rungs) > 1 + SAME:
         raise InvalidSignalError(Notice("invalid_scale_out", "scale_out shares must add up to 1 or less"))
-    return parts
+    return rungs + [
+        Rung(SCALE_IN, *_level("scale_in", None, pct), _number("a scale_in size", size or 0, 1))
+        for pct, size in ins.items()
+    ]
 
 
 def _as_json(features: Mapping[str, Any]) -> str:
@@ -188,6 +164,5 @@ def _as_json(features: Mapping[str, Any]) -> str:
     try:
         return to_json(dict(features), inf_nan_mode="null", fallback=plain).decode()
     except (TypeError, ValueError) as error:
-        raise InvalidSignalError(
-            Notice("invalid_features", "features must be a dict of plain values"), str(error)
-        ) from None
+        reason = Notice("invalid_features", "features must be a dict of plain values")
+        raise InvalidSignalError(reason, str(error)) from None

@@ -43,6 +43,10 @@ OPTIONAL_TRADE_COLUMNS: dict[str, pl.DataType] = {
     "worst_pct": _NUMBER,
     "ambiguous": pl.Boolean(),
     "note": _TEXT,
+    "tag": _TEXT,
+    "entries": pl.Int64(),
+    "leverage": _NUMBER,
+    "funding_usd": _NUMBER,  # paid is positive
     "conversation_file": _TEXT,
     # Token filters
     "ticker": _TEXT,

@@ -17,20 +17,24 @@ from edgeproof.errors import InputError, unknown_name, validated
 from edgeproof.strategies.base import Strategy
 from edgeproof.strategies.engines.strategy import ENGINES, BuiltInEngine
 from edgeproof.strategies.functions import FunctionStrategy
+from edgeproof.strategies.signals.decorators import precomputed
 from edgeproof.strategies.signals.llm_signal import LlmSignal
+from edgeproof.strategies.signals.signal_arrays import Signals
 from edgeproof.strategies.tokens.strategy import TokenFilter
 from edgeproof.strategies.user_code import import_file, read_text
 
 RULES_FORMAT_VERSION = 1
 
 
-StrategyLike = Strategy | str | os.PathLike[str] | Mapping[str, Any]
+StrategyLike = Strategy | Signals | str | os.PathLike[str] | Mapping[str, Any]
 
 
 def load_strategy(reference: StrategyLike) -> Strategy:
     """Loads `file.py`, `file.py:name`, a TOML rules file, or a dict of what such a file holds."""
     if isinstance(reference, Strategy):
         return reference
+    if isinstance(reference, Signals):
+        return precomputed(reference)
     if isinstance(reference, Mapping):
         return from_rules(Path("rules"), reference)
     if not isinstance(reference, str | os.PathLike):

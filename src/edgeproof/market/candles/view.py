@@ -8,9 +8,6 @@ from typing import Any
 from edgeproof.market.candles.series import CandleColumns, Candles
 from edgeproof.market.clock import NEVER, parse_interval
 
-# Opening time, open, high, low, close. A plain tuple, since one is made at every step.
-Candle = tuple[int, float, float, float, float]
-
 
 class CandleSeries:
     """A whole series, laid out for reading one value at a time, with the longer intervals built so far."""
@@ -23,9 +20,6 @@ class CandleSeries:
         self.interval = columns.interval
         # A memoryview gives plain Python numbers, several times quicker than indexing an array.
         self.close_time: memoryview[int] = columns.close_time.data
-        self.open: memoryview[Any] = columns.open.data
-        self.high: memoryview[Any] = columns.high.data
-        self.low: memoryview[Any] = columns.low.data
         self.close: memoryview[Any] = columns.close.data
         self.frames: dict[str, CandleSeries | None] = {}  # None is this series itself
         # A longer interval stays the same for many steps: `passed` candles had closed from `since` to `until`.
@@ -37,6 +31,9 @@ class CandleSeries:
             columns = self.columns.resample(parse_interval(interval), self._end)
             self.frames[interval] = None if columns is self.columns else CandleSeries(columns, self._end)
         return self.frames[interval] or self
+
+    def closed_by(self, time: int) -> int:
+        return bisect_right(self.close_time, time)
 
     def seek(self, now: int) -> int:
         """How many candles have closed by `now`. Usually it is one more than before."""
@@ -51,7 +48,7 @@ class CandleSeries:
 class CandleView:
     """The first `count` candles of a series: those that had closed by `now`."""
 
-    __slots__ = ("_series", "closed_at", "count", "now", "price", "symbol")
+    __slots__ = ("_series", "count", "now", "price", "symbol")
 
     def __init__(self, series: CandleSeries, count: int, now: int) -> None:
         self._series = series
@@ -59,16 +56,6 @@ class CandleView:
         self.now = now
         self.symbol = series.symbol
         self.price: float = series.close[count - 1]
-        self.closed_at = series.close_time[count - 1]
-
-    def last_candle(self) -> Candle:
-        series, row = self._series, self.count - 1
-        return self.closed_at - series.interval, series.open[row], series.high[row], series.low[row], self.price
-
-    def price_at(self, time: int) -> float:
-        """The last close known at an earlier `time`."""
-        price: float = self._series.close[bisect_right(self._series.close_time, time, 1, self.count) - 1]
-        return price
 
     def closed(self, interval: str) -> int:
         """How many candles of `interval` have closed."""

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from edgeproof.execution.exchange import Exchange
 from edgeproof.execution.settings import Settings
 from edgeproof.market.history.hourly import DOLLAR
 
@@ -24,10 +23,9 @@ OTHER_CHAINS_GAS_USD = 0.5
 
 class Costs:
     def __init__(self, settings: Settings, recorded_gas: Mapping[str, float]) -> None:
-        exchange = Exchange(settings)
-        self.slippage = exchange.slippage
+        self.slippage = settings.slippage_bps / 10_000
         self.bridge = settings.bridge_bps / 10_000
-        self._fee = exchange.fee
+        self._fee = settings.fee_bps / 10_000
         chosen = {chain.lower(): price for chain, price in settings.chain_gas_usd.items()}
         self._gas = {**USUAL_GAS_USD, **recorded_gas, **chosen}
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from math import prod
 
-from edgeproof.execution.account import LONG, Trade
+from edgeproof.execution.account import Trade
+from edgeproof.execution.positions import LONG
 from edgeproof.market.clock import HOUR
 from edgeproof.market.history.hourly import DOLLAR, YEAR_HOURS, HourView
 from edgeproof.strategies.engines.targets import StoredTarget, TargetPosition

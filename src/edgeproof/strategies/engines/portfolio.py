@@ -5,7 +5,7 @@ from __future__ import annotations
 from datetime import datetime
 from typing import NamedTuple
 
-from edgeproof.execution.account import SIDE_NAMES
+from edgeproof.execution.positions import SIDE_NAMES
 from edgeproof.market.clock import to_datetime
 from edgeproof.market.history.hourly import PoolQuote
 from edgeproof.strategies.engines.book import Book

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from edgeproof.execution.account import SHORT, trade_columns
+from edgeproof.execution.account import trade_columns
+from edgeproof.execution.positions import SHORT
 from edgeproof.market.clock import HOUR, Floats, Times, time_column
 from edgeproof.market.history.hourly import YEAR_HOURS
 from edgeproof.results.builder import build_run

@@ -10,7 +10,7 @@ import numpy as np
 
 from edgeproof.errors import InputError
 from edgeproof.execution.account import Account, Fill, Trade
-from edgeproof.execution.forward import Inputs, dump, load
+from edgeproof.execution.forward import Inputs, Resumable, dump, load
 from edgeproof.market.clock import HOUR, NEVER, Times
 from edgeproof.market.history.hourly import HourView
 from edgeproof.results.run import Recipe, Run
@@ -41,7 +41,7 @@ class _SavedEngineTrader:
     state: dict[str, Any]
 
 
-class EngineReplay:
+class EngineReplay(Resumable):
     def __init__(
         self, name: str, kind: str, engine: Engine, params: Mapping[str, Any], code_hash: str | None, setup: Setup
     ) -> None:

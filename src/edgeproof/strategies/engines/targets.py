@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from edgeproof.execution.account import LONG, SHORT
+from edgeproof.execution.positions import LONG, SHORT
 
 MOST_LEVERAGE = 20
 Venue = Literal["spot", "perp", "pool"]

@@ -9,8 +9,8 @@ from typing import Any
 
 from edgeproof.errors import EdgeproofError, InputError, strategy_error
 from edgeproof.execution import events
-from edgeproof.execution.account import SIDE_NAMES
 from edgeproof.execution.entry_filter import VETOED, Entry, EntryFilter
+from edgeproof.execution.positions import SIDE_NAMES
 from edgeproof.market.clock import HOUR, floor_time, iso
 from edgeproof.market.history.hourly import HourView
 from edgeproof.notices import Notice

@@ -7,38 +7,48 @@ import threading
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-
-import numpy as np
+from typing import Any, NamedTuple
 
 from edgeproof.errors import InputError, strategy_error
+from edgeproof.execution.kernel import records
+from edgeproof.execution.kernel.driver import Kernel, Label
+from edgeproof.execution.kernel.layout import Layout
+from edgeproof.execution.orders import InvalidSignalError, write_order
 from edgeproof.execution.signal import Signal
 from edgeproof.market.candles.series import CandleColumns, Candles
-from edgeproof.market.clock import Times, interval_name, iso
+from edgeproof.market.clock import NEVER, interval_name
+from edgeproof.notices import Notice
 from edgeproof.strategies.base import Setup, Strategy
 from edgeproof.strategies.functions import Function, bound
-from edgeproof.strategies.signals.lookahead import Sides, check_look_ahead
-from edgeproof.strategies.signals.market import Market
-from edgeproof.strategies.signals.record import RunData
-from edgeproof.strategies.signals.replay import (
-    SignalReplay,
-    load_run_data,
-    signal_recipe,
-)
+from edgeproof.strategies.signals.data import RunData, load_run_data, signal_recipe
+from edgeproof.strategies.signals.lookahead import check_look_ahead
+from edgeproof.strategies.signals.replay import SignalReplay
+from edgeproof.strategies.signals.signal_arrays import Arrays, Encoded, arrays_of, encode
 from edgeproof.strategies.signals.strategy import SignalStrategy
 
-# The array form's levels, with their upper bounds.
-LEVELS = {
-    "take_profit_pct": None,
-    "stop_loss_pct": None,
-    "minutes": None,
-    "size": 1,
-    "trail_pct": 100,
-    "breakeven_at_pct": None,
-}
+# These levels always stand among a strategy's parameters. The others do only once they are set.
+ALWAYS_LISTED = (
+    "take_profit_pct",
+    "stop_loss_pct",
+    "minutes",
+    "size",
+    "trail_pct",
+    "breakeven_at_pct",
+    "scale_out_pct",
+)
+# What an unset level is, where that is not None.
+UNSET = {"on_opposite": "ignore", "max_entries": 1}
+
+_ON_OPPOSITE = {"ignore": records.IGNORE, "close": records.CLOSE, "reverse": records.REVERSE}
+_SIZES = ("size", "risk_pct", "stake_usd")
 _REMEMBERED = 4
 
-# For each symbol: the side on every candle, and the times at which it is not a wait.
-_Signals = tuple[Mapping[str, Sequence[int]], Mapping[str, Times]]
+
+class _Computed(NamedTuple):
+    layout: Layout
+    encoded: Encoded
+    given: frozenset[str]  # the names of the arrays
+    warnings: Sequence[Notice]
 
 
 class _Memo:
@@ -46,9 +56,9 @@ class _Memo:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._kept: dict[Hashable, _Signals] = {}
+        self._kept: dict[Hashable, _Computed] = {}
 
-    def get(self, key: Hashable, compute: Callable[[], _Signals]) -> _Signals:
+    def get(self, key: Hashable, compute: Callable[[], _Computed]) -> _Computed:
         with self._lock:
             self._kept[key] = found = self._kept.pop(key) if key in self._kept else compute()
             if len(self._kept) > _REMEMBERED:
@@ -56,11 +66,25 @@ class _Memo:
             return found
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class ArrayStrategy(SignalStrategy):
     """A function that gives the signals of all candles at once."""
 
-    memo: _Memo | None = field(default=None, kw_only=True)
+    levels: tuple[str, ...]  # the parameters that are the decorator's
+    is_precomputed: bool = False
+    memo: _Memo | None = field(default=None)
+
+    @property
+    def params(self) -> dict[str, Any]:
+        return {
+            name: value
+            for name, value in super().params.items()
+            if name not in self.levels or name in ALWAYS_LISTED or value != UNSET.get(name)
+        }
+
+    def bounds(self) -> dict[str, Mapping[str, Any]]:
+        params = self.params
+        return {name: bounds for name, bounds in super().bounds().items() if name in params}
 
     @property
     def signals_key(self) -> str:
@@ -71,59 +95,80 @@ class ArrayStrategy(SignalStrategy):
     def replay(self, setup: Setup) -> SignalReplay:
         params = self.params
         data = load_run_data(setup, self.every)
-        interval = interval_name(self.every or data.interval)
-        compute = partial(self._signals, bound(self.function, params), data, interval)
+        compute = partial(self._compute, bound(self.function, params), data, setup.settings.check_look_ahead)
         if self.memo:
-            candles = [
-                (name, data.markets[name].fingerprint, len(series.columns)) for name, series in data.series.items()
-            ]
-            sides, signal_times = self.memo.get((self.signals_key, *candles), compute)
+            candles = [(name, data.markets[name].fingerprint, len(each.columns)) for name, each in data.series.items()]
+            computed = self.memo.get((self.signals_key, data.start, *candles), compute)
         else:
-            sides, signal_times = compute()
+            computed = compute()
 
-        levels = {name: params[name] for name in (*LEVELS, "scale_out_pct")}
-        signals = (None, Signal("long", **levels), Signal("short", **levels))
+        levels = UNSET | {name: params[name] for name in self.levels if name in params}
+        terms = Signal("long", **{name: value for name, value in levels.items() if name in Signal._fields})
+        self._require_sizing(terms, computed.given)
+        kernel = Kernel(computed.layout, setup.settings, computed.encoded.intents)
+        kernel.labels += [Label(tag=tag) for tag in computed.encoded.tags]
+        kernel.reasons += computed.encoded.reasons
+        kernel.account.on_opposite = _ON_OPPOSITE[levels["on_opposite"]]
+        kernel.account.max_entries, kernel.account.max_open = levels["max_entries"], levels.get("max_open", NEVER)
+        try:
+            write_order(kernel, records.template(kernel.state), terms)
+        except InvalidSignalError as fault:
+            raise InputError(f"{self.name}: {fault.reason}.") from None
+        strategy = replace(self._bound(None, params), terms=terms)
+        recipe = signal_recipe(params, self.code_hash, data, setup)
+        return SignalReplay(strategy, data, setup, recipe, kernel, computed.warnings)
 
-        def decide(market: Market) -> Signal | None:
-            closed = (view := market._view).closed(interval)
-            return signals[sides[view.symbol][closed - 1]] if closed else None
+    def _require_sizing(self, terms: Signal, given: frozenset[str]) -> None:
+        sizes = [name for name in _SIZES if name in given or getattr(terms, name)]
+        if len(sizes) > 1:
+            raise InputError(f"{self.name} is sized by both {sizes[0]} and {sizes[1]}. Keep one of them.")
+        trails = terms.trail_pct and not terms.trail_after_pct
+        if sizes == ["risk_pct"] and not (terms.stop_loss_pct or trails or given & {"stop_loss", "trail_stop"}):
+            raise InputError(
+                f"{self.name}: risk_pct needs a stop to measure the risk by. Set stop_loss_pct, return "
+                "ep.Signals(stop_loss=...), or use size or stake_usd."
+            )
 
-        strategy = self._bound(decide, params)
-        return SignalReplay(strategy, data, setup, signal_recipe(params, self.code_hash, data, setup), signal_times)
-
-    def _signals(self, function: Function, data: RunData, interval: str) -> _Signals:
-        compute = partial(self._sides, function)
-        sides, signal_times = {}, {}
-        for symbol, series in data.series.items():
-            columns = series.frame(interval).columns
+    def _compute(self, function: Function, data: RunData, check: bool) -> _Computed:
+        interval = interval_name(self.every or data.interval)
+        frames = {symbol: series.frame(interval).columns for symbol, series in data.series.items()}
+        if self.is_precomputed and len(frames) > 1:
+            raise InputError(
+                "ep.Signals(...) holds one symbol's signals. Choose it with symbol=, or use @ep.array_strategy."
+            )
+        compute, arrays, warnings = partial(self._arrays, function), [], []
+        for symbol, columns in frames.items():
             if not len(columns):
                 raise InputError(f"{symbol} has no whole {interval} candle yet. Give {self.name} more data.")
-            values = compute(columns)
-            check_look_ahead(self.name, compute, columns, values)
-            sides[symbol], signal_times[symbol] = values.data, columns.close_time[np.flatnonzero(values != 0)]
-        return sides, signal_times
+            arrays.append(compute(columns, frames))
+            if check and not self.is_precomputed:
+                sides = lambda given: (
+                    sum(
+                        sign * given[name].view("i1")
+                        for name, sign in (("enter_long", 1), ("enter_short", -1))
+                        if name in given
+                    )
+                    + 0 * next(iter(given.values())).astype("i1")
+                )
+                check_look_ahead(self.name, lambda part: sides(compute(part, frames)), columns, sides(arrays[-1]))
+        if self.is_precomputed or not check:
+            text = "These signals were not checked for look-ahead. If they use the future, this result means nothing."
+            warnings.append(Notice("unchecked_signals", text))
+        layout = data.layout(self.every)
+        encoded = encode(layout, list(frames.values()), arrays)
+        if encoded.conflicts:
+            text = f"Candles with both a long and a short entry: {encoded.conflicts:,}. Neither was taken."
+            warnings.append(Notice("conflicting_entries", text))
+        return _Computed(layout, encoded, frozenset(name for each in arrays for name in each), warnings)
 
-    def _sides(self, function: Function, columns: CandleColumns) -> Sides:
+    def _arrays(self, function: Function, columns: CandleColumns, others: Mapping[str, CandleColumns]) -> Arrays:
         try:
-            values = np.asarray(function(Candles(columns)))
+            returned = function(Candles(columns, others=others))
+        except InputError as error:
+            raise InputError(f"{self.name}: {error}") from error
         except Exception as error:
             raise strategy_error(f"{self.name} raised an error on {columns.symbol}", error) from error
-        if values.shape != (len(columns),) or values.dtype.kind not in "biuf":
-            raise InputError(
-                f"{self.name} must return one number for each of the {len(columns):,} candles, "
-                f"but returned {values.dtype} values of shape {values.shape}. Pad the warm-up with zeros."
-            )
-        if values.dtype == np.bool_:
-            return values.astype(np.int8)
-        # NaN is what indicators give while they warm up, and compares as neither side.
-        sides: Sides = (values > 0).view(np.int8) - (values < 0).view(np.int8)
-        given = values[rows := np.flatnonzero(sides != 0)]
-        if len(odd := np.flatnonzero(given != sides[rows])):
-            raise InputError(
-                f"{self.name} returned {given[odd[0]]} for the candle of {iso(columns.time[rows[odd[0]]])}. "
-                "Each value must be 1 (long), -1 (short) or 0 (wait)."
-            )
-        return sides
+        return arrays_of(self.name, returned, columns)
 
 
 def remembering(strategy: Strategy, *, on: bool = True) -> Strategy:

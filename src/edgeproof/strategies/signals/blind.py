@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import replace
 from datetime import datetime
+from typing import cast
 
 from edgeproof.execution.signal import Adjustment, Position, Signal
 from edgeproof.market.candles.series import PRICES, CandleColumns, Candles
@@ -12,6 +14,7 @@ from edgeproof.strategies.signals.market import Market
 
 HIDDEN_SYMBOL = "ASSET"
 _BASE = 100.0
+_POSITION_PRICES = ("entry_price", "stop_loss", "take_profit", "liquidation_price")
 
 
 class BlindMarket(Market):
@@ -34,9 +37,10 @@ class BlindMarket(Market):
     def price(self) -> float:
         return _BASE
 
-    def candles(self, interval: str, count: int) -> Candles:
-        real = super().candles(interval, count)
-        open_, high, low, close = (getattr(real, name) / self._view.price * _BASE for name in PRICES)
+    def candles(self, interval: str, count: int, symbol: str | None = None) -> Candles:
+        real = super().candles(interval, count, symbol)
+        price = self._view.price if symbol is None else real.close[-1]
+        open_, high, low, close = (getattr(real, name) / price * _BASE for name in PRICES)
         volume = _BASE * real.volume / (real.volume.mean() or 1.0)
         time = real.time.view("int64") - self._view.now
         return Candles(CandleColumns(HIDDEN_SYMBOL, parse_interval(interval), time, open_, high, low, close, volume))
@@ -48,17 +52,22 @@ class BlindMarket(Market):
             symbol=HIDDEN_SYMBOL,
             entry_time=to_datetime(0) - (super().time - position.entry_time),
             quantity=position.quantity / scale,
-            **{name: getattr(position, name) * scale for name in ("entry_price", "stop_loss", "take_profit")},
+            **{name: (price := getattr(position, name)) and price * scale for name in _POSITION_PRICES},
         )
 
     def reveal(self, answer: object) -> object:
-        """Turns the prices of a signal, or of a moved stop, back into real ones."""
+        """Turns the prices of a signal, or of changes to a position, back into real ones."""
 
         def real(price: float | None) -> float | None:
             return None if price is None else price / _BASE * self._view.price
 
         if isinstance(answer, Adjustment):
-            return replace(answer, stop=real(answer.stop))
+            add = answer.add and answer.add.copy()
+            if add:
+                add["stop_loss"], add["take_profit"] = real(add["stop_loss"]), real(add["take_profit"])
+            return replace(answer, stop=real(answer.stop), target=real(answer.target), add=add)
+        if type(answer) in (list, tuple):
+            return [self.reveal(each) for each in cast("Iterable[object]", answer)]
         if not isinstance(answer, Signal):
             return answer
         parts = [(price / _BASE * self._view.price, share) for price, share in dict(answer.scale_out or {}).items()]

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from functools import partial
-from typing import Any, overload
+from typing import Annotated, Any, Literal, overload
 
 from pydantic import Field
 
 from edgeproof.errors import InputError
-from edgeproof.execution.signal import ScaleOut
+from edgeproof.execution.kernel.orders import MOST_LEVERAGE
+from edgeproof.execution.signal import ScaleOut, Target
 from edgeproof.market.clock import parse_interval
 from edgeproof.strategies.functions import Function
-from edgeproof.strategies.signals.arrays import LEVELS, ArrayStrategy
+from edgeproof.strategies.signals.arrays import ALWAYS_LISTED, UNSET, ArrayStrategy
 from edgeproof.strategies.signals.risk import Check, as_rule
+from edgeproof.strategies.signals.signal_arrays import Signals
 from edgeproof.strategies.signals.strategy import SignalStrategy
 from edgeproof.strategies.user_code import parameter_model, parameters_of, plain_default, source_hash
 
@@ -40,16 +43,18 @@ def strategy(
         every: How often it is asked, such as "5m". The default is at every candle.
         risk: Rules that each signal must pass.
         manage: A function of the market and the open `Position`, asked on the same schedule. It may
-            return `close()` or `move_stop(price)`.
+            return `close()`, `add()`, `move_stop(price)`, `move_target(price)`, an opposite signal, or a list of them.
     """
     define = partial(_define, SignalStrategy, every=every, risk=risk, manage=manage, levels={})
     return define if function is None else define(function)
 
 
 def array_strategy(
+    function: Function | None = None,
+    /,
     *,
-    take_profit_pct: float,
-    stop_loss_pct: float,
+    take_profit_pct: Target | None = None,
+    stop_loss_pct: float | None = None,
     minutes: float | None = None,
     size: float | None = None,
     trail_pct: float | None = None,
@@ -58,23 +63,86 @@ def array_strategy(
     every: str | None = None,
     risk: Iterable[Check] = (),
     manage: Function | None = None,
-) -> Callable[[Function], SignalStrategy]:
-    """Makes a strategy of a function from `Candles` to one value for each: 1 long, -1 short, 0 wait.
+    risk_pct: float | None = None,
+    stake_usd: float | None = None,
+    leverage: float | None = None,
+    trail_after_pct: float | None = None,
+    scale_in_pct: ScaleOut | None = None,
+    on_opposite: Literal["ignore", "close", "reverse"] = "ignore",
+    max_entries: int = 1,
+    max_open: int | None = None,
+) -> Any:
+    """Makes a strategy of a function from `Candles` to the signals of all of them.
 
-    The levels are those of `long`, and can be set like parameters. With `every`, the function is given
-    candles of that length, while orders still fill on the data's own.
+    The function returns `Signals`, a pair of long entries and exits, or one array: 1 long, -1 short, 0 wait.
+    The levels are those of `long`. They and the three below can be set like parameters.
+
+    Args:
+        every: Give the function candles of this length. Orders still fill on the data's own.
+        on_opposite: What an entry signal for the other side does to an open position.
+        max_entries: Further entry signals add to a position, until it has this many entries.
+        max_open: At most this many symbols are held at once. `Signals.rank` chooses among them.
     """
-    values = (take_profit_pct, stop_loss_pct, minutes, size, trail_pct, breakeven_at_pct)
-    levels: dict[str, Any] = {
-        name: (float | None if index > 1 else float, Field(value, gt=0, le=most))
-        for index, ((name, most), value) in enumerate(zip(LEVELS.items(), values, strict=True))
+
+    def number(value: float | None, **bounds: Any) -> tuple[Any, Any]:
+        return float | None, Field(value, **bounds or {"gt": 0})
+
+    def ladder(steps: ScaleOut | None) -> tuple[Any, Any]:
+        return dict[float, float] | None, dict(steps) if steps else None
+
+    levels = {
+        "take_profit_pct": (
+            (dict[float, float] | Annotated[float, Field(gt=0)] | None, dict(take_profit_pct))
+            if isinstance(take_profit_pct, Mapping)
+            else number(take_profit_pct)
+        ),
+        "stop_loss_pct": number(stop_loss_pct),
+        "minutes": number(minutes),
+        "size": number(size, gt=0, le=1),
+        "trail_pct": number(trail_pct, gt=0, le=100),
+        "breakeven_at_pct": number(breakeven_at_pct),
+        "scale_out_pct": ladder(scale_out_pct),
+        "risk_pct": number(risk_pct, gt=0, le=100),
+        "stake_usd": number(stake_usd),
+        "leverage": number(leverage, ge=1, le=MOST_LEVERAGE),
+        "trail_after_pct": number(trail_after_pct),
+        "scale_in_pct": ladder(scale_in_pct),
+        "on_opposite": (Literal["ignore", "close", "reverse"], on_opposite),
+        "max_entries": (int, Field(max_entries, ge=1, le=10_000)),
+        "max_open": (int | None, Field(max_open, ge=1, le=1_000_000)),
     }
-    levels["scale_out_pct"] = (dict[float, float] | None, dict(scale_out_pct) if scale_out_pct else None)
-    return partial(_define, ArrayStrategy, every=every, risk=risk, manage=manage, levels=levels)
+
+    def define(function: Function) -> SignalStrategy:
+        # A function may use the name of a level that it leaves unset for a parameter of its own.
+        taken = (
+            {*parameters_of(function, 1), *(parameters_of(manage, 2) if manage else ())}
+            if callable(function)
+            else set()
+        )
+        kept = {
+            name: field
+            for name, field in levels.items()
+            if name in ALWAYS_LISTED or name not in taken or plain_default(field[1]) != UNSET.get(name)
+        }
+        return _define(
+            partial(ArrayStrategy, levels=tuple(kept)), function, every=every, risk=risk, manage=manage, levels=kept
+        )
+
+    return define if function is None else define(function)
+
+
+def precomputed(given: Signals) -> SignalStrategy:
+    """A strategy of signals that were computed beforehand, which no check can see into."""
+
+    def signals(candles: object) -> Signals:
+        return given
+
+    made: ArrayStrategy = array_strategy(signals)
+    return replace(made, code_hash=given.fingerprint(), is_precomputed=True)
 
 
 def _define(
-    form: type[SignalStrategy],
+    form: Callable[..., SignalStrategy],
     function: Function,
     *,
     every: str | None,

@@ -18,14 +18,9 @@ from edgeproof.llm.calls import Message
 from edgeproof.market.clock import MINUTE, interval_name, parse_interval
 from edgeproof.strategies.base import Definition, Setup, Strategy
 from edgeproof.strategies.rules import Rules, RulesStrategy
+from edgeproof.strategies.signals.data import freeze_candles, load_run_data, signal_recipe
 from edgeproof.strategies.signals.market import Market
-from edgeproof.strategies.signals.replay import (
-    SIGNAL_GATE_TERMS,
-    SignalReplay,
-    freeze_candles,
-    load_run_data,
-    signal_recipe,
-)
+from edgeproof.strategies.signals.replay import SIGNAL_GATE_TERMS, SignalReplay
 from edgeproof.strategies.signals.risk import min_reward_risk, min_take_profit
 from edgeproof.strategies.signals.trader import BoundStrategy
 from edgeproof.strategies.user_code import read_text

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
 from edgeproof.errors import InputError
 from edgeproof.llm.calls import Message
 from edgeproof.market.candles.series import Candles
-from edgeproof.market.candles.view import CandleView
+from edgeproof.market.candles.view import CandleSeries, CandleView
 from edgeproof.market.clock import to_datetime
+from edgeproof.market.symbols import require_symbol
 from edgeproof.strategies.advisor import Advisor, Answer
 from edgeproof.strategies.base import WarmingUp
 
@@ -22,10 +23,17 @@ class MustBeBlind(BaseException):
 class Market:
     """One symbol at one moment. Only candles that have closed are in it."""
 
-    __slots__ = ("_advisor", "_view", "state")
+    __slots__ = ("_advisor", "_others", "_view", "state")
     blind = False
 
-    def __init__(self, view: CandleView, state: dict[str, Any], advisor: Advisor | None = None) -> None:
+    def __init__(
+        self,
+        view: CandleView,
+        state: dict[str, Any],
+        advisor: Advisor | None,
+        others: Mapping[str, CandleSeries | None],
+    ) -> None:
+        self._others = others
         self._advisor = advisor
         self._view = view
         # The strategy's own memory for this symbol. Unlike a global, it starts empty in every run.
@@ -44,15 +52,24 @@ class Market:
         """The last close."""
         return self._view.price
 
-    def candles(self, interval: str, count: int) -> Candles:
-        """The last `count` closed candles of `interval`. With fewer, the call ends as warming up."""
+    def candles(self, interval: str, count: int, symbol: str | None = None) -> Candles:
+        """The last `count` closed candles of `interval`. With fewer, the call ends as warming up.
+
+        `symbol` names another of the run's symbols.
+        """
         if type(count) is not int or count < 1:
             if count < 1 or count % 1:
                 raise ValueError(f"count must be a whole number from 1 up, not {count}")
             count = int(count)
-        candles = self._view.latest(interval, count)
+        view = self._view
+        if symbol is not None:
+            series = self._others[require_symbol(symbol, self._others)]
+            if series is None or not (closed := series.closed_by(view.now)):
+                raise WarmingUp(interval, count, 0)
+            view = CandleView(series, closed, view.now)
+        candles = view.latest(interval, count)
         if candles is None:
-            raise WarmingUp(interval, count, self._view.closed(interval))
+            raise WarmingUp(interval, count, view.closed(interval))
         return candles
 
     def ask(self, messages: str | Sequence[Message], answer_type: type[Answer]) -> Answer:

@@ -4,82 +4,64 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from edgeproof.execution.account import LONG, trade_columns
-from edgeproof.execution.exchange import Exchange
-from edgeproof.execution.exits import Exits, tenths_reached
+from edgeproof.execution import positions
+from edgeproof.execution.account import Fill
+from edgeproof.execution.kernel.driver import Kernel
+from edgeproof.execution.kernel.levels import tenths_reached
+from edgeproof.execution.kernel.pricing import worth
 from edgeproof.execution.logbook import Logbook
+from edgeproof.execution.positions import FAR, LONG
 from edgeproof.market.candles.series import CandleColumns
-from edgeproof.market.candles.view import CandleSeries
 from edgeproof.market.clock import Floats, Times, time_column
+from edgeproof.notices import Notice
 from edgeproof.results.builder import build_run, equity_frame
 from edgeproof.results.performance import share_invested_pct
 from edgeproof.results.run import Benchmark, Recipe, Run, RunTable
+from edgeproof.strategies.signals.data import RunData
 from edgeproof.strategies.signals.trader import SignalTrader
 from edgeproof.strategies.signals.warnings import signal_warnings
 
 FUNNEL = ("asked", "warming_up", "waited", "invalid", "rejected", "cancelled", "failed", "traded")
 _BENCHMARK_POINTS = 2000
 
-# From this time on, equity is this amount plus so much for each unit of these symbols' prices.
-Holdings = tuple[int, float, Mapping[str, float]]
-
-
-@dataclass(frozen=True)
-class RunData:
-    """The candles and the period of one run."""
-
-    markets: Mapping[str, CandleColumns]  # as they were given
-    series: Mapping[str, CandleSeries]  # up to the end
-    start: int
-    end: int
-
-    @property
-    def interval(self) -> int:
-        return next(iter(self.series.values())).interval
-
 
 def record_run(
     trader: SignalTrader,
     cash: float,
     data: RunData,
-    holdings: Sequence[Holdings],
     recipe: Recipe,
     now: int,
     complete: bool,
+    warnings: Sequence[Notice],
 ) -> Run:
-    broker = trader.broker
-    account, interval = broker.account, data.interval
-    known = {
-        symbol: series.columns.between(0, _closed_by(series.columns, now)) for symbol, series in data.series.items()
-    }
+    kernel, interval = trader.kernel, data.interval
+    account = kernel.account
+    known = {symbol: series.columns.between(0, series.closed_by(now)) for symbol, series in data.series.items()}
     traded = {
-        symbol: columns.between(_closed_by(columns, data.start), len(columns)) for symbol, columns in known.items()
+        symbol: columns.between(min(data.series[symbol].closed_by(data.start), len(columns)), len(columns))
+        for symbol, columns in known.items()
     }
     traded = {symbol: columns for symbol, columns in traded.items() if len(columns)}
-    times, closes = _on_one_clock(traded)
+    times, equity = equity_curve(kernel)
     start = max(data.start, int(times[0]) - interval) if len(times) else data.start
 
-    closing = {
-        symbol: broker.exchange.closing(trade, float(known[symbol].close[-1]), trade.held)
-        for symbol, trade in account.positions.items()
-    }
-    trades = trade_columns(account.trades, closing)
-    exit_times = np.array([now if trade.exit_time is None else trade.exit_time for trade in account.trades], np.int64)
-    details, partial_levels = _details(trades, broker.all_exits, known, exit_times)
-    funnel = broker.logbook.funnel_with(FUNNEL)
-    if broker.orders:
-        funnel["pending"] = len(broker.orders)
-
-    held_until = exit_times + interval * np.array([exits.ended_inside for exits in broker.all_exits], dtype=np.int64)
+    rows = kernel.arrays.trades[: account.trades]
+    trades = _trade_columns(kernel, rows)
+    funnel = trader.logbook.funnel_with(FUNNEL)
+    if account.orders:
+        funnel["pending"] = account.orders
+    exit_times = np.where(rows["held"] > 0, now, rows["exit_time"])
+    held_until = exit_times + interval * rows["ended_inside"]
     until = data.end if complete and not account.wiped_out else now
     expected = ((until - start) // interval + (start - data.start) // interval) * len(data.markets)
-    coverage_pct = min(100.0, 100 * sum(map(len, traded.values())) / expected) if expected > 0 else 100.0
+    figures: dict[str, Any] = {"ambiguous_exits": int(rows["ambiguous"].sum())}
+    if rows["funded"].any():
+        figures["funding_paid_usd"] = float(rows["funding"].sum())
     return build_run(
         strategy=trader.strategy.name,
         kind=trader.strategy.kind,
@@ -87,22 +69,23 @@ def record_run(
         cash=cash,
         start=start,
         times=times,
-        equity=_equity(times, closes, holdings),
-        trades=trades | details,
-        coverage_pct=coverage_pct,
+        equity=equity,
+        trades=trades,
+        coverage_pct=min(100.0, 100 * sum(map(len, traded.values())) / expected) if expected > 0 else 100.0,
         simulated=any(columns.simulated for columns in data.markets.values()),
         complete=complete,
         wiped_out=account.wiped_out,
-        decisions=broker.logbook.decisions,
+        decisions=trader.logbook.decisions,
         funnel=funnel,
         time_in_position_pct=share_invested_pct(trades["entry_time"], held_until, now - start),
         warnings=(
-            *signal_warnings(trader, known, start, now),
+            *warnings,
+            *signal_warnings(trader, rows, exit_times, known, start, now),
             *(note for columns in data.markets.values() for note in columns.notes),
         ),
-        figures={"ambiguous_exits": sum(details["ambiguous"])},
-        tables={"rejections": _rejections(broker.logbook), "partial_levels": partial_levels},
-        benchmark=_buy_and_hold(cash, len(data.markets), traded, times, closes, broker.exchange),
+        figures=figures,
+        tables={"rejections": _rejections(trader.logbook), "partial_levels": _partial_levels(rows, trades["pnl"])},
+        benchmark=buy_and_hold(kernel, cash, traded, times),
         prices={
             symbol: pl.DataFrame([time_column("time", columns.close_time), pl.Series("price", columns.close)])
             for symbol, columns in traded.items()
@@ -110,72 +93,77 @@ def record_run(
     )
 
 
-def _closed_by(columns: CandleColumns, time: int) -> int:
-    return int(np.searchsorted(columns.time, time - columns.interval, side="right"))
+def equity_curve(kernel: Kernel) -> tuple[Times, Floats]:
+    """At each step so far at which a candle closed."""
+    rows, taken = kernel.layout.with_candles, kernel.account.step
+    rows = slice(rows.start, taken) if isinstance(rows, slice) else rows[: np.searchsorted(rows, taken)]
+    return kernel.bars.clock[rows], kernel.arrays.equity[rows]
 
 
-def _on_one_clock(traded: Mapping[str, CandleColumns]) -> tuple[Times, dict[str, Floats]]:
-    """Every closing time, and each symbol's last close at each. Before its first, that one stands in."""
-    if len(traded) == 1:
-        ((symbol, columns),) = traded.items()
-        return columns.close_time, {symbol: columns.close}
-    times = np.unique(np.concatenate([np.empty(0, np.int64), *(columns.close_time for columns in traded.values())]))
-    return times, {
-        symbol: columns.close[np.maximum(np.searchsorted(columns.close_time, times, side="right") - 1, 0)]
-        for symbol, columns in traded.items()
+def closing_fills(kernel: Kernel) -> dict[str, Fill]:
+    """What selling each position at market would fetch."""
+    fills, slippage = {}, kernel.account.slippage
+    for symbol in kernel.holding():
+        trade, quote = kernel.position(symbol), symbol.price
+        price = quote * (1 - trade.side * slippage)
+        costs = trade.held * (price * symbol.taker_fee + abs(price - quote))
+        fills[kernel.names[symbol.index]] = Fill(price, trade.held, worth(symbol, trade, quote, slippage), costs)
+    return fills
+
+
+def _trade_columns(kernel: Kernel, rows: Any) -> dict[str, Any]:
+    side, entry_price, quantity, stake = (rows[name].copy() for name in ("side", "entry_price", "quantity", "stake"))
+    pnl, costs, exit_value = rows["proceeds"] - stake, rows["costs"].copy(), rows["exit_value"].copy()
+    is_open = rows["held"] > 0
+    exit_price = np.where(is_open, np.nan, exit_value / quantity)
+    for symbol, fill in zip(kernel.holding(), closing_fills(kernel).values(), strict=True):
+        pnl[symbol.trade] += fill.cash
+        costs[symbol.trade] += fill.costs
+        exit_value[symbol.trade] += fill.price * fill.quantity
+
+    def texts(choices: Sequence[str | None], numbers: Any) -> pl.Series:
+        return pl.Series(choices, dtype=pl.String).gather(np.ascontiguousarray(numbers))
+
+    notes, features, tags = zip(*kernel.labels, strict=True)
+    return {
+        "symbol": texts(kernel.names, rows["symbol"]),
+        "side": texts(["short", "long"], (side == LONG).astype(np.int64)),
+        "entry_time": rows["entry_time"].copy(),
+        "entry_price": entry_price,
+        "exit_time": pl.Series(rows["exit_time"].copy()).scatter(np.flatnonzero(is_open), None),
+        "exit_price": exit_price,
+        "pnl": np.where(np.abs(pnl) > positions.NOISE * stake, pnl, 0.0),
+        "reason": texts(kernel.reasons, rows["reason"]),
+        "quantity": quantity,
+        "stake_usd": stake,
+        "costs_usd": costs,
+        "turnover_usd": entry_price * quantity + exit_value,
+        "signal_time": rows["signal_time"].copy(),
+        "stop_loss_price": _levels(rows["first_stop"]),
+        "take_profit_price": _levels(rows["first_target"]),
+        "best_pct": 100 * side * (rows["best"] / entry_price - 1),
+        "worst_pct": 100 * side * (rows["worst"] / entry_price - 1),
+        "ambiguous": rows["ambiguous"].copy(),
+        "note": texts([note or None for note in notes], rows["label"]),
+        "features": texts(features, rows["label"]),
+        "tag": texts([tag or None for tag in tags], rows["label"]),
+        "entries": rows["entries"].copy(),
+        "leverage": _levels(rows["leverage"]),
+        "funding_usd": rows["funding"].copy(),
     }
 
 
-def _equity(times: Times, closes: Mapping[str, Floats], holdings: Sequence[Holdings]) -> Floats:
-    since, amounts, per_quote = zip(*holdings, strict=True)
-    lengths = np.diff(np.searchsorted(times, since), append=len(times))
-    equity: Floats = np.repeat(np.array(amounts, dtype=np.float64), lengths)
-    for symbol, close in closes.items():
-        value = np.repeat([held.get(symbol, 0.0) for held in per_quote], lengths)
-        value *= close
-        equity += value
-    return equity
+def _levels(values: Floats) -> Floats:
+    """NaN for those that were left out."""
+    return np.where((values > 0) & (values < FAR), values, np.nan)
 
 
-def _details(
-    trades: Mapping[str, Any], all_exits: Sequence[Exits], known: Mapping[str, CandleColumns], exit_times: Times
-) -> tuple[dict[str, Any], RunTable]:
-    """A signal trade's own columns, and the table of how far trades went."""
-    rows = [(exits.side, exits.target, exits.first_stop, exits.best, exits.worst) for exits in all_exits]
-    side, target, stop, best, worst = np.array(rows, dtype=np.float64).reshape(-1, 5).T
-    entry, entry_times, symbols = trades["entry_price"], trades["entry_time"], np.array(trades["symbol"], dtype=object)
-
-    # The trader saw the entry and exit candles. It may have skipped those between.
-    highest, lowest = np.maximum(best, worst), np.minimum(best, worst)
-    for symbol, columns in known.items():
-        own = np.flatnonzero(symbols == symbol)
-        first = np.searchsorted(columns.time, entry_times[own], side="right")
-        last = np.searchsorted(columns.time, exit_times[own])
-        spans = first < last
-        if len(own := own[spans]):
-            edges = np.column_stack([first[spans], last[spans]]).ravel()
-            end, edges = edges[-1], edges[:-1]
-            highest[own] = np.maximum(highest[own], np.maximum.reduceat(columns.high[:end], edges)[::2])
-            lowest[own] = np.minimum(lowest[own], np.minimum.reduceat(columns.low[:end], edges)[::2])
-    best, worst = np.where(side == LONG, highest, lowest), np.where(side == LONG, lowest, highest)
-
-    details = {
-        "signal_time": [exits.signal_time for exits in all_exits],
-        "stop_loss_price": stop,
-        "take_profit_price": target,
-        "best_pct": 100 * side * (best / entry - 1),
-        "worst_pct": 100 * side * (worst / entry - 1),
-        "ambiguous": [exits.ambiguous for exits in all_exits],
-        "note": [exits.note or None for exits in all_exits],
-        "features": [exits.features for exits in all_exits],
-    }
+def _partial_levels(rows: Any, pnl: Floats) -> RunTable:
+    target, stop, tenths = _levels(rows["first_target"]), _levels(rows["first_stop"]), np.arange(1, 10)[:, None]
     with np.errstate(divide="ignore", invalid="ignore"):
-        tenths = np.arange(1, 10)[:, None]
-        ahead, behind = (
-            tenths_reached(entry, target, best) >= tenths,
-            tenths_reached(entry, stop, worst) >= tenths,
-        )
-    pnl, closed = trades["pnl"], ~np.isnan(trades["exit_price"])
+        ahead = tenths_reached(rows["first_price"], target, rows["best"]) >= tenths
+        behind = tenths_reached(rows["first_price"], stop, rows["worst"]) >= tenths
+    closed = rows["held"] == 0
     levels = {
         "level_pct": 10 * tenths.ravel(),
         "reached_toward_target": ahead.sum(axis=1),
@@ -184,7 +172,8 @@ def _details(
         "then_won": (behind & closed & (pnl > 0)).sum(axis=1),
     }
     note = "How many trades came this share of the way to their target or first stop, and how many of them turned."
-    return details, RunTable(pl.DataFrame(levels).head(9 if all_exits else 0), note)
+    has_levels = not (np.isnan(target) & np.isnan(stop)).all()
+    return RunTable(pl.DataFrame(levels).head(9 if has_levels else 0), note)
 
 
 def _rejections(logbook: Logbook) -> RunTable:
@@ -204,21 +193,16 @@ def _rejections(logbook: Logbook) -> RunTable:
     return RunTable(pl.DataFrame(columns), note)
 
 
-def _buy_and_hold(
-    cash: float,
-    symbols: int,
-    traded: Mapping[str, CandleColumns],
-    times: Times,
-    closes: Mapping[str, Floats],
-    exchange: Exchange,
-) -> Benchmark | None:
+def buy_and_hold(kernel: Kernel, cash: float, traded: Mapping[str, CandleColumns], times: Times) -> Benchmark | None:
     """Equal parts of each symbol, bought at its first open and valued after the same costs."""
     if not len(times):
         return None
-    rows = np.linspace(0, len(times) - 1, min(len(times), _BENCHMARK_POINTS)).round().astype(np.int64)
-    equity = np.full(len(rows), cash)
-    kept = 1 / exchange.breakeven(LONG, 1 + exchange.slippage)
-    for symbol, columns in traded.items():
-        growth = kept * closes[symbol][rows] / columns.open[0]
-        equity += np.where(times[rows] > columns.time[0], cash / symbols * (growth - 1), 0)
-    return Benchmark("Buy and hold", equity_frame(times[rows], equity))
+    times = times[np.linspace(0, len(times) - 1, min(len(times), _BENCHMARK_POINTS)).round().astype(np.int64)]
+    equity, account = np.full(len(times), cash), kernel.account
+    for name, symbol in zip(kernel.names, kernel.symbols, strict=True):
+        if columns := traded.get(name):
+            kept = (1 - symbol.taker_fee) * (1 - account.slippage) / ((1 + symbol.taker_fee) * (1 + account.slippage))
+            closes = columns.close[np.maximum(np.searchsorted(columns.close_time, times, side="right") - 1, 0)]
+            gain = cash * account.default_size * (kept * closes / columns.open[0] - 1)
+            equity += np.where(times > columns.time[0], gain, 0)
+    return Benchmark("Buy and hold", equity_frame(times, equity))

@@ -28,6 +28,7 @@ class AccountView:
     day_start_equity: float  # at the last UTC midnight
     positions: tuple[Position, ...]
     pending_orders: int
+    other_symbols_busy: int | None = None  # those with a position or an order, apart from the signal's own
 
 
 Check = Callable[[Signal, Market, AccountView], Any]
@@ -37,6 +38,7 @@ Check = Callable[[Signal, Market, AccountView], Any]
 class RiskRule:
     note: str
     check: Check
+    reads_positions: bool = True  # listing them for every signal is slow with many symbols
 
     def __post_init__(self) -> None:
         if inspect.iscoroutinefunction(self.check):
@@ -83,13 +85,18 @@ def failures(
     return failed
 
 
+def _built_in(note: str) -> Callable[[Check], RiskRule]:
+    return lambda check: RiskRule(note, check, reads_positions=False)
+
+
 def min_take_profit(pct: float) -> RiskRule:
     """The target must be at least `pct` percent from the entry."""
     _require_positive("min_take_profit", pct)
 
-    @risk_rule(f"The target must be at least {pct:g}% away")
+    @_built_in(f"The target must be at least {pct:g}% away")
     def check(signal: Signal, market: Market, account: AccountView) -> str | None:
-        reward = signal.take_profit_pct or 0.0
+        if not isinstance(reward := signal.take_profit_pct, int | float):
+            return "the signal has no target"
         return None if reward >= pct * (1 - _SLACK) else f"it is {reward:.4g}% away"
 
     return check
@@ -99,9 +106,11 @@ def min_reward_risk(ratio: float) -> RiskRule:
     """The distance to the target must be at least `ratio` times the distance to the stop."""
     _require_positive("min_reward_risk", ratio)
 
-    @risk_rule(f"The reward must be at least {ratio:g} times the risk")
+    @_built_in(f"The reward must be at least {ratio:g} times the risk")
     def check(signal: Signal, market: Market, account: AccountView) -> str | None:
-        reward, risk = signal.take_profit_pct or 0.0, signal.stop_loss_pct or 0.0
+        reward, risk = signal.take_profit_pct, signal.stop_loss_pct
+        if not isinstance(reward, int | float) or not risk:
+            return f"the signal has no {'target' if risk else 'stop'}"
         return None if reward >= ratio * risk * (1 - _SLACK) else f"it is {reward / risk:.4g} times"
 
     return check
@@ -111,9 +120,10 @@ def max_open_positions(count: int) -> RiskRule:
     """At most `count` positions at once. An order that waits for its fill counts as one."""
     _require_positive("max_open_positions", count)
 
-    @risk_rule(f"Open positions and orders may number at most {count}")
+    @_built_in(f"Open positions and orders may number at most {count}")
     def check(signal: Signal, market: Market, account: AccountView) -> str | None:
-        taken = len(account.positions) + account.pending_orders
+        if (taken := account.other_symbols_busy) is None:
+            taken = len(account.positions) + account.pending_orders
         return None if taken < count else f"there are {taken} already"
 
     return check
@@ -123,7 +133,7 @@ def max_daily_loss(pct: float) -> RiskRule:
     """No new signal while equity is down more than `pct` percent since midnight UTC."""
     _require_positive("max_daily_loss", pct)
 
-    @risk_rule(f"The day's loss may be at most {pct:g}%")
+    @_built_in(f"The day's loss may be at most {pct:g}%")
     def check(signal: Signal, market: Market, account: AccountView) -> str | None:
         loss = 100 * (1 - account.equity / account.day_start_equity)
         return None if loss <= pct * (1 + _SLACK) else f"it is {loss:.4g}%"

@@ -8,13 +8,8 @@ from typing import Any
 
 from edgeproof.strategies.base import Setup, Strategy
 from edgeproof.strategies.functions import Function, FunctionStrategy, bound
-from edgeproof.strategies.signals.replay import (
-    SIGNAL_GATE_TERMS,
-    SignalReplay,
-    freeze_candles,
-    load_run_data,
-    signal_recipe,
-)
+from edgeproof.strategies.signals.data import freeze_candles, load_run_data, signal_recipe
+from edgeproof.strategies.signals.replay import SIGNAL_GATE_TERMS, SignalReplay
 from edgeproof.strategies.signals.risk import RiskRule
 from edgeproof.strategies.signals.trader import BoundStrategy
 
@@ -39,5 +34,5 @@ class SignalStrategy(FunctionStrategy):
         strategy = self._bound(bound(self.function, params), params)
         return SignalReplay(strategy, data, setup, signal_recipe(params, self.code_hash, data, setup))
 
-    def _bound(self, decide: Function, params: Mapping[str, Any]) -> BoundStrategy:
+    def _bound(self, decide: Function | None, params: Mapping[str, Any]) -> BoundStrategy:
         return BoundStrategy(self.name, self.every, decide, self.manage and bound(self.manage, params), self.risk)

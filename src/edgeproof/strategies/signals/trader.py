@@ -1,8 +1,9 @@
-"""The signal trader: at each step it works its orders, then asks the strategy."""
+"""The signal trader: it runs the kernel, and answers its questions from the strategy, its rules and its filter."""
 
 from __future__ import annotations
 
 import json
+import threading
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,18 +11,23 @@ from types import CoroutineType
 from typing import Any
 
 from edgeproof.errors import EdgeproofError, strategy_error
-from edgeproof.execution import events
-from edgeproof.execution.account import LONG
-from edgeproof.execution.broker import Broker
+from edgeproof.execution import events, positions
 from edgeproof.execution.entry_filter import VETOED, Entry
-from edgeproof.execution.orders import InvalidSignalError, Order, make_order, price_of, with_prices
+from edgeproof.execution.journal import Journal
+from edgeproof.execution.kernel import levels
+from edgeproof.execution.kernel.driver import Kernel
+from edgeproof.execution.kernel.pricing import round_price, worth
+from edgeproof.execution.kernel.records import ADD, DECIDE, EXIT, MANAGE, SymbolRow
+from edgeproof.execution.orders import InvalidSignalError, as_signal, write_add, write_order
+from edgeproof.execution.positions import SIDE_NAMES, exists
 from edgeproof.execution.signal import Adjustment, Position, Signal
 from edgeproof.llm.calls import ModelFailure
-from edgeproof.market.candles.view import CandleView
-from edgeproof.market.clock import DAY, MINUTE, NEVER, floor_time, iso, to_datetime
+from edgeproof.market.candles.view import CandleSeries, CandleView
+from edgeproof.market.clock import MINUTE, iso, to_datetime
 from edgeproof.notices import Notice
 from edgeproof.strategies.base import Setup, WarmingUp
 from edgeproof.strategies.signals.blind import BlindMarket
+from edgeproof.strategies.signals.data import RunData
 from edgeproof.strategies.signals.market import Market, MustBeBlind
 from edgeproof.strategies.signals.risk import AccountView, RiskRule, failures
 from edgeproof.strategies.user_code import Awaiter
@@ -33,181 +39,223 @@ class BoundStrategy:
 
     name: str
     every: int | None  # None asks at every candle
-    decide: Callable[[Market], Any]
+    decide: Callable[[Market], Any] | None  # None for the array form, whose signals the kernel reads
     manage: Callable[[Market, Position], Any] | None
     risk: Sequence[RiskRule]
     kind: str = "signal"
+    terms: Signal | None = None  # of the array form's entries
 
 
 class SignalTrader:
-    def __init__(self, strategy: BoundStrategy, broker: Broker, interval: int, setup: Setup) -> None:
-        settings, self._advisor, self._entry_filter = setup.settings, setup.advisor, setup.entry_filter
-        self._interval = strategy.every or interval
-        self._blind = False
-        self.strategy = strategy
-        self.broker = broker
-        self.logbook = broker.logbook
+    def __init__(self, strategy: BoundStrategy, kernel: Kernel, data: RunData, setup: Setup) -> None:
+        self.strategy, self.kernel, self.logbook = strategy, kernel, setup.logbook
+        self.journal = Journal(kernel, setup.logbook, self._signal_of)
         self.awaiter = Awaiter()
-        self._timeout = round(settings.order_timeout_minutes * MINUTE)
-        self._stop_on_error = settings.on_error == "stop"
-        self.day_start = (0, broker.account.cash)  # the last midnight, and equity then
         self.states: dict[str, dict[str, Any]] = defaultdict(dict)
+        self.blind = False
         self.last_warm_up = (0, "")  # when, and what was lacking
+        self._advisor, self._entry_filter = setup.advisor, setup.entry_filter
+        self._interval = strategy.every or data.interval
+        self._stop_on_error = setup.settings.on_error == "stop"
+        self._series = list(data.series.values())
+        self._others: Mapping[str, CandleSeries | None] = {name: data.series.get(name) for name in data.markets}
+        # From a row of the kernel's to a count of the symbol's own candles.
+        self._offsets = [
+            count - row.first_candle for count, row in zip(kernel.layout.skipped, kernel.symbols, strict=True)
+        ]
+        self._given: dict[int, Signal] = {}
+        self._lists_positions = any(rule.reads_positions for rule in strategy.risk)
 
-    def step(self, now: int, views: Mapping[str, CandleView], may_enter: bool = True) -> None:
-        strategy, broker = self.strategy, self.broker
-        if strategy.risk:
-            self._note_midnight(now - 1, views)
-        if broker.exits or broker.orders:
-            broker.work(now, views)
-            if broker.account.wiped_out:
-                return
-        every = strategy.every
-        if every and floor_time(now, every) != now:
-            return
-        for symbol, view in views.items():
-            if view.closed_at <= now - (every or 1):
-                continue
-            if symbol in broker.exits:
-                if strategy.manage and broker.exits[symbol].closing_from == NEVER:
-                    self._manage(strategy.manage, view)
-            elif may_enter and symbol not in broker.orders:
-                self._ask(view, views)
+        account = kernel.account
+        account.default_size, account.listening = 1 / len(data.markets), setup.logbook.listening
+        account.has_manage, account.has_checks = bool(strategy.manage), bool(strategy.risk or setup.entry_filter)
 
-    def _call(self, function: Callable[..., Any], view: CandleView, *position: Position) -> Any:
-        if self._blind:
-            hidden = BlindMarket(view, self.states[view.symbol], self._advisor)
+    def advance(self, until: int, interrupt: threading.Event | None = None) -> None:
+        """Takes the steps up to `until`, but none after one that has events to send."""
+        kernel, unsent = self.kernel, self.logbook.unsent
+        account, symbols = kernel.account, kernel.symbols
+        while question := kernel.advance(until):
+            index = account.asking
+            symbol = symbols[index]
+            view = CandleView(self._series[index], symbol.candle + self._offsets[index], account.now)
+            if question == DECIDE:
+                self._decide(symbol, view)
+            elif question == MANAGE:
+                self._manage(symbol, view)
+            else:
+                self._check(symbol, view)
+            if unsent or (interrupt and interrupt.is_set()):
+                until = account.now
+        if account.listening:
+            self.journal.read()
+
+    def _call(self, function: Any, view: CandleView, *position: Position) -> Any:
+        if self.blind:
+            hidden = BlindMarket(view, self.states[view.symbol], self._advisor, self._others)
             answer = function(hidden, *map(hidden.hide, position))
             return hidden.reveal(self.awaiter.finish(answer) if type(answer) is CoroutineType else answer)
         try:
-            answer = function(Market(view, self.states[view.symbol], self._advisor), *position)
+            answer = function(Market(view, self.states[view.symbol], self._advisor, self._others), *position)
             return self.awaiter.finish(answer) if type(answer) is CoroutineType else answer
         except MustBeBlind:
             # Only a strategy that asks the model is blinded, so it starts afresh the first time that it does.
-            self._blind = True
+            self.blind = True
             self.states.clear()
             return self._call(function, view, *position)
 
-    def _ask(self, view: CandleView, views: Mapping[str, CandleView]) -> None:
-        funnel = self.logbook.funnel
-        funnel["asked"] += 1
+    def _decide(self, symbol: SymbolRow, view: CandleView) -> None:
         try:
             signal = self._call(self.strategy.decide, view)
-            if signal is not None and not isinstance(signal, Signal):
+            if signal is None:
+                return
+            if not isinstance(signal, Signal):
                 raise TypeError(f"a strategy returns ep.long(...), ep.short(...) or None, not {signal!r}")
         except WarmingUp as shortfall:
-            funnel["warming_up"] += 1
+            self._count("warming_up")
             self.last_warm_up = (view.now, str(shortfall))
         except Exception as error:
             self._fail(error, view, "failed")
         else:
-            if signal is None:
-                funnel["waited"] += 1
+            self._propose(symbol, view, signal)
+
+    def _propose(self, symbol: SymbolRow, view: CandleView, signal: Signal, *, adding: bool = False) -> None:
+        kernel = self.kernel
+        try:
+            if adding:
+                write_add(kernel, symbol, signal)
             else:
-                self._place(signal, view, views)
-
-    def _place(self, signal: Signal, view: CandleView, views: Mapping[str, CandleView]) -> None:
-        now, symbol, logbook, exchange = view.now, view.symbol, self.logbook, self.broker.exchange
-        logbook.tell(events.Signalled, now, symbol, signal.side, signal.note)
-        try:
-            order = make_order(signal, view.price, now, self._timeout, exchange)
+                write_order(kernel, symbol.index, signal)
         except InvalidSignalError as fault:
-            return self._refuse(view, "invalid", [(fault.reason, fault.detail)])
+            self.journal.read()
+            self.logbook.tell(events.Signalled, view.now, view.symbol, signal.side, signal.note)
+            self._refuse(view, "invalid", [(fault.reason, fault.detail)])
+            symbol.wish = 0
+            if symbol.trade >= 0:
+                self.logbook.funnel["asked"] += 1
+        else:
+            self._given[symbol.index] = signal
+            symbol.wish, symbol.written = kernel.orders[symbol.index].side, True
+
+    def _signal_of(self, index: int) -> Signal:
+        """An order that the kernel wrote has the array form's terms."""
+        terms = self.strategy.terms
+        return terms if terms and self.kernel.orders[index].from_arrays else self._given[index]
+
+    def _check(self, symbol: SymbolRow, view: CandleView) -> None:
+        kernel = self.kernel
+        signal, order = as_signal(kernel, symbol, self._signal_of(symbol.index)), kernel.orders[symbol.index]
         if rules := self.strategy.risk:
-            account = self._account_view(now, views)
-            if failed := failures(
-                rules, with_prices(signal, order, exchange), Market(view, self.states[view.symbol]), account
-            ):
-                return self._refuse(view, "rejected", failed)
-        if self._entry_filter and (reason := self._entry_filter.veto(self._entry(signal, order, view))) is not None:
-            return self._refuse(view, "vetoed", [(VETOED, reason)])
-        self.broker.orders[symbol] = order
-        logbook.decide(now, symbol, signal.side, Notice("signal", order.kind), order.note)
-        if logbook.instructions is not None:
-            terms = with_prices(signal, order, exchange)._asdict()
-            size_pct = 100 * (terms.pop("size") or self.broker.default_size)
-            logbook.instruct(now, symbol, "open", order=order.kind, size_pct=size_pct, **terms)
-        if order.kind != "market":
-            logbook.tell(events.Scheduled, now, symbol, signal.side, order.entry)
-        return None
+            market = Market(view, self.states[view.symbol], None, self._others)
+            if failed := failures(rules, signal, market, self._account_view(symbol)):
+                self._refuse(view, "rejected", failed)
+                return
+        # A filter judges whole trades, so it is not asked about adding to one.
+        if self._entry_filter and order.kind != ADD:
+            features = kernel.labels[order.label].features or "{}"
+            moment = self.strategy.name, view.now, view.symbol, signal.side, self._interval
+            prices = view.price, order.entry, signal.take_profit, signal.stop_loss
+            reason = self._entry_filter.veto(Entry(*moment, *prices, lambda: json.loads(features), view))
+            if reason is not None:
+                self._refuse(view, "vetoed", [(VETOED, reason)])
 
-    def _entry(self, signal: Signal, order: Order, view: CandleView) -> Entry:
-        target, stop = (price_of(level, order.entry, self.broker.exchange) for level in (order.target, order.stop))
-        moment = self.strategy.name, view.now, view.symbol, signal.side, self._interval
-        return Entry(*moment, view.price, order.entry, target, stop, lambda: json.loads(order.features or "{}"), view)
-
-    def _refuse(self, view: CandleView, outcome: str, reasons: list[tuple[Notice, str]]) -> None:
-        self.logbook.funnel[outcome] += 1
-        for reason, detail in reasons:
-            self.logbook.decide(view.now, view.symbol, outcome, reason, detail)
-        worded = tuple(Notice(reason.code, f"{reason}: {detail}") if detail else reason for reason, detail in reasons)
-        self.logbook.tell(events.Rejected, view.now, view.symbol, worded)
-
-    def _manage(self, manage: Callable[[Market, Position], Any], view: CandleView) -> None:
+    def _manage(self, symbol: SymbolRow, view: CandleView) -> None:
+        position = self._position(symbol)
         try:
-            change = self._call(manage, view, self._position(view))
-            if change is not None and not isinstance(change, Adjustment):
-                raise TypeError(f"manage returns ep.close(), ep.move_stop(price) or None, not {change!r}")
+            changes = _changes(self._call(self.strategy.manage, view, position), position)
         except WarmingUp:
-            self.logbook.funnel["manage_warming_up"] += 1
+            self._count("manage_warming_up")
+            return
         except Exception as error:
             self._fail(error, view, "manage_failed")
-        else:
-            exits = self.broker.exits[view.symbol]
-            if change and change.close:
-                exits.closing_from = view.now
-                self.logbook.instruct(view.now, view.symbol, "close", reason="exit")
-            elif change and change.stop:
-                exits.tighten(self.broker.exchange.round_price(change.stop))
+            return
+        kernel = self.kernel
+        state, trade, may_enter = kernel.state, kernel.position(symbol), view.now < kernel.account.entries_until
+        for change in changes:
+            if isinstance(change, Signal):
+                levels.order_close(state, symbol, trade, 1.0, EXIT)
+                if may_enter:
+                    self._propose(symbol, view, change)
+            elif change.close:
+                levels.order_close(state, symbol, trade, change.share, kernel.reason_number(change.reason))
+            elif change.stop:
+                levels.tighten(trade, round_price(symbol, change.stop))
+            elif change.target:
+                levels.move_target(state, symbol, trade, change.target, 0.0)
+            elif change.add and may_enter:
+                self._propose(symbol, view, Signal(position.side, **change.add), adding=True)
+            state = kernel.state
+
+    def _count(self, outcome: str) -> None:
+        self.kernel.account.refused = True
+        self.logbook.funnel[outcome] += 1
+
+    def _refuse(self, view: CandleView, outcome: str, reasons: list[tuple[Notice, str]]) -> None:
+        self._count(outcome)
+        self.journal.read()
+        self.journal.refuse(view.now, view.symbol, outcome, reasons)
 
     def _fail(self, error: Exception, view: CandleView, outcome: str) -> None:
         if isinstance(error, EdgeproofError):
             raise error
         if isinstance(error, ModelFailure):
-            reason, detail = (
-                Notice("model_failed", f"The model's answer: {error.call.outcome}"),
-                error.call.detail or "",
-            )
+            reason = Notice("model_failed", f"The model's answer: {error.call.outcome}")
+            detail = error.call.detail or ""
         elif not self._stop_on_error:
             reason, detail = Notice("strategy_error", type(error).__name__), str(error)
         else:
             what = f"{self.strategy.name} raised an error on {view.symbol} at {iso(view.now)}"
             raise strategy_error(what, error) from error
-        self.logbook.funnel[outcome] += 1
+        self._count(outcome)
+        self.journal.read()
         self.logbook.decide(view.now, view.symbol, "failed", reason, detail)
         self.logbook.tell(events.Error, view.now, view.symbol, f"{reason}: {detail}")
 
-    def _note_midnight(self, time: int, views: Mapping[str, CandleView]) -> None:
-        # Nothing was traded since the previous step, so today's holdings are midnight's too.
-        if (midnight := floor_time(time, DAY)) != self.day_start[0]:
-            quotes = {symbol: views[symbol].price_at(midnight) for symbol in self.broker.exits}
-            self.day_start = (midnight, self.broker.equity(quotes))
+    def _account_view(self, symbol: SymbolRow) -> AccountView:
+        account = self.kernel.account
+        held = tuple(map(self._position, self.kernel.holding())) if self._lists_positions else ()
+        others = account.occupied - (symbol.trade >= 0)
+        return AccountView(account.cash, account.equity, account.day_start_equity, held, account.orders, others)
 
-    def _account_view(self, now: int, views: Mapping[str, CandleView]) -> AccountView:
-        broker = self.broker
-        self._note_midnight(now, views)
-        return AccountView(
-            cash=broker.account.cash,
-            equity=broker.equity({symbol: views[symbol].price for symbol in broker.exits}),
-            day_start_equity=self.day_start[1],
-            positions=tuple(self._position(views[symbol]) for symbol in broker.exits),
-            pending_orders=len(broker.orders),
+    def _position(self, symbol: SymbolRow) -> Position:
+        kernel = self.kernel
+        trade = kernel.position(symbol)
+        label, pnl = (
+            kernel.labels[trade.label],
+            positions.pnl(trade, worth(symbol, trade, symbol.price, kernel.account.slippage)),
         )
-
-    def _position(self, view: CandleView) -> Position:
-        trade, exits = self.broker.account.positions[view.symbol], self.broker.exits[view.symbol]
-        pnl = trade.pnl(self.broker.exchange.closing(trade, view.price, trade.held).cash)
         return Position(
-            symbol=trade.symbol,
-            side="long" if trade.side == LONG else "short",
+            symbol=kernel.names[symbol.index],
+            side=SIDE_NAMES[trade.side],
             entry_time=to_datetime(trade.entry_time),
-            entry_price=trade.entry_price,
+            entry_price=trade.average,
             quantity=trade.held,
-            stop_loss=exits.stop,
-            take_profit=exits.target,
-            minutes_open=(view.now - trade.entry_time) / MINUTE,
+            stop_loss=trade.stop if exists(trade.stop) else None,
+            take_profit=trade.target if exists(trade.target) else None,
+            minutes_open=(kernel.account.now - trade.entry_time) / MINUTE,
             pnl=pnl,
             return_pct=100 * pnl / trade.stake,
-            note=exits.note,
-            features=json.loads(exits.features) if exits.features else {},
+            note=label.note,
+            features=json.loads(label.features) if label.features else {},
+            entries=trade.entries,
+            leverage=trade.leverage or None,
+            liquidation_price=trade.liquidation if exists(trade.liquidation) else None,
+            funding_usd=trade.funding,
+            tag=label.tag,
         )
+
+
+def _changes(answer: Any, position: Position) -> list[Signal | Adjustment]:
+    if answer is None:
+        return []
+    changes = [each for each in (answer if type(answer) in (list, tuple) else [answer]) if each is not None]
+    for change in changes:
+        if not isinstance(change, Signal | Adjustment):
+            raise TypeError(
+                "manage returns ep.close(), ep.move_stop(price), ep.move_target(price), ep.add(), an opposite signal, "
+                f"a list of those, or None, not {change!r}"
+            )
+        if isinstance(change, Signal) and change.side == position.side:
+            raise TypeError(
+                f"manage returned ep.{change.side}() for a {position.side} position. To buy more, return ep.add()"
+            )
+    return changes

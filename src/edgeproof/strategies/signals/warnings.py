@@ -3,29 +3,57 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from typing import Any
 
 import numpy as np
 
-from edgeproof.execution.account import SHORT, Account
+from edgeproof.execution.kernel.records import LIQUIDATED
+from edgeproof.execution.positions import SHORT
+from edgeproof.execution.settings import Settings
 from edgeproof.market.candles.series import CandleColumns
-from edgeproof.market.clock import HOUR, iso
+from edgeproof.market.clock import HOUR, Times, iso
+from edgeproof.market.symbols import find_symbol
 from edgeproof.notices import Notice
 from edgeproof.strategies.signals.trader import SignalTrader
 
+_OFTEN = 0.1
 _NO_DECISION = "It made no decision at those steps."
 
 
-def signal_warnings(trader: SignalTrader, known: Mapping[str, CandleColumns], start: int, now: int) -> list[Notice]:
-    account, funnel = trader.broker.account, trader.logbook.funnel
+def settings_warnings(settings: Settings, symbols: Collection[str]) -> list[Notice]:
+    """The settings may list symbols that this run lacks. That matters only if one of its own is left out."""
+    found = {name: find_symbol(name, symbols) for name in settings.instruments}
+    unknown, unset = [name for name in found if not found[name]], sorted({*symbols} - {*found.values()})
+    if not (unknown and unset):
+        return []
+    text = f"`instruments` names {', '.join(unknown):.200}, which this run lacks, and not {', '.join(unset):.200}."
+    return [Notice("unknown_instruments", f"{text} Check the spelling: those trade on the general settings.")]
+
+
+def signal_warnings(
+    trader: SignalTrader, trades: Any, exit_times: Times, known: Mapping[str, CandleColumns], start: int, now: int
+) -> list[Notice]:
+    """`trades` are the kernel's rows."""
+    kernel, funnel = trader.kernel, trader.logbook.funnel
     decisions = trader.logbook.decisions
     codes = Counter(decision.reason.code for decision in decisions)
     warnings = []
-    if count := sum(exits.ambiguous for exits in trader.broker.all_exits):
+    if count := int(trades["ambiguous"].sum()):
         text = f"Candles that touched both the stop and the target: {count:,}. Each counts as a stop"
         warnings.append(Notice("ambiguous_exits", f"{text}; finer data would tell."))
     if count := funnel.get("invalid", 0):
-        warnings.append(Notice("invalid_signals", f"Invalid signals: {count:,}. The table of rejections says why."))
+        reason = next(decision.reason for decision in decisions if decision.action == "invalid")
+        text = f"Invalid signals: {count:,}. The table of rejections says why. For the first, {reason}."
+        warnings.append(Notice("invalid_signals", text))
+    if count := funnel.get("ignored_opposite", 0):
+        text = f"Signals for the other side that were ignored, because a position was open: {count:,}."
+        warnings.append(
+            Notice("opposite_signals_ignored", f'{text} To act on them, set on_opposite to "reverse" or "close".')
+        )
+    if (count := funnel.get("cut", 0)) > trades["entries"].sum() * _OFTEN:
+        text = f"Orders that were cut to the free cash: {count:,}. They are smaller than the strategy asked for."
+        warnings.append(Notice("orders_cut", text))
     if count := codes["risk_rule_error"]:
         first = next(decision.detail for decision in decisions if decision.reason.code == "risk_rule_error")
         text = f"Errors in a risk rule: {count:,}. Each rejected its signal. The first time, {first}"
@@ -37,10 +65,14 @@ def signal_warnings(trader: SignalTrader, known: Mapping[str, CandleColumns], st
     if count := funnel.get("manage_warming_up", 0):
         text = f"Steps at which `manage` lacked the history it asked for: {count:,}. {_NO_DECISION}"
         warnings.append(Notice("manage_warming_up", text))
+    if count := codes["below_minimum_order"]:
+        warnings.append(Notice("orders_below_minimum", f"Orders under min_order_usd: {count:,}. They were cancelled."))
     if count := codes["below_quantity_step"]:
         text = f"Orders smaller than one quantity step: {count:,}. They were cancelled."
         warnings.append(Notice("orders_too_small", text))
-    if count := sum(_across_gaps(account, columns, now) for columns in known.values()):
+    spans = np.column_stack([trades["entry_time"], exit_times])
+    by_symbol = trades["symbol"].copy()
+    if count := sum(_across_gaps(spans, by_symbol, index, columns) for index, columns in enumerate(known.values())):
         text = f"Trades that were open across a long gap in the data: {count:,}."
         warnings.append(Notice("trades_across_gaps", f"{text} A stop that was touched in the gap goes unseen."))
     warnings += [
@@ -48,7 +80,7 @@ def signal_warnings(trader: SignalTrader, known: Mapping[str, CandleColumns], st
             "data_ends_early",
             f"The data for {symbol} ends at {iso(ended)}, so its open position is valued at that last price.",
         )
-        for symbol in account.positions
+        for symbol in (kernel.names[each.index] for each in kernel.holding())
         if (ended := int(known[symbol].time[-1]) + known[symbol].interval) < now - known[symbol].interval
     ]
     if (warm := trader.last_warm_up[0]) - start > (now - start) / 20 > 0:
@@ -59,16 +91,30 @@ def signal_warnings(trader: SignalTrader, known: Mapping[str, CandleColumns], st
                 "Start after that for a fair comparison.",
             )
         )
-    if any(trade.side == SHORT for trade in account.trades):
+    return warnings + _perp_warnings(trader, trades)
+
+
+def _perp_warnings(trader: SignalTrader, trades: Any) -> list[Notice]:
+    kernel, warnings = trader.kernel, []
+    if count := int((trades["reason"] == LIQUIDATED).sum()):
+        warnings.append(
+            Notice("liquidations", f"Positions that were liquidated: {count:,}. Each lost its whole margin.")
+        )
+    if unfunded := {name: row.unfunded for name, row in zip(kernel.names, kernel.symbols, strict=True) if row.unfunded}:
+        text = (
+            f"Funding is unknown for {', '.join(unfunded):.200} on {sum(unfunded.values()):,} candles with a position "
+            "open, so none was charged there. It can be a large cost: give a table of rates with --funding."
+        )
+        warnings.append(Notice("funding_missing", text))
+    if ((trades["side"] == SHORT) & ~trades["funded"]).any():
         warnings.append(
             Notice("shorts_pay_no_funding", "Shorts pay no funding or borrowing cost here. On an exchange they may.")
         )
     return warnings
 
 
-def _across_gaps(account: Account, columns: CandleColumns, now: int) -> int:
+def _across_gaps(spans: Times, symbols: Times, index: int, columns: CandleColumns) -> int:
     if not len(columns) or columns.time[-1] - columns.time[0] == columns.interval * (len(columns) - 1):
         return 0
     gaps = columns.time[:-1][np.diff(columns.time) - columns.interval >= HOUR]
-    spans = [(trade.entry_time, trade.exit_time or now) for trade in account.trades if trade.symbol == columns.symbol]
-    return int(np.count_nonzero(np.diff(np.searchsorted(gaps, np.reshape(spans, (-1, 2))))))
+    return int(np.count_nonzero(np.diff(np.searchsorted(gaps, spans[symbols == index]))))

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from edgeproof.execution.account import Account, Fill
-from edgeproof.execution.forward import Inputs, dump, load
+from edgeproof.execution.forward import Inputs, Resumable, dump, load
 from edgeproof.market.clock import NEVER, WEEK, Times
 from edgeproof.market.snapshots.series import Snapshots
 from edgeproof.results.run import Run
@@ -25,7 +25,7 @@ class _SavedTokenTrader:
     sold_at: dict[str, int]  # as far back as the longest cooldown
 
 
-class TokenReplay:
+class TokenReplay(Resumable):
     def __init__(self, name: str, rules: TokenRules, snapshots: Snapshots, setup: Setup) -> None:
         self.account = Account(setup.settings.cash)
         self.logbook = setup.logbook

@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from edgeproof.execution import events
-from edgeproof.execution.account import LONG, Account, Fill, Trade
+from edgeproof.execution.account import Account, Fill, Trade
 from edgeproof.execution.entry_filter import VETOED, Entry
 from edgeproof.execution.forward import Inputs
 from edgeproof.execution.pool import Pool
+from edgeproof.execution.positions import LONG
 from edgeproof.market.clock import HOUR, MINUTE, NEVER
 from edgeproof.market.snapshots.columns import COST_FIELDS
 from edgeproof.market.snapshots.series import Snapshots, Tokens

@@ -1,0 +1,144 @@
+"""When a position is sold. Where a candle does not tell the order of its prices, the worse one is taken."""
+
+from __future__ import annotations
+
+from edgeproof.execution import positions
+from edgeproof.execution.kernel.levels import is_closing, move_target, reach, refresh, spend_rung
+from edgeproof.execution.kernel.pricing import DUST, fetched, round_quantity, worth
+from edgeproof.execution.kernel.records import (
+    CLOSED,
+    LIQUIDATED,
+    RETARGET,
+    SCALE_OUT,
+    SCALED,
+    SOLD_PART,
+    STOP_LOSS,
+    TAKE_PROFIT,
+    TIME_EXPIRED,
+    WIPED_OUT,
+    Bars,
+    State,
+    SymbolRow,
+    TradeRow,
+    log,
+)
+from edgeproof.execution.positions import LONG, SHORT, beyond
+from edgeproof.market.clock import NEVER
+
+
+def is_stopped(trade: TradeRow, price: float) -> bool:
+    return not (beyond(trade.side, price, trade.stop) and beyond(trade.side, price, trade.liquidation))
+
+
+def passes_target(trade: TradeRow, price: float) -> bool:
+    return beyond(trade.side, price, trade.target) or beyond(trade.side, price, trade.next_out)
+
+
+def exit_at_open(state: State, symbol: SymbolRow, trade: TradeRow, time: int, open_: float, just_filled: bool) -> None:
+    if is_stopped(trade, open_):
+        stop_out(state, symbol, trade, time, open_, open_)
+        return
+    # No order could rest at a level that the price had already passed, so that is sold at market.
+    take_targets(state, symbol, trade, time, open_, just_filled or trade.target_was_passed)
+    while trade.held and time >= trade.next_target_time:
+        distance = spend_rung(state, symbol, trade, RETARGET, 0.0, trade.next_target_time).distance
+        move_target(state, symbol, trade, 0.0, 1 + trade.side * distance)
+        if time < trade.next_target_time:
+            take_targets(state, symbol, trade, time, open_, trade.target_was_passed)
+    trade.target_was_passed = False
+    if trade.held and time >= trade.expires:
+        sell(state, symbol, trade, time, open_, trade.held, TIME_EXPIRED, False)
+    elif trade.held and time >= trade.closing_from:
+        quantity = trade.held
+        if not is_closing(trade):
+            quantity = round_quantity(symbol, quantity * trade.closing_share)
+            trade.closing_from, trade.closing_share = NEVER, 0.0
+        if quantity > 0:
+            sell(state, symbol, trade, time, open_, quantity, trade.closing_reason, False)
+
+
+def stop_out(state: State, symbol: SymbolRow, trade: TradeRow, time: int, first: float, best: float) -> None:
+    """The price went from `first` to the stop or to liquidation, and was never better than `best`."""
+    if trade.leverage and positions.is_liquidated(trade.side, first, trade.stop, trade.liquidation):
+        sell(state, symbol, trade, time, trade.liquidation, trade.held, LIQUIDATED, True)
+    else:
+        quote = trade.stop if beyond(trade.side, best, trade.stop) else best
+        sell(state, symbol, trade, time, quote, trade.held, STOP_LOSS, False)
+
+
+def take_targets(state: State, symbol: SymbolRow, trade: TradeRow, time: int, price: float, at_market: bool) -> None:
+    side = trade.side
+    while trade.held and beyond(side, price, trade.next_out) and beyond(side, trade.target, trade.next_out):
+        rung = spend_rung(state, symbol, trade, SCALE_OUT, trade.next_out, 0)
+        refresh(state, symbol, trade)
+        sell(state, symbol, trade, time, price if at_market else rung.price, rung.amount, SCALED, not at_market)
+    if trade.held and beyond(side, price, trade.target):
+        sell(state, symbol, trade, time, price if at_market else trade.target, trade.held, TAKE_PROFIT, not at_market)
+
+
+def sell(
+    state: State,
+    symbol: SymbolRow,
+    trade: TradeRow,
+    time: int,
+    quote: float,
+    quantity: float,
+    reason: int,
+    resting: bool,
+) -> None:
+    account = state.account[0]
+    if quantity >= trade.held * (1 - DUST):
+        quantity = trade.held
+    price = quote if resting else quote * (1 - trade.side * account.slippage)
+    fee = symbol.maker_fee if resting else symbol.taker_fee
+    cash, costs = fetched(trade, quantity, price, fee), quantity * (price * fee + abs(price - quote))
+    if reason == LIQUIDATED:
+        # The exchange keeps the maintenance margin.
+        cash, costs = 0.0, max(positions.value(trade, price), 0.0)
+    reach(state, symbol, trade, time, quote)
+    positions.reduce(trade, quantity, price, cash, costs)
+    account.cash += cash
+    if trade.held:
+        log(state, SOLD_PART, time, symbol, reason, symbol.trade, price, quantity)
+        return
+    log(state, CLOSED, time, symbol, reason, symbol.trade, price, quantity)
+    trade.exit_time, trade.reason, symbol.trade = time, reason, -1
+    account.positions -= 1
+    if not symbol.has_order:
+        account.occupied -= 1
+    if not (is_closing(trade) or symbol.has_order):
+        account.busy -= 1
+    if trade.side == SHORT and not trade.leverage:
+        account.exposed -= 1
+    if account.cash <= trade.stake * 1e-13 and not account.positions:
+        # As on an exchange, the last position loses what was left and no more.
+        trade.proceeds -= account.cash
+        account.cash, account.wiped_out = 0.0, True
+
+
+def worst_quote(bars: Bars, symbol: SymbolRow, trade: TradeRow) -> float:
+    if not symbol.fresh:
+        return symbol.price
+    extreme: float = bars.low[symbol.candle - 1] if trade.side == LONG else bars.high[symbol.candle - 1]
+    return extreme if beyond(trade.side, extreme, trade.stop) else trade.stop
+
+
+def is_ruined(bars: Bars, state: State) -> bool:
+    """Whether the account is worth nothing at these candles' worst prices."""
+    equity, slippage = state.account[0].cash, state.account[0].slippage
+    for index in range(len(state.symbols)):
+        symbol = state.symbols[index]
+        if symbol.trade >= 0:
+            trade = state.trades[symbol.trade]
+            equity += worth(symbol, trade, worst_quote(bars, symbol, trade), slippage)
+    return bool(equity <= 0)
+
+
+def wipe_out(bars: Bars, state: State, time: int) -> None:
+    # Shorts go last, since the last to close is the one whose loss is cut off at zero.
+    for side in (LONG, SHORT):
+        for index in range(len(state.symbols)):
+            symbol = state.symbols[index]
+            if symbol.trade >= 0 and state.trades[symbol.trade].side == side:
+                trade = state.trades[symbol.trade]
+                sell(state, symbol, trade, time, worst_quote(bars, symbol, trade), trade.held, WIPED_OUT, False)

@@ -1,0 +1,53 @@
+"""What a fill costs, and how the exchange rounds it."""
+
+from __future__ import annotations
+
+from edgeproof.execution.kernel.records import SymbolRow, TradeRow
+from edgeproof.execution.positions import beyond, exists, nowhere, value
+
+# Less than this share of an amount is what float arithmetic leaves behind.
+DUST = 1e-9
+
+
+def round_price(symbol: SymbolRow, price: float) -> float:
+    if symbol.price_units == 0 or not exists(price):
+        return price
+    steps = round(price / (symbol.price_units / symbol.price_scale))
+    return steps * symbol.price_units / symbol.price_scale
+
+
+def round_quantity(symbol: SymbolRow, quantity: float) -> float:
+    if symbol.quantity_units == 0:
+        return quantity
+    steps = quantity / (symbol.quantity_units / symbol.quantity_scale) * (1 + 1e-12) // 1
+    return steps * symbol.quantity_units / symbol.quantity_scale
+
+
+def level(symbol: SymbolRow, price: float, distance: float, fill: float, direction: int) -> float:
+    """A level that was given as a price, as a distance from the fill, or not at all."""
+    if price != 0:
+        return round_price(symbol, price)
+    return round_price(symbol, (1 + direction * distance) * fill) if distance != 0 else nowhere(direction)
+
+
+def fetched(trade: TradeRow, quantity: float, price: float, fee: float) -> float:
+    """The cash from selling at `price`. Isolated margin is the most that can be lost."""
+    cash = value(trade, price) * (quantity / trade.held) - quantity * price * fee
+    return max(cash, 0.0) if trade.leverage else cash
+
+
+def worth(symbol: SymbolRow, trade: TradeRow, quote: float, slippage: float) -> float:
+    """What selling all of it at market would fetch."""
+    price = quote * (1 - trade.side * slippage)
+    cash = value(trade, price) - trade.held * price * symbol.taker_fee
+    return max(cash, 0.0) if trade.leverage else cash
+
+
+def breakeven(symbol: SymbolRow, trade: TradeRow, slippage: float) -> float:
+    """The nearest stop that gives back what the entry cost."""
+    side, fee = trade.side, symbol.taker_fee
+    exact = trade.average * (1 + side * fee) / ((1 - side * fee) * (1 - side * slippage))
+    stop = round_price(symbol, exact)
+    if beyond(side, exact, stop):
+        return round_price(symbol, stop + side * symbol.price_units / symbol.price_scale)
+    return stop

@@ -1,0 +1,147 @@
+"""The kernel's loop. At each step it works the candles that have just closed, then gives the symbols their turns."""
+
+from __future__ import annotations
+
+from math import isnan
+
+from edgeproof.execution.kernel.entries import fill_orders, scale_in
+from edgeproof.execution.kernel.exits import (
+    exit_at_open,
+    is_ruined,
+    is_stopped,
+    passes_target,
+    stop_out,
+    take_targets,
+    wipe_out,
+)
+from edgeproof.execution.kernel.levels import follow, reach, refresh
+from edgeproof.execution.kernel.orders import sort_by_rank
+from edgeproof.execution.kernel.pricing import worth
+from edgeproof.execution.kernel.records import NEEDS_ROOM, REACHED, TRAIL, Bars, Intents, State, SymbolRow, TradeRow
+from edgeproof.execution.kernel.turns import read_signal, take_turns
+from edgeproof.execution.positions import LONG, beyond, pay_funding
+from edgeproof.market.clock import DAY
+
+
+def advance(bars: Bars, intents: Intents, state: State, until: int) -> int:
+    """Takes the steps up to `until`, or returns sooner with what it needs. The next call goes on from there."""
+    account = state.account[0]
+    while True:
+        if account.turn < account.due:
+            question = take_turns(intents, state)
+            if question != REACHED:
+                return question
+        if account.step == len(bars.clock) or bars.clock[account.step] > until or account.wiped_out:
+            return REACHED
+        if account.listening and account.logged:
+            return REACHED
+        if account.logged + account.log_reserve > len(state.log) or account.trades + len(state.symbols) >= len(
+            state.trades
+        ):
+            return NEEDS_ROOM
+        now = account.now = bars.clock[account.step]
+        if now > account.day_ends:
+            account.day_start_equity, account.day_ends = account.equity, now + -now % DAY
+        work_candles(bars, state, now)
+        if now == account.day_ends:
+            account.day_start_equity, account.day_ends = account.equity, now + DAY
+        state.equity[account.step] = account.equity
+        account.step += 1
+        if not account.wiped_out:
+            queue_turns(intents, state, now)
+
+
+def work_candles(bars: Bars, state: State, now: int) -> None:
+    """Every open comes before anything inside a candle, so no entry spends cash from a later exit."""
+    account, time = state.account[0], now - bars.interval
+    any_fresh = False
+    for index in range(len(state.symbols)):
+        symbol = state.symbols[index]
+        row = symbol.candle
+        symbol.fresh = row <= symbol.last_candle and bars.close_time[row] == now
+        if symbol.fresh:
+            any_fresh = True
+            symbol.candle = row + 1
+            if symbol.trade >= 0:
+                trade, open_ = state.trades[symbol.trade], bars.open[row]
+                due = time >= min(trade.expires, trade.closing_from, trade.next_target_time) or trade.target_was_passed
+                if due or is_stopped(trade, open_) or passes_target(trade, open_):
+                    exit_at_open(state, symbol, trade, time, open_, False)
+            symbol.price = bars.close[row]
+    if account.orders:
+        fill_orders(bars, state, time)
+    if (account.exposed or account.cash < 0) and any_fresh and is_ruined(bars, state):
+        wipe_out(bars, state, time)
+
+    held = 0.0
+    if account.positions:
+        for index in range(len(state.symbols)):
+            symbol = state.symbols[index]
+            if symbol.trade >= 0:
+                trade = state.trades[symbol.trade]
+                if symbol.fresh:
+                    work_inside(bars, state, symbol, trade, time)
+                if trade.held:
+                    held += worth(symbol, trade, symbol.price, account.slippage)
+    account.equity = account.cash + held
+
+
+def work_inside(bars: Bars, state: State, symbol: SymbolRow, trade: TradeRow, time: int) -> None:
+    row, side = symbol.candle - 1, trade.side
+    best, worst = (bars.high[row], bars.low[row]) if side == LONG else (bars.low[row], bars.high[row])
+    if is_stopped(trade, worst) or passes_target(trade, best) or beyond(side, trade.next_in, worst):
+        fill_inside(state, symbol, trade, time, best, worst)
+        if not trade.held:
+            trade.ended_inside = True
+            return
+    reach(state, symbol, trade, time, worst)
+    reach(state, symbol, trade, time, symbol.price if trade.entered_late else best)
+    trade.entered_late = False
+    if trade.trail or trade.breakeven_at:
+        follow(symbol, trade, state.account[0].slippage)
+    if trade.funded:
+        fund(bars, state, symbol, trade)
+
+
+def fill_inside(state: State, symbol: SymbolRow, trade: TradeRow, time: int, best: float, worst: float) -> None:
+    """A limit fills on the way down, so the high may have come before it. After one, only the close is sure."""
+    if not is_stopped(trade, worst):
+        take_targets(state, symbol, trade, time, symbol.price if trade.entered_late else best, False)
+    if trade.held:
+        scale_in(state, symbol, trade, time, worst)
+        if is_stopped(trade, worst):
+            trade.ambiguous = beyond(trade.side, best, trade.target)
+            stop_out(state, symbol, trade, time, best, best)
+        else:
+            take_targets(state, symbol, trade, time, symbol.price, False)
+
+
+def fund(bars: Bars, state: State, symbol: SymbolRow, trade: TradeRow) -> None:
+    if not len(bars.funding) or isnan(bars.funding[symbol.candle - 1]):
+        symbol.unfunded += 1
+    elif bars.funding[symbol.candle - 1]:
+        pay_funding(trade, symbol.price, bars.funding[symbol.candle - 1])
+        refresh(state, symbol, trade)
+
+
+def queue_turns(intents: Intents, state: State, now: int) -> None:
+    account, count = state.account[0], 0
+    for index in range(len(state.symbols)):
+        symbol = state.symbols[index]
+        row = symbol.ask
+        if row > symbol.last_ask or intents.time[row] != now:
+            continue
+        symbol.ask = row + 1
+        free = symbol.trade < 0 and not symbol.has_order and now < account.entries_until
+        if not account.has_callback:
+            if intents.flags[row] or symbol.deferred or intents.level_rows[TRAIL] >= 0:
+                read_signal(intents, state, symbol, row)
+            elif free:
+                state.funnel[0].asked += 1
+                state.funnel[0].waited += 1
+        if symbol.wish or (free and account.has_callback) or (symbol.trade >= 0 and account.has_manage):
+            state.queue[count] = index
+            count += 1
+    account.turn, account.due = 0, count
+    if count > 1:
+        sort_by_rank(state, count)
