@@ -54,7 +54,8 @@ class _Computed(NamedTuple):
 class _Memo:
     """The last few checked signal arrays of one function. Threads may share it."""
 
-    def __init__(self) -> None:
+    def __init__(self, light: bool) -> None:
+        self.light = light
         self._lock = threading.Lock()
         self._kept: dict[Hashable, _Computed] = {}
 
@@ -141,16 +142,9 @@ class ArrayStrategy(SignalStrategy):
             if not len(columns):
                 raise InputError(f"{symbol} has no whole {interval} candle yet. Give {self.name} more data.")
             arrays.append(compute(columns, frames))
-            if check and not self.is_precomputed:
-                sides = lambda given: (
-                    sum(
-                        sign * given[name].view("i1")
-                        for name, sign in (("enter_long", 1), ("enter_short", -1))
-                        if name in given
-                    )
-                    + 0 * next(iter(given.values())).astype("i1")
-                )
-                check_look_ahead(self.name, lambda part: sides(compute(part, frames)), columns, sides(arrays[-1]))
+        if check and not self.is_precomputed:
+            light = bool(self.memo and self.memo.light)
+            check_look_ahead(self.name, compute, frames, arrays, light=light)
         if self.is_precomputed or not check:
             text = "These signals were not checked for look-ahead. If they use the future, this result means nothing."
             warnings.append(Notice("unchecked_signals", text))
@@ -171,9 +165,10 @@ class ArrayStrategy(SignalStrategy):
         return arrays_of(self.name, returned, columns)
 
 
-def remembering(strategy: Strategy, *, on: bool = True) -> Strategy:
+def remembering(strategy: Strategy, *, on: bool = True, light: bool = False) -> Strategy:
     """A copy whose own copies share their signal arrays, if it has any.
 
     This is not the default, since a function may read something that changes between two backtests.
+    With `light`, the look-ahead check costs about one more computation of the signals, and misses more.
     """
-    return replace(strategy, memo=_Memo() if on else None) if isinstance(strategy, ArrayStrategy) else strategy
+    return replace(strategy, memo=_Memo(light) if on else None) if isinstance(strategy, ArrayStrategy) else strategy

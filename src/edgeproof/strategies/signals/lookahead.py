@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from itertools import product
 
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from edgeproof.errors import EdgeproofError, LookAheadError
 from edgeproof.market.candles.series import VALUES, CandleColumns
 from edgeproof.market.clock import iso
+from edgeproof.strategies.signals.signal_arrays import Arrays
 
 Sides = NDArray[np.int8]
 
@@ -23,10 +24,33 @@ _SPREAD_CANDLES = 20_000
 _FACTORS = (1.5, 1 / 1.5, 1.0)
 _WORDS = {1: "long", -1: "short", 0: "wait"}
 
+_LIGHT_CANDLES = 2_000
+
 Compute = Callable[[CandleColumns], Sides]
+Frames = Mapping[str, CandleColumns]
 
 
-def check_look_ahead(name: str, compute: Compute, columns: CandleColumns, sides: Sides) -> None:
+def check_look_ahead(
+    name: str, compute: Callable[[CandleColumns, Frames], Arrays], frames: Frames, arrays: list[Arrays], *, light: bool
+) -> None:
+    def sides_on(columns: CandleColumns) -> Sides:
+        return _sides(compute(columns, frames), len(columns))
+
+    for columns, given in zip(frames.values(), arrays, strict=True):
+        if light and len(columns) > _LIGHT_CANDLES:
+            part = columns.between(0, _LIGHT_CANDLES)
+            if _runs(sides_on, columns, len(part)):
+                _check(name, sides_on, part, sides_on(part))
+        else:
+            _check(name, sides_on, columns, _sides(given, len(columns)))
+
+
+def _sides(arrays: Arrays, length: int) -> Sides:
+    none = np.zeros(length, bool)
+    return arrays.get("enter_long", none).astype(np.int8) - arrays.get("enter_short", none).astype(np.int8)
+
+
+def _check(name: str, compute: Compute, columns: CandleColumns, sides: Sides) -> None:
     """Repeats `compute` on shortened copies, and refuses the run if any earlier signal changes."""
     signals = np.flatnonzero(sides != 0)
     last = len(columns) - 2
