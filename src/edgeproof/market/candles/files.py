@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import TypeAlias
 
 from edgeproof.errors import InputError, unknown_name
@@ -13,8 +15,9 @@ from edgeproof.market.candles.layouts import LoadedRows, read_batch, rows_by_sym
 from edgeproof.market.candles.series import VALUES, CandleColumns, Candles, columns_of
 from edgeproof.market.candles.store import stored_as
 from edgeproof.market.clock import interval_name, iso
+from edgeproof.market.history.layout import candle_folders
 from edgeproof.market.tables.file_options import FileOptions
-from edgeproof.market.tables.opening import Source, open_table, open_tables
+from edgeproof.market.tables.opening import DataFile, Source, open_table, open_tables
 from edgeproof.market.tables.table import Table
 from edgeproof.notices import Notice
 
@@ -81,7 +84,23 @@ def read_markets(
                 f"{interval_name(other.interval)} ones, but symbols must share one clock. "
                 "Choose one with --symbol, give data of one interval, or resample the finer candles first."
             )
-    return markets
+    return markets | {first.symbol: first.with_notes(*_history_notes(data))}
+
+
+def paths_in(data: Data) -> Iterator[str | os.PathLike[str]]:
+    if isinstance(data, str | os.PathLike):
+        yield data
+    elif isinstance(data, Mapping | Sequence):
+        for each in data.values() if isinstance(data, Mapping) else data:
+            yield from paths_in(each)
+
+
+def _history_notes(data: Data) -> Iterator[Notice]:
+    for path in paths_in(data):
+        if folders := candle_folders(Path(path).expanduser()):
+            text = f"{path} is a history folder, so its {folders[0].name}/ candles are used."
+            other = f" For the perps, give --data {folders[1]}." if len(folders) > 1 else ""
+            yield Notice("history_candles", text + other)
 
 
 def _finest(name: str, parts: list[_Part]) -> CandleColumns:
@@ -93,13 +112,14 @@ def _finest(name: str, parts: list[_Part]) -> CandleColumns:
         f"{name}: only the {interval_name(series.interval)} candles are used. The store has coarser ones too, which "
         "may cover a longer period. To use those, name their file with --data."
     )
-    return replace(series, notes=(*series.notes, Notice("coarser_candles_unused", note)))
+    return series.with_notes(Notice("coarser_candles_unused", note))
 
 
 def read_series(data: Data, symbol: str | None = None) -> list[CandleColumns]:
     """Like `read_markets`, but the symbols need not share a clock, and a store gives every interval that it has."""
     groups = _chosen(data, symbol, FileOptions())
-    return [_series(name, each) for name, parts in groups.items() for each in _by_interval(parts)]
+    first, *others = (_series(name, each) for name, parts in groups.items() for each in _by_interval(parts))
+    return [first.with_notes(*_history_notes(data)), *others]
 
 
 def _chosen(data: Data, symbol: str | None, options: FileOptions) -> dict[str, list[_Part]]:
@@ -169,6 +189,9 @@ def _parts(data: Data, label: str, options: FileOptions) -> Iterator[tuple[str, 
     elif isinstance(data, Sequence) and not isinstance(data, str | bytes):
         for at, item in enumerate(data):
             yield from _parts(item, f"{label}[{at}]", options)
+    elif isinstance(data, str | os.PathLike) and (folders := candle_folders(Path(data).expanduser())):
+        folder = replace(data, path=folders[0]) if isinstance(data, DataFile) else folders[0]
+        yield from _parts(folder, label, options)
     else:
         for table in open_tables(data, options=options):
             yield from _table_parts(table if table.path else replace(table, name=label))

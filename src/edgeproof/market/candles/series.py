@@ -54,8 +54,9 @@ class CandleColumns:
     def __post_init__(self) -> None:
         for name in ("time", *VALUES):
             getattr(self, name).flags.writeable = False
-        for values in self.extra.values():
-            values.flags.writeable = False
+        for values in (*self.extra.values(), self.funding):
+            if values is not None:
+                values.flags.writeable = False
 
     def __len__(self) -> int:
         return len(self.time)
@@ -96,6 +97,9 @@ class CandleColumns:
     def identity(self) -> str:
         """Changes with anything here that a result may depend on."""
         return self.fingerprint + (self.inputs_fingerprint or "")
+
+    def with_notes(self, *notes: Notice) -> CandleColumns:
+        return replace(self, notes=(*self.notes, *notes)) if notes else self
 
     def between(self, start: int, stop: int) -> CandleColumns:
         if (start, stop) == (0, len(self)):

@@ -83,12 +83,15 @@ def open_tables(
     if not isinstance(source, str | os.PathLike) or not (folder := Path(source).expanduser()).is_dir():
         yield open_table(source, wanted, options)
         return
-    with reading_errors(str(folder)):
-        files = sorted(filter(_is_table, folder.iterdir()))
-    if not files:
+    if not (files := tables_in(folder)):
         raise InputError(f"{folder}: there is no Parquet, CSV or JSON Lines file in this folder. Name another.")
     for file in files:
         yield open_table(file, wanted, _options_of(source, options))
+
+
+def tables_in(folder: Path) -> list[Path]:
+    with reading_errors(str(folder)):
+        return sorted(filter(_is_table, folder.iterdir()))
 
 
 def _options_of(source: Source, given: FileOptions | None) -> FileOptions:
