@@ -15,8 +15,11 @@ import polars as pl
 from edgeproof.errors import InputError, unknown_name
 from edgeproof.market.candles.files import read_candles
 from edgeproof.market.candles.series import CandleColumns, columns_of
-from edgeproof.market.clock import DAY, HOUR, SECOND, Times, interval_name, iso
+from edgeproof.market.clock import DAY, HOUR, Times, interval_name, iso
+from edgeproof.market.funding import FundingTable
+from edgeproof.market.history.layout import SUFFIXES, table_file
 from edgeproof.market.symbols import coin_name
+from edgeproof.market.tables.distinct import distinct
 from edgeproof.market.tables.opening import DataFile, open_table
 from edgeproof.market.tables.rows import Rows
 from edgeproof.market.tables.table import Table
@@ -24,10 +27,6 @@ from edgeproof.notices import Notice
 
 Part = Literal["spot", "perp", "lending", "lp"]
 PARTS: tuple[Part, ...] = ("spot", "perp", "lending", "lp")
-
-_SUFFIXES = (".parquet", ".csv")
-# Exchanges cap a payment at a few percent, so more than this is a percentage written as a fraction.
-_LARGEST_FUNDING_RATE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +71,7 @@ def read_history(
         )
     files = {part: _candle_files(root / part) for part in ("spot", "perp") if part in parts}
     wanted = {"funding": "perp" in parts, "pools": "lending" in parts or "lp" in parts, "gas": True}
-    paths = {name: _table_file(root, name) for name, needed in wanted.items() if needed}
+    paths = {name: table_file(root, name) for name, needed in wanted.items() if needed}
     missing = [f"{part}/<COIN>.parquet (hourly candles)" for part, found in files.items() if not found]
     missing += [f"{name}.parquet" for name, path in paths.items() if not path and name != "gas"]
     if missing:
@@ -110,15 +109,11 @@ def require_coins(place: str, coins: Collection[str], known: Collection[str]) ->
 def _candle_files(folder: Path) -> dict[str, Path]:
     found: dict[str, Path] = {}
     for path in sorted(folder.iterdir()) if folder.is_dir() else ():
-        if path.suffix.lower() in _SUFFIXES and path.name[0] not in ".~":
+        if path.suffix.lower() in SUFFIXES and path.name[0] not in ".~":
             other = found.setdefault(coin_name(path.stem), path)
             if other != path:
                 raise InputError(f"{path}: {other.name} holds the same coin. Keep only one of them.")
     return dict(sorted(found.items()))
-
-
-def _table_file(root: Path, name: str) -> Path | None:
-    return next((path for suffix in _SUFFIXES if (path := root / f"{name}{suffix}").exists()), None)
 
 
 def _hourly(path: DataFile, coin: str) -> CandleColumns:
@@ -132,18 +127,8 @@ def _hourly(path: DataFile, coin: str) -> CandleColumns:
 
 
 def _funding(table: Table) -> pl.DataFrame:
-    rows = table.load(("time", "symbol", "rate"))
-    (rate,) = rows.floats("rate")
-    if len(wild := np.flatnonzero(np.abs(rate) > _LARGEST_FUNDING_RATE)):
-        raise InputError(
-            f"{rows.place(int(wild[0]))}: rate {rate[wild[0]]:g} is too large. Write 0.01% a payment as 0.0001."
-        )
-    symbols = rows.texts("symbol")
-    coins = symbols.replace_strict({symbol: coin_name(symbol) for symbol in symbols.unique()}, return_dtype=pl.String)
-    # Two records of one payment may differ by milliseconds, and must not both be paid.
-    late = (times := rows.times("time")) % HOUR
-    times = times - late * (late <= SECOND)
-    return _distinct(rows, pl.DataFrame({"symbol": coins, "time": times, "rate": rate}))
+    funding = FundingTable(table)
+    return funding.payments({symbol: coin_name(symbol) for symbol in funding.symbols})
 
 
 def _pools(table: Table) -> tuple[pl.DataFrame, tuple[Notice, ...]]:
@@ -156,7 +141,7 @@ def _pools(table: Table) -> tuple[pl.DataFrame, tuple[Notice, ...]]:
     frame = pl.DataFrame({**columns, "symbol": rows.texts("symbol"), "kind": kind, "apy_pct": apy, "tvl_usd": tvl})
     # A point without both figures is no point: the one before it stands until it expires.
     usable = pl.col("apy_pct").is_finite() & (pl.col("apy_pct") > -100) & pl.col("tvl_usd").is_between(0, 1e15)
-    points = _distinct(rows, frame)
+    points = distinct(rows, frame)
     kept = points.filter(usable)
     note = f"Pool rows with an empty, NaN or impossible APY or size, which were left out: {len(points) - len(kept):,}."
     return kept, (Notice("bad_pool_rows", note),) if len(kept) < len(points) else ()
@@ -171,20 +156,6 @@ def _pool_times(rows: Rows) -> Times:
     dates = (written % DAY == 0) & (written != times)
     day_ends = rows.options.to_utc(pl.Series(written + DAY)).fill_null(pl.Series(times + DAY + HOUR))
     return np.where(dates, day_ends.to_numpy(), times)
-
-
-def _distinct(rows: Rows, frame: pl.DataFrame) -> pl.DataFrame:
-    """Sorted by its first two columns, a name and a time. Exact repeats are dropped, and conflicts refused."""
-    name = frame.columns[0]
-    ordered = frame.with_row_index("at").sort(name, "time", maintain_order=True)
-    repeat = ordered.select((pl.col(name) == pl.col(name).shift()) & (pl.col("time").diff() == 0)).to_series()
-    if not repeat.any():
-        return ordered.drop("at")
-    differs = ordered.select(pl.any_horizontal(pl.exclude("at").ne_missing(pl.exclude("at").shift()))).to_series()
-    if len(conflicts := ordered.filter(repeat & differs)):
-        at, key, time = conflicts.row(0)[:3]
-        raise InputError(f"{rows.place(at)}: {key!r} already has a different row for {iso(time)}. Keep only one.")
-    return ordered.filter(~repeat.fill_null(False)).drop("at")
 
 
 def _gas(table: Table) -> dict[str, float]:
