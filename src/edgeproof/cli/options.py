@@ -51,6 +51,8 @@ _EXCHANGE, _SIGNALS, _TOKENS, _ENGINES = "Exchange costs", "Signal strategies", 
 TRADING_FLAGS: dict[str, Any] = {
     "fee_bps": Annotated[float | None, _setting(_EXCHANGE, "Fee on each side.", "10")],
     "slippage_bps": Annotated[float | None, _setting(_EXCHANGE, "Lost on fills that are not resting limits.", "5")],
+    "maker_fee_bps": Annotated[float | None, _setting(_SIGNALS, "Fee on resting limits.", "--fee-bps")],
+    "min_order_usd": Annotated[float | None, _setting(_SIGNALS, "Cancel an entry that is worth less.")],
     "price_step": Annotated[float | None, _setting(_SIGNALS, "Round prices to this.")],
     "quantity_step": Annotated[float | None, _setting(_SIGNALS, "Round quantities down to this.")],
     "order_timeout_minutes": Annotated[float | None, _setting(_SIGNALS, "Cancel a resting order after this.", "120")],
@@ -59,7 +61,7 @@ TRADING_FLAGS: dict[str, Any] = {
     "write_off_hours": Annotated[float | None, _setting(_TOKENS, "Give up on an unsellable token after this.", "6")],
     "step_cap_bps": Annotated[float | None, _setting(_TOKENS, "Book equity as a vault that caps each step's return.")],
     "bridge_bps": Annotated[float | None, _setting(_ENGINES, "Cost of moving money between chains.", "5")],
-    "maintenance_margin_pct": Annotated[float | None, _setting(_ENGINES, "A perp is liquidated at this.", "0.5")],
+    "maintenance_margin_pct": Annotated[float | None, _setting(_EXCHANGE, "A perp is liquidated at this.", "0.5")],
 }
 
 Command = Callable[..., None]
