@@ -28,6 +28,16 @@ FILE_FLAGS: dict[str, Any] = {
     "date_format": Annotated[str | None, _flag("--date-format", "How dates are written, such as %d/%m/%Y.", "FORMAT")],
     "skip_bad_rows": Annotated[bool, _flag("--skip-bad-rows", "Leave out rows that cannot be right, and count them.")],
 }
+FUNDING_FLAGS: dict[str, Any] = {
+    "funding": Annotated[
+        Path | None,
+        typer.Option(
+            metavar="PATH",
+            help="A table of time, symbol and rate. Every position pays it.",
+            rich_help_panel="Signal strategies",
+        ),
+    ]
+}
 
 
 def data_of(context: typer.Context, paths: Sequence[Path] | None, default: Path) -> list[DataFile]:
@@ -42,6 +52,10 @@ def data_for(context: typer.Context, kind: str) -> list[DataFile]:
     """The command's `--data`, or else the workspace's store for this kind of strategy."""
     store = getattr(open_workspace(Path(context.params["home"])), family_of(kind))
     return data_of(context, [Path(path) for path in context.params["data"] or ()], store)
+
+
+def funding_of(context: typer.Context) -> DataFile | None:
+    return file_of(context, Path(path)) if (path := context.params["funding"]) else None
 
 
 def file_of(context: typer.Context, path: Path) -> DataFile:

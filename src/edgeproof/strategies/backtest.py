@@ -11,6 +11,7 @@ from edgeproof.execution.entry_filter import EntryFilter
 from edgeproof.execution.loop import Listener, Loop
 from edgeproof.llm.model import Model
 from edgeproof.market.clock import Moment
+from edgeproof.market.tables.opening import Source
 from edgeproof.results.run import Run
 from edgeproof.strategies.base import Setup
 from edgeproof.strategies.loading import StrategyLike, load_strategy
@@ -24,6 +25,8 @@ class Backtest:
     else back from the end. `model` answers `market.ask`, and `entry_gate`, such as an `AiFilter`, may veto
     each entry. The other keywords are settings, such as `cash`, `fee_bps` and
     `slippage_bps`. With `skip=False` the loop visits every step, and the run is the same.
+
+    `funding` is a file or a frame of `time`, `symbol` and `rate`. Every position of a signal strategy pays it.
     """
 
     def __init__(
@@ -33,6 +36,7 @@ class Backtest:
         *,
         params: Mapping[str, Any] | None = None,
         symbol: str | None = None,
+        funding: Source | None = None,
         start: Moment | None = None,
         end: Moment | None = None,
         days: float | None = None,
@@ -48,6 +52,7 @@ class Backtest:
         setup = Setup.of(
             data,
             symbol=symbol,
+            funding=funding,
             start=start,
             end=end,
             days=days,
@@ -97,7 +102,7 @@ class Backtest:
 def backtest(strategy: StrategyLike, data: Any, **options: Any) -> Run:
     """Replays `strategy` on `data`.
 
-    The options are those of `Backtest`: `params`, `symbol`, `start`, `end`, `days`, `on_event`, `model`,
+    The options are those of `Backtest`: `params`, `symbol`, `funding`, `start`, `end`, `days`, `on_event`, `model`,
     `entry_gate`, and settings such as `cash`, `fee_bps` and `slippage_bps`.
     """
     return Backtest(strategy, data, **options).run()

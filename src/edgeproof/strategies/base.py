@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema
 
-from edgeproof.errors import validated
+from edgeproof.errors import InputError, validated
 from edgeproof.execution.entry_filter import EntryFilter
 from edgeproof.execution.forward import Resumable
 from edgeproof.execution.logbook import Logbook
 from edgeproof.execution.settings import Settings
 from edgeproof.market.clock import Moment, Period, iso
+from edgeproof.market.tables.opening import Source
 from edgeproof.results.builder import with_warnings
 from edgeproof.results.run import Run
 from edgeproof.strategies.advisor import Advisor
@@ -44,6 +45,7 @@ class Setup:
     advisor: Advisor | None = None
     entry_filter: EntryFilter | None = None
     held: tuple[str, ...] = ()  # positions that an earlier version of the rules left open
+    funding: Source | None = None
 
     @classmethod
     def of(
@@ -51,6 +53,7 @@ class Setup:
         data: Any,
         *,
         symbol: str | None = None,
+        funding: Source | None = None,
         start: Moment | None = None,
         end: Moment | None = None,
         days: float | None = None,
@@ -68,10 +71,15 @@ class Setup:
             Logbook(listening),
             model and Advisor(model),
             entry_gate,
+            funding=funding,
         )
 
     def over(self, period: Period) -> Setup:
         return replace(self, period=period)
+
+    def refuse_funding(self, reason: str) -> None:
+        if self.funding is not None:
+            raise InputError(f"funding is for signal strategies. {reason} Leave it out.")
 
     def completed(self, run: Run) -> Run:
         """A kind's record, with what the model and the entry filter add to it."""

@@ -15,7 +15,7 @@ from edgeproof.cli.agents import agent_live
 from edgeproof.cli.agents.agent_live import Name
 from edgeproof.cli.agents.proposals import By, Reason, command_line, show_commands
 from edgeproof.cli.backtesting import gate
-from edgeproof.cli.file_options import FILE_FLAGS, file_of
+from edgeproof.cli.file_options import FILE_FLAGS, FUNDING_FLAGS, file_of, funding_of
 from edgeproof.cli.output import show, show_json, warn, with_exit_status, working
 from edgeproof.errors import EdgeproofError, InputError, validated
 from edgeproof.execution.settings import Settings
@@ -37,7 +37,7 @@ _ONE_SOURCE = "An agent's trades come from --data PATH or from --trades CSV. Giv
 
 @app.command()
 @with_exit_status
-@options.with_flags(options.TRADING_FLAGS, model_options.MODEL_FLAGS, agent_live.LIVE_FLAGS, FILE_FLAGS)
+@options.with_flags(options.TRADING_FLAGS, FUNDING_FLAGS, model_options.MODEL_FLAGS, agent_live.LIVE_FLAGS, FILE_FLAGS)
 def add(
     context: typer.Context,
     name: Name,
@@ -80,7 +80,7 @@ def add(
 
 @app.command("import")
 @with_exit_status
-@options.with_flags(options.TRADING_FLAGS, model_options.MODEL_FLAGS, FILE_FLAGS)
+@options.with_flags(options.TRADING_FLAGS, FUNDING_FLAGS, model_options.MODEL_FLAGS, FILE_FLAGS)
 def import_trades(
     context: typer.Context,
     name: Name,
@@ -114,7 +114,13 @@ def _import(
         return history.import_file(store, agent, file_of(context, trades))
     model, settings = model_options.model_of(context), options.settings_of(context)
     return history.import_backtest(
-        store, agent, [file_of(context, path) for path in data or ()], symbol=symbol, model=model, **settings
+        store,
+        agent,
+        [file_of(context, path) for path in data or ()],
+        symbol=symbol,
+        funding=funding_of(context),
+        model=model,
+        **settings,
     )
 
 

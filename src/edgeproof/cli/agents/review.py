@@ -13,13 +13,13 @@ from edgeproof.cli import model_options, options
 from edgeproof.cli.agents.agent_live import Name
 from edgeproof.cli.agents.proposals import next_commands, show_commands
 from edgeproof.cli.backtesting import gate
-from edgeproof.cli.file_options import FILE_FLAGS, data_for
+from edgeproof.cli.file_options import FILE_FLAGS, FUNDING_FLAGS, data_for
 from edgeproof.cli.output import show, show_json, show_saved, working
 from edgeproof.reports.saving import save_report
 from edgeproof.reports.views.proposal import review_report
 
 
-@options.with_flags(gate.WINDOW_FLAGS, options.TRADING_FLAGS, model_options.MODEL_FLAGS, FILE_FLAGS)
+@options.with_flags(gate.WINDOW_FLAGS, options.TRADING_FLAGS, FUNDING_FLAGS, model_options.MODEL_FLAGS, FILE_FLAGS)
 def review(
     context: typer.Context,
     name: Name,

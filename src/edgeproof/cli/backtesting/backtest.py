@@ -8,7 +8,7 @@ from edgeproof.ai_filters.check import AiFilter
 from edgeproof.ai_filters.export import EntryLog, write_chunk
 from edgeproof.cli import model_options, options
 from edgeproof.cli.backtesting import ai
-from edgeproof.cli.file_options import FILE_FLAGS, data_for
+from edgeproof.cli.file_options import FILE_FLAGS, FUNDING_FLAGS, data_for, funding_of
 from edgeproof.cli.output import show, show_json, show_saved, working
 from edgeproof.errors import InputError
 from edgeproof.llm.model import Model
@@ -24,7 +24,7 @@ _ESTIMATE_NOTE = Notice(
 )
 
 
-@options.with_flags(options.TRADING_FLAGS, model_options.MODEL_FLAGS, FILE_FLAGS)
+@options.with_flags(options.TRADING_FLAGS, FUNDING_FLAGS, model_options.MODEL_FLAGS, FILE_FLAGS)
 def backtest(
     context: typer.Context,
     strategy: options.StrategyFile,
@@ -70,6 +70,7 @@ def backtest(
             data_for(context, rules.kind),
             params=params,
             symbol=symbol,
+            funding=funding_of(context),
             model=model,
             entry_gate=log or check,
             start=start,

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from edgeproof.cli import model_options, options
-from edgeproof.cli.file_options import FILE_FLAGS, data_for
+from edgeproof.cli.file_options import FILE_FLAGS, FUNDING_FLAGS, data_for, funding_of
 from edgeproof.cli.output import show, show_json, show_saved, warn, working
 from edgeproof.reports.documents.gate import gate_document
 from edgeproof.reports.saving import save
@@ -38,12 +38,17 @@ Rules = Annotated[str, typer.Argument(metavar="RULES", help="A TOML rules file, 
 
 
 def gate_options(context: typer.Context) -> dict[str, Any]:
-    """The model and the settings of the gate's runs, which start with `gate_cash` whatever `cash` is."""
+    """The model, the funding and the settings of the gate's runs, which start with `gate_cash` whatever `cash` is."""
     trading = {name: value for name, value in options.settings_of(context).items() if name != "cash"}
-    return {**trading, **options.settings_of(context, GateSettings), "model": model_options.model_of(context)}
+    return {
+        **trading,
+        **options.settings_of(context, GateSettings),
+        "model": model_options.model_of(context),
+        "funding": funding_of(context),
+    }
 
 
-@options.with_flags(WINDOW_FLAGS, options.TRADING_FLAGS, model_options.MODEL_FLAGS, FILE_FLAGS)
+@options.with_flags(WINDOW_FLAGS, options.TRADING_FLAGS, FUNDING_FLAGS, model_options.MODEL_FLAGS, FILE_FLAGS)
 def gate(
     context: typer.Context,
     current: Annotated[str, typer.Argument(metavar="CURRENT", help="The rules in use: a TOML or Python file.")],
@@ -82,7 +87,7 @@ def gate(
         raise typer.Exit(NOT_PASSED)
 
 
-@options.with_flags(WINDOW_FLAGS, options.TRADING_FLAGS, model_options.MODEL_FLAGS, FILE_FLAGS)
+@options.with_flags(WINDOW_FLAGS, options.TRADING_FLAGS, FUNDING_FLAGS, model_options.MODEL_FLAGS, FILE_FLAGS)
 def gate_calibrate(
     context: typer.Context,
     rules: Rules,

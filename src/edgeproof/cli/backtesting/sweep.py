@@ -9,7 +9,7 @@ import typer
 
 from edgeproof.cli import model_options, options
 from edgeproof.cli.backtesting import ai
-from edgeproof.cli.file_options import FILE_FLAGS, data_for
+from edgeproof.cli.file_options import FILE_FLAGS, FUNDING_FLAGS, data_for, funding_of
 from edgeproof.cli.output import show, show_json, working
 from edgeproof.errors import InputError
 from edgeproof.reports.documents.sweep import sweep_document
@@ -24,7 +24,7 @@ def _flag(name: str, text: str, metavar: str | None = None, default: str | bool 
     return typer.Option(name, help=text, metavar=metavar, show_default=default, rich_help_panel="Sweep")
 
 
-@options.with_flags(options.TRADING_FLAGS, model_options.MODEL_FLAGS, FILE_FLAGS)
+@options.with_flags(options.TRADING_FLAGS, FUNDING_FLAGS, model_options.MODEL_FLAGS, FILE_FLAGS)
 def sweep(
     context: typer.Context,
     strategy: options.StrategyFile,
@@ -68,6 +68,7 @@ def sweep(
             ai_export_dir=ai.export_dir(context) if export else None,
             on_progress=on_progress,
             symbol=symbol,
+            funding=funding_of(context),
             start=start,
             end=end,
             days=days,

@@ -89,6 +89,7 @@ def freeze_history(engine: Engine, setup: Setup) -> tuple[History, int]:
 def _read(engine: Engine, setup: Setup, coins: Collection[str]) -> History:
     if setup.symbol:
         raise InputError("An engine takes no symbol. Name coins in its rules.")
+    setup.refuse_funding("An engine pays that of its history folder.")
     data = setup.data[0] if isinstance(setup.data, list | tuple) and len(setup.data) == 1 else setup.data
     if isinstance(data, History):
         return data

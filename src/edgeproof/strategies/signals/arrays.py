@@ -98,7 +98,7 @@ class ArrayStrategy(SignalStrategy):
         data = load_run_data(setup, self.every)
         compute = partial(self._compute, bound(self.function, params), data, setup.settings.check_look_ahead)
         if self.memo:
-            candles = [(name, data.markets[name].fingerprint, len(each.columns)) for name, each in data.series.items()]
+            candles = [(name, data.markets[name].identity, len(each.columns)) for name, each in data.series.items()]
             computed = self.memo.get((self.signals_key, data.start, *candles), compute)
         else:
             computed = compute()

@@ -10,6 +10,7 @@ import numpy as np
 
 from edgeproof.execution.kernel.layout import Layout, lay_out
 from edgeproof.market.candles.files import read_markets
+from edgeproof.market.candles.funding import with_funding
 from edgeproof.market.candles.series import CandleColumns, Candles
 from edgeproof.market.candles.view import CandleSeries
 from edgeproof.market.clock import empty_period
@@ -60,10 +61,13 @@ def freeze_candles(setup: Setup) -> tuple[dict[str, Candles], int]:
 
 
 def _read(setup: Setup) -> dict[str, CandleColumns]:
-    return read_markets(setup.data, setup.symbol)
+    return with_funding(read_markets(setup.data, setup.symbol), setup.data, setup.funding)
 
 
 def signal_recipe(params: Mapping[str, Any], code_hash: str | None, data: RunData, setup: Setup) -> Recipe:
     hashes = {symbol: columns.fingerprint for symbol, columns in data.markets.items()}
+    for symbol, columns in data.markets.items():
+        if columns.always_funded and columns.inputs_fingerprint:
+            hashes[f"{symbol} funding"] = columns.inputs_fingerprint
     rarer = setup.settings.model_dump(include=_RARER_SETTINGS, exclude_defaults=True)
     return Recipe(params, setup.settings_used(_SETTINGS, data.start, data.end) | rarer, code_hash, hashes)

@@ -14,6 +14,8 @@ from edgeproof.strategies.rules import RulesStrategy
 from edgeproof.strategies.tokens.replay import TokenReplay
 from edgeproof.strategies.tokens.rules import TokenRules
 
+_NO_FUNDING = "A token filter trades in pools, which charge none."
+
 
 class TokenFilter(RulesStrategy[TokenRules]):
     kind = "token_filter"
@@ -28,6 +30,7 @@ class TokenFilter(RulesStrategy[TokenRules]):
             raise InputError(
                 'A token filter takes no symbol. To pick tokens, add a filter: token = { one_of = ["..."] }.'
             )
+        setup.refuse_funding(_NO_FUNDING)
         data, columns = setup.data, self.rules.columns
         if isinstance(data, Snapshots) and columns.items() <= data.kinds.items():
             snapshots = data.within(setup.period)
@@ -36,6 +39,7 @@ class TokenFilter(RulesStrategy[TokenRules]):
         return TokenReplay(self.name, self.rules, snapshots, setup)
 
     def freeze(self, setup: Setup, peers: Sequence[Strategy] | None) -> tuple[Snapshots, int]:
+        setup.refuse_funding(_NO_FUNDING)
         extra: dict[str, FieldKind] = dict.fromkeys(number_columns(setup.data), "number") if peers is None else {}
         for peer in peers or ():
             extra |= peer.rules.columns if isinstance(peer, TokenFilter) else {}

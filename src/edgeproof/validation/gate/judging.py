@@ -84,7 +84,7 @@ def gate(
     """Judges `fixes` against `current`, on four back-to-back windows that end where the data does.
 
     `prior_trials` counts the other fixes that were tried on this data. `sweeps` is a folder of saved sweeps,
-    whose trials count too. The other options are `symbol`, `model`, the gate's settings
+    whose trials count too. The other options are `symbol`, `funding`, `model`, the gate's settings
     (`window_days`, `margin_pct`, `must_trade`, `policy`), and the terms of trading (`fee_bps`...).
     """
     rules = load_strategy(current)

@@ -14,6 +14,7 @@ from edgeproof.execution.loop import Loop
 from edgeproof.execution.settings import Settings
 from edgeproof.llm.model import Model
 from edgeproof.market.clock import DAY, Period, Times, iso
+from edgeproof.market.tables.opening import Source
 from edgeproof.results.run import Run
 from edgeproof.strategies.base import Setup, Strategy
 from edgeproof.validation.gate.checks import WINDOWS, Figures
@@ -44,6 +45,7 @@ class GateRunner:
         peers: Sequence[Strategy] | None = (),
         *,
         symbol: str | None = None,
+        funding: Source | None = None,
         model: Model | str | None = None,
         **settings: Any,
     ) -> None:
@@ -64,7 +66,9 @@ class GateRunner:
         self._settings: Mapping[str, Any] = {"cash": chosen.gate_cash, **settings}
 
         window = round(self.window_days * DAY)
-        setup = Setup.of(data, symbol=symbol, **self._settings).over(Period(length=WINDOWS * window + 1))
+        setup = Setup.of(data, symbol=symbol, funding=funding, **self._settings).over(
+            Period(length=WINDOWS * window + 1)
+        )
         self._data, self.end = current.freeze(setup, peers)
         self.start = self.end - WINDOWS * window
         self.window_ends: Times = self.start + window * np.arange(1, WINDOWS + 1, dtype=np.int64)

@@ -11,6 +11,7 @@ from typing import Any
 from edgeproof.errors import InputError, StrategyError
 from edgeproof.llm.model import Model
 from edgeproof.market.clock import DAY, HOUR, Moment
+from edgeproof.market.tables.opening import Source
 from edgeproof.notices import Notice
 from edgeproof.results.performance import FEWEST_DAYS_FOR_RATIOS
 from edgeproof.strategies.base import Definition, Setup, Strategy
@@ -46,6 +47,7 @@ def sweep(
     ai_export_dir: Folder | None = None,
     on_progress: Callable[[float], object] | None = None,
     symbol: str | None = None,
+    funding: Source | None = None,
     start: Moment | None = None,
     end: Moment | None = None,
     days: float | None = None,
@@ -77,7 +79,7 @@ def sweep(
     model = Model(model) if isinstance(model, str) else model
     _check(base, model, workers, scheduler, windows, exports=ai_export_dir is not None, portable=bool(definition))
 
-    setup = Setup.of(data, symbol=symbol, start=start, end=end, days=days, **settings)
+    setup = Setup.of(data, symbol=symbol, funding=funding, start=start, end=end, days=days, **settings)
     export_dir = None if ai_export_dir is None else Path(ai_export_dir).expanduser().resolve()
     terms = SweepTerms(_frozen(setup, combinations), setup.period, settings, model, export_dir)
     clock, cash = _clock(combinations, terms), setup.settings.cash
