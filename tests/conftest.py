@@ -1,14 +1,27 @@
+import gc
 import os
+from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+import typer.main
+import typer.testing
 from hypothesis import settings
 
 from tests.model_server import ModelServer
 
 settings.register_profile("quick", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("quick")
+
+# Typer's test runner builds every command anew for each call, which takes longer than most commands do.
+typer.testing._get_command = cache(typer.main.get_command)
+
+
+def pytest_collection_finish():
+    """As the command line does. Otherwise the collector keeps walking every imported module and collected test."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(autouse=True)
