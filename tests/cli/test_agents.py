@@ -8,6 +8,7 @@ from markupsafe import escape
 from typer.testing import CliRunner
 
 from edgeproof.cli import app
+from edgeproof.cli.init import STARTERS
 from edgeproof.reports.wording import plain
 from edgeproof.strategies.loading import load_strategy
 from tests.cli.test_gate import DATA, _files, in_order, launches  # noqa: F401
@@ -19,14 +20,23 @@ EDGE = {"field": "filters.smart_money_pct.min", "value": "37"}
 TRADES = "symbol,entry_time,exit_time,pnl\nAPE,2025-01-02 10:00,2025-01-02 11:00,5\n"
 
 
+@pytest.fixture(scope="module")
+def with_history(tmp_path_factory, launches):  # noqa: F811
+    """A workspace whose agent has the history that its first review would import."""
+    home = tmp_path_factory.mktemp("home")
+    line = ["agent", "add", "bot", str(STARTERS / "rules.toml"), f"--data={launches}", f"--home={home}"]
+    assert CliRunner().invoke(app, line).exit_code == 0
+    return home
+
+
 @pytest.fixture
-def reviewed(edgeproof, model_server):
+def reviewed(edgeproof, model_server, with_history):
     """Adds an agent, and has a model answer its review with this one change."""
 
     def review(change=EDGE, text="Follow smart money.", flags=""):
         fix = {"summary": text, "changes": [change], "inspired_by": [1]}
         model_server.script = lambda messages: {"diagnosis": text, "fixes": [fix]}
-        edgeproof("agent add bot rules.toml")
+        shutil.copytree(with_history, ".edgeproof")
         return edgeproof(f"review bot {DATA} --model ollama/any --base-url {model_server.url('ollama')} {flags}")
 
     return review

@@ -2,6 +2,7 @@ import json
 import shutil
 from pathlib import Path
 
+import polars as pl
 import pytest
 from markupsafe import escape
 from rich.console import Console
@@ -21,10 +22,12 @@ CHECKS = ["valid", "profitable", "still_trading", "windows", "margin", "drawdown
 DATA = "--data launches.parquet"
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def launches(tmp_path_factory):
     path = tmp_path_factory.mktemp("data") / "launches.parquet"
-    path.write_bytes(simulated_parquet(simulate_launches(edge=True)))
+    # A twentieth of the usual rows is enough to show the planted edge.
+    rows = simulate_launches(edge=True, launches_per_hour=20).filter(pl.col("time").dt.minute() % 30 == 0)
+    path.write_bytes(simulated_parquet(rows))
     return path
 
 
