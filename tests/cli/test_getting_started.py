@@ -1,10 +1,16 @@
+import json
 import re
 from pathlib import Path
 
 import pytest
 
 
-def test_the_demo_goes_from_losses_to_a_proposal_that_its_commands_approve(edgeproof, document):
+def saved(pattern):
+    (path,) = Path(".edgeproof/demo/runs").glob(pattern)
+    return json.loads(path.read_text())
+
+
+def test_the_demo_leads_to_a_proposal_that_its_commands_approve_and_is_the_same_each_time(edgeproof, document):
     edgeproof("init")
     document("agent add mine strategy.py")
     before = document("agent show mine")
@@ -21,9 +27,16 @@ def test_the_demo_goes_from_losses_to_a_proposal_that_its_commands_approve(edgep
     assert [agent["name"] for agent in document("agent list")["agents"]] == ["mine"]
     assert list(Path(".edgeproof/demo/data/snapshots").glob("*.parquet"))
 
-
-def test_the_demo_is_the_same_each_time(document):
-    first, second = document("demo"), document("demo")
+    first = {
+        "runs": [saved(f"{kind}/run.json") for kind in ("carry", "signal", "token_filter")],
+        "ai_filter": saved("ai-filter/*.json"),
+        "review": saved("gate/review.json"),
+        "home": str(Path(".edgeproof/demo")),
+        "commands": [f"edgeproof {look}", f"edgeproof {approve}"],
+        "serve": re.search(r"in the web app: (.*)", output)[1],
+        "reports": re.findall(r"[Rr]eport: (.*)", output),
+    }
+    second = document("demo")
     for each in (first, second):
         # The proposal is offered now, by the real clock.
         each["review"]["proposal"] = each["review"]["proposal"]["gate"]
