@@ -9,7 +9,8 @@ from typer.testing import CliRunner
 
 import edgeproof as ep
 from edgeproof.agents.documents import agent_document, how_it_improves
-from edgeproof.agents.live.paper.accounts import find_account, paper_run
+from edgeproof.agents.live.paper.accounts import find_account
+from edgeproof.agents.live.paper.record import paper_run
 from edgeproof.agents.store import AgentStore
 from edgeproof.cli import app
 from edgeproof.market.candles.series import CandleColumns
@@ -69,7 +70,8 @@ def test_a_strategy_that_always_raises_is_reported_hourly_and_in_its_record():
     run("agent add bot code.py")
     (warning,) = run(f"worker --replay {write_data('array', 0.05)}")["warnings"]
     assert "Decisions that failed: 58." in warning
-    assert warning.removeprefix("bot: ") in run("agent show bot")["warnings"]
+    shown = run("agent show bot")
+    assert shown["warning_codes"][shown["warnings"].index(warning.removeprefix("bot: "))] == "failed_decisions"
     assert len(logged("error")) == 5
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from edgeproof.agents.agent import FilterTerms
-from edgeproof.agents.live.paper.accounts import paper_run
+from edgeproof.agents.live.paper.record import paper_run
 from edgeproof.agents.shadows import following as shadows
 from edgeproof.agents.shadows.scoring import shadow_scores
 from edgeproof.reports.views.shadow import shadow_section

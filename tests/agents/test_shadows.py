@@ -13,7 +13,8 @@ from edgeproof.agents.agent import FilterTerms, LiveTerms
 from edgeproof.agents.live.background_jobs import BackgroundJobs, run_replay
 from edgeproof.agents.live.feeds import Feeds
 from edgeproof.agents.live.models import Models
-from edgeproof.agents.live.paper.accounts import find_account, paper_run
+from edgeproof.agents.live.paper.accounts import find_account
+from edgeproof.agents.live.paper.record import paper_run
 from edgeproof.agents.live.worker import open_worker
 from edgeproof.agents.shadows import following as shadows
 from edgeproof.agents.shadows.scoring import shadow_scores

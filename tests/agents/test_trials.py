@@ -10,7 +10,7 @@ import pytest
 import edgeproof as ep
 from edgeproof.agents.live.feeds import Feeds
 from edgeproof.agents.live.models import Models
-from edgeproof.agents.live.paper.accounts import paper_run
+from edgeproof.agents.live.paper.record import paper_run
 from edgeproof.agents.review import proposals
 from edgeproof.agents.shadows import forward_trials as trials
 from edgeproof.agents.store import AgentStore

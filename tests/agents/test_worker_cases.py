@@ -13,7 +13,8 @@ from edgeproof import cli
 from edgeproof.agents.agent import LiveTerms
 from edgeproof.agents.live.background_jobs import BackgroundJobs
 from edgeproof.agents.live.messages import LOG
-from edgeproof.agents.live.paper.accounts import find_account, paper_run
+from edgeproof.agents.live.paper.accounts import find_account
+from edgeproof.agents.live.paper.record import paper_run
 from edgeproof.agents.live.parity import parity
 from edgeproof.agents.live.worker import open_worker
 from edgeproof.agents.store import AgentStore

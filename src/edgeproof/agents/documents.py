@@ -5,7 +5,8 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from edgeproof.agents.live.paper.accounts import find_account, paper_run
+from edgeproof.agents.live.paper.accounts import find_account
+from edgeproof.agents.live.paper.record import paper_run
 from edgeproof.agents.review import proposals
 from edgeproof.agents.review.loss_review import ReviewResult
 from edgeproof.agents.shadows.scoring import shadow_scores

@@ -8,7 +8,8 @@ from typing import Any
 
 from edgeproof.agents.live.feeds import Feeds
 from edgeproof.agents.live.models import Models
-from edgeproof.agents.live.paper.accounts import find_account, open_account, paper_run
+from edgeproof.agents.live.paper.accounts import find_account, open_account
+from edgeproof.agents.live.paper.record import paper_run
 from edgeproof.agents.shadows.following import failures, follow
 from edgeproof.agents.store import SYSTEM, AgentStore, definition_of, to_text
 from edgeproof.errors import InputError, NotEnoughDataError

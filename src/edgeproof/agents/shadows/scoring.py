@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from edgeproof.agents.agent import FilterTerms
-from edgeproof.agents.live.paper.accounts import find_account, paper_run
+from edgeproof.agents.live.paper.accounts import find_account
+from edgeproof.agents.live.paper.record import paper_run
 from edgeproof.agents.shadows.following import failures, shadow_rows
 from edgeproof.agents.store import AgentStore
 from edgeproof.ai_filters.luck import shift_test

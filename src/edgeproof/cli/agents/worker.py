@@ -11,7 +11,8 @@ from typing import Annotated, Any
 import typer
 
 from edgeproof.agents.live.messages import LOG
-from edgeproof.agents.live.paper.accounts import find_account, paper_run, troubles
+from edgeproof.agents.live.paper.accounts import find_account
+from edgeproof.agents.live.paper.record import account_warnings, paper_run
 from edgeproof.agents.live.parity import parity as check_parity
 from edgeproof.agents.live.worker import Worker, described, open_worker
 from edgeproof.agents.store import AgentStore
@@ -97,7 +98,7 @@ def _show_replay(running: Worker, before: dict[str, int | None], warnings: list[
             if account.saved.time == before.get(name):
                 why = "was wiped out" if account.saved.wiped_out else "found nothing after its start or its last step"
                 warnings.append(Notice("no_step_taken", f"{name} took no step: it {why}."))
-            warnings += [f"{name}: {trouble}" for trouble in troubles(running.store, account)]
+            warnings += [f"{name}: {trouble}" for trouble in account_warnings(running.store, account)]
     if as_json:
         show_json(with_codes({"agents": agents, "warnings": warnings}))
         return

@@ -1,4 +1,4 @@
-"""Paper accounts in the database, and the `Run` that each one amounts to."""
+"""Paper accounts in the database."""
 
 from __future__ import annotations
 
@@ -10,21 +10,12 @@ from typing import Any
 from edgeproof.agents.agent import Agent
 from edgeproof.agents.live.paper.stepper import Saved, Step
 from edgeproof.agents.store import AgentStore, definition_of, to_text
-from edgeproof.execution.account import Trade, trade_columns
+from edgeproof.execution.account import Trade
 from edgeproof.execution.forward import dump, load
 from edgeproof.execution.settings import Settings
-from edgeproof.market.clock import iso
-from edgeproof.notices import Notice
-from edgeproof.results.builder import build_run, with_warnings
-from edgeproof.results.run import Recipe, Run
-from edgeproof.results.warnings import stale_fills_warning
 from edgeproof.strategies.base import Definition
 
 OWN = ""  # the name of an agent's own account, beside those of its shadows
-_ASSUMPTIONS = Notice(
-    "paper_assumptions",
-    "A paper record makes a backtest's assumptions about data and costs. A backtest's warnings list them.",
-)
 
 
 @dataclass(frozen=True)
@@ -104,61 +95,3 @@ def closed_trades(store: AgentStore, account: PaperAccount, after: int = 0) -> l
         "SELECT trade FROM paper_trades WHERE book = ? AND booked_at > ? ORDER BY rowid", account.id, after
     )
     return [load(Trade, text) for (text,) in rows]
-
-
-def troubles(store: AgentStore, book: PaperAccount) -> list[str]:
-    """Rules that never get to decide stay in cash, and their flat record would pass for caution."""
-    notes, funnel = [], book.saved.funnel
-    sql = "SELECT count(*), max(time), reason, detail FROM decisions WHERE book = ? AND action = 'failed'"
-    ((count, time, reason, detail),) = store.db.all(sql, book.id)
-    if count:
-        notes.append(f"Decisions that failed: {count:,}. The latest, at {iso(time)}: {reason}: {detail[:200]}")
-    if funnel.get("asked") == funnel.get("warming_up", 0) > 0:
-        notes.append("It has not finished warming up: it asks for more history than it has had.")
-    if stale := book.saved.stale_fills:
-        notes.append(stale_fills_warning(stale, "the haircut"))
-    return notes
-
-
-def paper_run(store: AgentStore, agent: str, name: str = OWN) -> Run | None:
-    """A book's record so far, or None before its first step."""
-    owner = store.agent(agent)
-    with store.reading():
-        if not (book := find_account(store, owner.name, name)):
-            return None
-        sql = "SELECT time, equity, invested FROM steps WHERE book = ? AND equity IS NOT NULL ORDER BY time"
-        if not (steps := store.db.all(sql, book.id)):
-            return None
-        trades = sorted(
-            [*closed_trades(store, book), *book.saved.positions.values()],
-            key=lambda trade: (trade.entry_time, trade.symbol),
-        )
-        decisions = store.db.all("SELECT time, symbol, action, reason, detail FROM decisions WHERE book = ?", book.id)
-        notes = troubles(store, book)
-    times, equity, invested = zip(*steps, strict=True)
-    saved = book.saved
-    coverage_pct = min(100.0, 100 * len(times) / (round((times[-1] - times[0]) / (book.spacing or 1)) + 1))
-    if book.error:
-        notes.append(Notice("last_step_failed", f"The last step, after {iso(times[-1])}, failed: {book.error}"))
-    if book.replayed:
-        text = "This record includes replayed data, so it is partly or wholly a backtest."
-        notes.append(Notice("replayed_data", text))
-    run = build_run(
-        strategy=f"{owner.name} {name}".strip(),
-        kind=owner.kind,
-        recipe=Recipe((book.definition or owner.definition).rules, book.settings, None, {}),
-        cash=book.settings["cash"],
-        start=min(times[0], trades[0].entry_time) if trades else times[0],
-        times=times,
-        equity=equity,
-        trades=trade_columns(trades, saved.closing),
-        coverage_pct=coverage_pct,
-        simulated=book.simulated,
-        wiped_out=saved.wiped_out,
-        decisions=decisions,
-        funnel=saved.funnel,
-        time_in_position_pct=100 * sum(invested) / len(invested),
-        warnings=[_ASSUMPTIONS],
-        figures={"stale_fills": saved.stale_fills} if owner.kind == "token_filter" else {},
-    )
-    return with_warnings(run, *notes)
