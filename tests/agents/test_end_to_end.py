@@ -10,7 +10,7 @@ from edgeproof.agents.workspace import WorkerSettings
 from edgeproof.market.clock import HOUR, SECOND
 from edgeproof.market.snapshots.store import SnapshotStore
 from tests.agents.helpers import add_loser, advice, reviewed
-from tests.agents.test_worker_cases import START, STEP, live, logged
+from tests.agents.live.helpers import START, STEP, live, logged
 from tests.service_server import serve
 from tests.sources.tokens.services import Services, token
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from tests.agents.test_worker_cases import ARRAY, write_data
+from tests.agents.live.helpers import ARRAY, write_data
 from tests.service_server import serve
 
 

@@ -5,7 +5,7 @@ import pytest
 from edgeproof.agents.live.messages import LOG, announce, deliver, write_log
 from edgeproof.errors import InputError, ServiceError
 from edgeproof.market.clock import MINUTE, iso
-from tests.agents.test_worker_cases import HOME, START, STEP, live, logged, replay, strategy_of, write_data
+from tests.agents.live.helpers import HOME, START, STEP, live, logged, replay, strategy_of, write_data
 from tests.service_server import serve
 
 

@@ -13,7 +13,7 @@ import pytest
 
 from edgeproof.agents.store import AgentStore
 from edgeproof.cli import app
-from tests.agents.test_worker_cases import HOME, assert_as_backtest, logged, replay, strategy_of, write_data
+from tests.agents.live.helpers import HOME, assert_as_backtest, logged, replay, strategy_of, write_data
 
 KINDS = ("callback", "tokens", "trend")
 KILLS_EACH = 8

@@ -30,7 +30,7 @@ from tests.validation.gate_cases import DIP, GOOD_FIX, RULES, launches, written
 TOKENS = launches(12)
 CANDLES = ep.simulate_candles(2, interval="15m").to_frame().with_columns(symbol=pl.lit("A"))
 
-GATE = "import sys\nimport edgeproof as ep\n\ndef gate(payload):\n    {}\n"
+FILTER = "import sys\nimport edgeproof as ep\n\ndef gate(payload):\n    {}\n"
 SIGNAL = 'import sys\nimport edgeproof as ep\n\n@ep.strategy(every="1h")\ndef rules(market):\n    {}\n'
 
 
@@ -54,8 +54,8 @@ def shadow(store, subject, name="other"):
     shadows.add_shadow(store, "bot", name, subject, by="ann")
 
 
-def gate(store, body, name="gate"):
-    shadow(store, FilterTerms(gate=str(written(store.folder.parent, f"{name}.py", GATE.format(body)))), name)
+def entry_filter(store, body, name="gate"):
+    shadow(store, FilterTerms(gate=str(written(store.folder.parent, f"{name}.py", FILTER.format(body)))), name)
 
 
 def score(store):
@@ -83,8 +83,8 @@ def dip(store, tmp_path):
         ("payload['signal']['prices']['currentPrice'] = 0; payload.clear(); return False", "Not enough"),
     ],
 )
-def test_a_bad_gate_leaves_the_trades_and_the_record_unchanged(store, dip, body, said):
-    gate(store, body)
+def test_a_bad_filter_leaves_the_trades_and_the_record_unchanged(store, dip, body, said):
+    entry_filter(store, body)
     failed = ["The shadow gate of bot failed: SystemExit: gone"] * ("exit" in body)
     replay(store, CANDLES.head(96), failed)
     replay(store, CANDLES, failed)
@@ -118,7 +118,7 @@ def test_the_agent_trades_on_while_a_shadow_hangs(store, dip, tmp_path, monkeypa
     monkeypatch.setitem(sys.modules, "latch", latch)
     body = "latch = sys.modules['latch']; latch.reached.set(); latch.released.wait()"
     if kind == "gate":
-        gate(store, body)
+        entry_filter(store, body)
     else:
         shadow(store, written(tmp_path, "slow.py", SIGNAL.format(body)))
     with worker_for(store, CANDLES.head(96)) as worker:
@@ -154,7 +154,7 @@ def test_a_shadow_sees_only_what_comes_after_it_was_added(store):
     add(store)
     replay(store, until(6, TOKENS))
     shadow(store, GOOD_FIX)
-    gate(store, "return False")
+    entry_filter(store, "return False")
     replay(store, TOKENS)
     assert paper_run(store, "bot", "other").equity["time"][0] == at(7 * 60)
     later = paper_run(store, "bot").trades.filter(pl.col("entry_time") > at(6 * 60))
@@ -171,7 +171,7 @@ def test_a_shadow_removed_in_mid_step_leaves_no_account_for_its_namesake(store, 
     assert find_account(store, "bot", "other") is None
 
 
-def test_a_live_only_gate_is_never_asked_about_the_past(store, clock, tmp_path):
+def test_a_live_only_filter_is_never_asked_about_the_past(store, clock, tmp_path):
     add(store)
     path = written(tmp_path, "news.py", "def gate(payload):\n    return False\n\ngate.live_only = True\n")
     shadow(store, FilterTerms(gate=str(path)))
@@ -217,13 +217,13 @@ def test_a_models_nonsense_is_a_failure_and_not_a_veto(store, model_server):
         *[(15, None, True), (None, 50, True), (None, 51, False)],
     ],
 )
-def test_the_wallet_evidence_gate_on_both_sides_of_its_bounds(buyers, top_pct, allowed):
+def test_the_wallet_evidence_filter_on_both_sides_of_its_bounds(buyers, top_pct, allowed):
     ruling = wallet_evidence({"additionalIndicators": {"buyers_1h": buyers, "top_buyer_pct": top_pct}})
     assert ruling["quality"] == (5 if allowed else 1)
     assert ("broad" in ruling["reason"]) == (allowed and None not in (buyers, top_pct))
 
 
-def test_the_wallet_evidence_gate_fails_on_data_without_wallets(store):
+def test_the_wallet_evidence_filter_fails_on_data_without_wallets(store):
     add(store)
     shadow(store, FilterTerms(gate=shadows.WALLET_EVIDENCE))
     replay(store, TOKENS)

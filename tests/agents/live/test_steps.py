@@ -9,10 +9,10 @@ from edgeproof.agents.live.worker import open_worker
 from edgeproof.errors import InputError
 from edgeproof.market.clock import MINUTE, SECOND, iso
 from edgeproof.strategies.loading import load_strategy
-from tests.agents.test_worker_cases import ALWAYS, START, STEP, TOKENS, live, logged
+from tests.agents.live.helpers import ALWAYS, START, STEP, TOKENS, live, logged
 from tests.model_server import http_error
 
-GATE = """
+FILTER = """
 def gate(payload):
     return {"direction": "LONG", "quality": 1 if payload["signal"]["symbol"] == "A" else 5, "reason": "No A."}
 """
@@ -207,7 +207,7 @@ def test_an_open_signal_position_keeps_its_exits_under_new_rules(desk):
 
 
 def test_the_check_vetoes_entries_and_when_it_breaks_exits_go_on(desk):
-    Path("gate.py").write_text(GATE)
+    Path("gate.py").write_text(FILTER)
     desk.add(check=FilterTerms(gate=f"{Path('gate.py').resolve()}:gate"))
     desk.snapshot(A=1, B=1)
     desk.snapshot(A=1, B=1)

@@ -9,7 +9,7 @@ import edgeproof as ep
 from edgeproof.agents.live.parity import parity
 from edgeproof.agents.store import AgentStore
 from edgeproof.agents.workspace import Workspace
-from tests.agents.test_worker_cases import HOME, KINDS, assert_as_backtest, logged, replay, strategy_of, write_data
+from tests.agents.live.helpers import HOME, KINDS, assert_as_backtest, logged, replay, strategy_of, write_data
 
 
 def added(kind):

@@ -6,7 +6,7 @@ import pytest
 
 from edgeproof.agents.live.paper.accounts import find_account
 from edgeproof.market.clock import HOUR, MINUTE, SECOND
-from tests.agents.test_worker_cases import ALWAYS, coded, live, logged
+from tests.agents.live.helpers import ALWAYS, coded, live, logged
 from tests.sources.market_services import OPEN, candle, running
 
 

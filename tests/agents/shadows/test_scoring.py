@@ -8,7 +8,7 @@ from edgeproof.agents.shadows import following as shadows
 from edgeproof.agents.shadows.scoring import shadow_scores
 from edgeproof.reports.views.shadow import shadow_section
 from tests.agents.helpers import DATA, add
-from tests.agents.test_shadows import replay, score, shadow, until
+from tests.agents.shadows.test_following import replay, score, shadow, until
 from tests.strategies.tokens.helpers import frame, row
 from tests.validation.gate_cases import GOOD_FIX, RULES
 
@@ -92,7 +92,7 @@ def test_vetoing_all_of_a_losers_entries_saves_money_and_shows_no_skill(store):
     assert (result["net_usd"], result["random_net_usd"], result["p_value"]) == (120, 120, 1)
 
 
-def test_a_gate_with_aim_that_costs_money_is_not_simply_praised(store):
+def test_a_filter_with_aim_that_costs_money_is_not_simply_praised(store):
     result = scored(store, [(vetoed, 1 if vetoed else 5) for vetoed in VETOED])
     assert result["net_usd"] < 0
     assert "but it has missed" in result["verdict"]

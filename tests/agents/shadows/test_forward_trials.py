@@ -12,14 +12,14 @@ from edgeproof.agents.live.feeds import Feeds
 from edgeproof.agents.live.models import Models
 from edgeproof.agents.live.paper.record import paper_run
 from edgeproof.agents.review import proposals
-from edgeproof.agents.shadows import forward_trials as trials
+from edgeproof.agents.shadows import forward_trials
 from edgeproof.agents.store import AgentStore
 from edgeproof.agents.workspace import Workspace
 from edgeproof.market.clock import DAY, HOUR, iso, parse_time
 from edgeproof.strategies.base import Definition
 from edgeproof.strategies.loading import load_strategy
 from tests.agents.helpers import DATA, add, add_loser, reviewed
-from tests.agents.test_shadows import replay, until
+from tests.agents.shadows.test_following import replay, until
 from tests.strategies.tokens.helpers import at
 from tests.validation.gate_cases import HOURS, RULES, launches
 
@@ -126,7 +126,7 @@ def test_a_live_trial_starts_no_earlier_than_it_was_asked_for(store, clock):
     replay(store, DATA)
     proposals.request_forward_trial(store, 1, by="bob")
     workspace = Workspace(store.folder)
-    trials.run_forward_trial(store, 1, Feeds(workspace), Models(workspace, clock), 1)
+    forward_trials.run_forward_trial(store, 1, Feeds(workspace), Models(workspace, clock), 1)
     assert span(store) == (105, 129)
 
 

@@ -19,7 +19,7 @@ from edgeproof.market.clock import HOUR
 from edgeproof.reports.documents.run import run_document
 from edgeproof.reports.views.agent import agent_figures, versions
 from edgeproof.strategies.loading import load_strategy
-from tests.agents.test_worker_cases import (
+from tests.agents.live.helpers import (
     ALWAYS,
     HOME,
     KINDS,

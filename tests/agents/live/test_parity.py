@@ -8,7 +8,7 @@ from edgeproof.agents.workspace import Workspace
 from edgeproof.errors import NotEnoughDataError
 from edgeproof.market.clock import HOUR
 from edgeproof.market.snapshots.store import SnapshotStore
-from tests.agents.test_worker_cases import HOME, START, live, logged, replay, strategy_of, write_data
+from tests.agents.live.helpers import HOME, START, live, logged, replay, strategy_of, write_data
 
 
 @pytest.mark.parametrize(
