@@ -12,7 +12,7 @@ from benchmarks.measure import cpu_seconds, report
 from edgeproof.market.clock import MINUTE, time_column
 from edgeproof.validation.comparison import compare
 
-STEPS, CANDIDATES, TRIALS = 1152, 6, 2000
+STEPS, CANDIDATES, REPETITIONS = 1152, 6, 2000
 STEP_SIZE = 0.001
 
 # Each shape has a mean of 0, and its sum over n steps has a variance of about n.
@@ -65,13 +65,13 @@ def curves(shape: Shape, rng: np.random.Generator, candidates: int, edge: float 
     return [curve(market), *(curve(market + row) for row in differences)]
 
 
-def better_pct(shape: Shape, trials: int, *, candidates: int = 1, edge: float = 0, prior_trials: int = 0) -> float:
+def better_pct(shape: Shape, repetitions: int, *, candidates: int = 1, edge: float = 0, prior_trials: int = 0) -> float:
     """The share of comparisons that call any candidate better."""
     rng, hits = np.random.default_rng(1), 0
-    for seed in range(trials):
+    for seed in range(repetitions):
         baseline, *others = curves(shape, rng, candidates, edge)
         hits += any(result.verdict == "better" for result in compare(baseline, others, prior_trials, seed))
-    return 100 * hits / trials
+    return 100 * hits / repetitions
 
 
 def main() -> None:
@@ -81,28 +81,30 @@ def main() -> None:
 
     for name, (shape, power) in SHAPES.items():
         print(f"  {name}")
-        false = better_pct(shape, TRIALS, candidates=CANDIDATES)
-        report("  No edge, any of six better", f"{TRIALS:,} trials", false, most=5, unit="%")
-        false = better_pct(shape, TRIALS, candidates=1)
-        report("  No edge, a lone candidate better", f"{TRIALS:,} trials", false, most=5, unit="%")
-        false = _best_of_search_pct(shape, TRIALS // 2, 200)
-        report("  No edge, the best of 201 better", f"{TRIALS // 2:,} trials, 200 prior", false, most=5, unit="%")
+        false = better_pct(shape, REPETITIONS, candidates=CANDIDATES)
+        report("  No edge, any of six better", f"{REPETITIONS:,} repetitions", false, most=5, unit="%")
+        false = better_pct(shape, REPETITIONS, candidates=1)
+        report("  No edge, a lone candidate better", f"{REPETITIONS:,} repetitions", false, most=5, unit="%")
+        false = _best_of_search_pct(shape, REPETITIONS // 2, 200)
+        report(
+            "  No edge, the best of 201 better", f"{REPETITIONS // 2:,} repetitions, 200 prior", false, most=5, unit="%"
+        )
         # A verdict depends on the other candidates only through their number.
-        found = better_pct(shape, TRIALS, edge=4, prior_trials=CANDIDATES - 1)
+        found = better_pct(shape, REPETITIONS, edge=4, prior_trials=CANDIDATES - 1)
         if power:
-            report("  Edge of 4 errors found among six", f"{TRIALS:,} trials", found, least=power, unit="%")
+            report("  Edge of 4 errors found among six", f"{REPETITIONS:,} repetitions", found, least=power, unit="%")
         else:
             print(f"    Edge of 4 errors found among six: {found:.2f}%")
         for edge in (6, 8):
-            found = better_pct(shape, TRIALS // 2, edge=edge, prior_trials=200)
+            found = better_pct(shape, REPETITIONS // 2, edge=edge, prior_trials=200)
             print(f"    Edge of {edge} errors found after 200 prior trials: {found:.2f}%")
 
 
-def _best_of_search_pct(shape: Shape, trials: int, prior_trials: int) -> float:
+def _best_of_search_pct(shape: Shape, repetitions: int, prior_trials: int) -> float:
     """A search keeps the candidate with the highest gain, and declares the rest as prior trials."""
     rng, hits = np.random.default_rng(2), 0
-    for seed in range(trials):
+    for seed in range(repetitions):
         tried = STEP_SIZE * shape(rng, (prior_trials + 1, STEPS))
         [result] = compare(curve(np.zeros(STEPS)), curve(tried[tried.sum(axis=1).argmax()]), prior_trials, seed)
         hits += result.verdict == "better"
-    return 100 * hits / trials
+    return 100 * hits / repetitions
