@@ -138,6 +138,7 @@ def test_a_fix_that_is_ahead_while_failing_does_not_pass(store):
     proposal = proposals.proposal(store, 1)
     assert proposal["status"] == "failed"
     assert "failed at 1 step" in proposal["note"]
+    assert proposal["trial"]["reason_code"] == "ahead_while_failing"
 
 
 def test_a_trial_ends_when_the_agent_is_wiped_out(store):

@@ -14,6 +14,7 @@ from edgeproof.agents.shadows.following import failures, follow
 from edgeproof.agents.store import SYSTEM, AgentStore, definition_of, to_text
 from edgeproof.errors import InputError, NotEnoughDataError
 from edgeproof.market.clock import DAY, iso, parse_time
+from edgeproof.notices import Notice, as_json
 from edgeproof.reports.wording import counted
 from edgeproof.validation.comparison import compare
 
@@ -50,7 +51,9 @@ def run_forward_trial(store: AgentStore, number: int, feeds: Feeds, models: Mode
     if own.saved.time >= end:
         result = _result(store, agent.name, list(sides))
     elif own.saved.wiped_out:
-        result = _undecided("The agent was wiped out before the trial ended, and takes no more steps.")
+        result = _undecided(
+            "agent_wiped_out", "The agent was wiped out before the trial ended, and takes no more steps."
+        )
     else:
         return
     _judge(store, row, {**trial, **result, "replayed": bool(own.replayed)}, strict=gate["policy"] == "strict")
@@ -63,15 +66,16 @@ def _result(store: AgentStore, agent: str, names: list[str]) -> dict[str, Any]:
             raise NotEnoughDataError("There was no data during the trial.")
         (result,) = compare(current, [fix])
     except (NotEnoughDataError, InputError) as error:
-        return _undecided(str(error))
+        return _undecided("not_comparable", str(error))
     if result.verdict == "better" and failures(fix) > failures(current):
         reason = f"It is ahead, but it failed at {counted(failures(fix), 'step')}, which may be why."
-        result = replace(result, verdict="undecided", reason=reason)
-    return {**{key: value for key, value in asdict(result).items() if key not in ("start", "end")}, "in_sample": False}
+        result = replace(result, verdict="undecided", reason=Notice("ahead_while_failing", reason))
+    figures = {key: value for key, value in asdict(result).items() if key not in ("start", "end")}
+    return {**figures, "reason_code": result.reason.code, **as_json("warning", result.warnings), "in_sample": False}
 
 
-def _undecided(reason: str) -> dict[str, Any]:
-    return {"verdict": "undecided", "reason": reason, "in_sample": False}
+def _undecided(code: str, reason: str) -> dict[str, Any]:
+    return {"verdict": "undecided", "reason": reason, "reason_code": code, "in_sample": False}
 
 
 def _judge(store: AgentStore, row: Any, trial: dict[str, Any], *, strict: bool) -> None:
