@@ -3,11 +3,16 @@
 import json
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import edgeproof as ep
 from edgeproof.agents.history import add_trades, closed_trades, with_facts
+from edgeproof.agents.review import proposals
 from edgeproof.agents.review.loss_review import review
 from edgeproof.agents.review.losses import new_losses
+from edgeproof.agents.store import AgentStore
+from edgeproof.strategies.base import Definition
 from edgeproof.strategies.loading import load_strategy
 from tests.validation.gate_cases import RULES, launches
 
@@ -41,6 +46,21 @@ def _history():
 
 def reviewed(store, data=DATA, **options):
     return review(store, "bot", data, gas_usd=0, **options)
+
+
+@cache
+def _proposal():
+    with TemporaryDirectory() as folder, AgentStore(Path(folder)) as store:
+        add_loser(store, policy="strict")
+        return proposals.proposal(store, reviewed(store).proposal)
+
+
+def filed(store, policy="standard"):
+    """Adds the agent with the proposal that its review leads to. The review is made once for all tests."""
+    made, agent = _proposal(), add(store, policy=policy)
+    review = store.db.insert("reviews", agent="bot", time=store.now(), reviewer="", losses=1, diagnosis="", rounds="[]")
+    proposals.file_proposal(store, agent, review, Definition(made["rules"], {}), "", made["gate"] | {"policy": policy})
+    return proposals.proposal(store, 1)
 
 
 def unreviewed(store, by_day=False):

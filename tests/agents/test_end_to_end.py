@@ -9,7 +9,7 @@ from edgeproof.agents.review import proposals
 from edgeproof.agents.workspace import WorkerSettings
 from edgeproof.market.clock import HOUR, SECOND
 from edgeproof.market.snapshots.store import SnapshotStore
-from tests.agents.helpers import add_loser, advice, reviewed
+from tests.agents.helpers import advice, filed
 from tests.agents.live.helpers import START, STEP, live, logged
 from tests.service_server import serve
 from tests.sources.tokens.services import Services, token
@@ -98,8 +98,7 @@ def test_the_worker_runs_the_recorder_for_an_agent_with_a_source(monkeypatch):
 
 def test_the_worker_expires_proposals():
     with live() as desk:
-        add_loser(desk.store)
-        reviewed(desk.store)
+        filed(desk.store)
         desk.worker.tick()
         desk.clock.now += 24 * HOUR
         desk.worker.tick()

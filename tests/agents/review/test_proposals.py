@@ -12,7 +12,7 @@ from edgeproof.agents.review import proposals
 from edgeproof.agents.store import AgentStore
 from edgeproof.market.clock import DAY, HOUR
 from edgeproof.strategies.loading import load_strategy
-from tests.agents.helpers import GOOD, add, add_loser, advice, reviewed
+from tests.agents.helpers import GOOD, add, add_loser, advice, filed, reviewed
 from tests.strategies.signals.helpers import from_closes
 from tests.validation.gate_cases import RULES, written
 
@@ -21,8 +21,7 @@ OTHER_RULES = load_strategy(RULES | {"position_pct": 5}).definition()
 
 @pytest.fixture
 def waiting(store):
-    add_loser(store)
-    return reviewed(store).proposal
+    return filed(store)["id"]
 
 
 def state(store, number=1):
@@ -35,7 +34,9 @@ def at_once(*jobs):
         return list(pool.map(lambda job: job(barrier), jobs))
 
 
-def test_an_approval_makes_a_version_with_who_why_and_what_was_promised(store, clock, waiting):
+def test_an_approval_makes_a_version_with_who_why_and_what_was_promised(store, clock):
+    add_loser(store)
+    waiting = reviewed(store).proposal
     clock.now += DAY - 1
     assert proposals.approve(store, waiting, by="bob", reason="Convincing")
     assert not proposals.approve(store, waiting, by="eve")

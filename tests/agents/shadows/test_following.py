@@ -10,19 +10,18 @@ from polars.testing import assert_frame_equal
 
 import edgeproof as ep
 from edgeproof.agents.agent import FilterTerms, LiveTerms
-from edgeproof.agents.live.background_jobs import BackgroundJobs, run_replay
+from edgeproof.agents.live.background_jobs import BackgroundJobs
 from edgeproof.agents.live.feeds import Feeds
 from edgeproof.agents.live.models import Models
 from edgeproof.agents.live.paper.accounts import find_account
 from edgeproof.agents.live.paper.record import paper_run
-from edgeproof.agents.live.worker import open_worker
 from edgeproof.agents.shadows import following as shadows
 from edgeproof.agents.shadows.scoring import shadow_scores
 from edgeproof.agents.workspace import WorkerSettings, Workspace
 from edgeproof.ai_filters.wallets import wallet_evidence
 from edgeproof.market.clock import HOUR
-from edgeproof.strategies.loading import load_strategy
 from tests.agents.helpers import add
+from tests.agents.shadows.helpers import replay, score, shadow, until, worker_for
 from tests.model_server import INVALID_JSON, in_turn
 from tests.strategies.tokens.helpers import at
 from tests.validation.gate_cases import DIP, GOOD_FIX, RULES, launches, written
@@ -34,33 +33,8 @@ FILTER = "import sys\nimport edgeproof as ep\n\ndef gate(payload):\n    {}\n"
 SIGNAL = 'import sys\nimport edgeproof as ep\n\n@ep.strategy(every="1h")\ndef rules(market):\n    {}\n'
 
 
-def worker_for(store, data):
-    data.write_parquet(path := store.folder.parent / "data.parquet")
-    return open_worker(Workspace(store.folder), {"gas_usd": 0}, replayed=[path], clock=store.now)
-
-
-def replay(store, data, failed=(), **settings):
-    with worker_for(store, data) as worker:
-        assert run_replay(worker, WorkerSettings(**settings)) == list(failed)
-        assert worker.failures == {}
-
-
-def until(hour, data):
-    return data.filter(pl.col("time") <= at(60 * hour))
-
-
-def shadow(store, subject, name="other"):
-    subject = subject if isinstance(subject, FilterTerms) else load_strategy(subject)
-    shadows.add_shadow(store, "bot", name, subject, by="ann")
-
-
 def entry_filter(store, body, name="gate"):
     shadow(store, FilterTerms(gate=str(written(store.folder.parent, f"{name}.py", FILTER.format(body)))), name)
-
-
-def score(store):
-    (only,) = shadow_scores(store, "bot")
-    return only
 
 
 def same_trades(ours, theirs):

@@ -1,9 +1,5 @@
 """Forward trials. The fix is made on the first 96 hours of the data."""
 
-from functools import cache
-from pathlib import Path
-from tempfile import TemporaryDirectory
-
 import polars as pl
 import pytest
 
@@ -13,13 +9,11 @@ from edgeproof.agents.live.models import Models
 from edgeproof.agents.live.paper.record import paper_run
 from edgeproof.agents.review import proposals
 from edgeproof.agents.shadows import forward_trials
-from edgeproof.agents.store import AgentStore
 from edgeproof.agents.workspace import Workspace
 from edgeproof.market.clock import DAY, HOUR, iso, parse_time
-from edgeproof.strategies.base import Definition
 from edgeproof.strategies.loading import load_strategy
-from tests.agents.helpers import DATA, add, add_loser, reviewed
-from tests.agents.shadows.test_following import replay, until
+from tests.agents.helpers import DATA, add_loser, filed, reviewed
+from tests.agents.shadows.helpers import replay, until
 from tests.strategies.tokens.helpers import at
 from tests.validation.gate_cases import HOURS, RULES, launches
 
@@ -27,20 +21,6 @@ LATER = launches(172)
 _is_new = pl.col("time") > at(60 * HOURS)
 # The tokens that the fix avoids are now the ones that rise.
 TURNED = LATER.with_columns(price_usd=pl.when(_is_new).then(2 - pl.col("price_usd")).otherwise("price_usd"))
-
-
-@cache
-def _reviewed_once():
-    with TemporaryDirectory() as folder, AgentStore(Path(folder)) as store:
-        add_loser(store, policy="strict")
-        return proposals.proposal(store, reviewed(store).proposal)
-
-
-def filed(store, policy):
-    made, agent = _reviewed_once(), add(store, policy=policy)
-    review = store.db.insert("reviews", agent="bot", time=store.now(), reviewer="", losses=1, diagnosis="", rounds="[]")
-    proposals.file_proposal(store, agent, review, Definition(made["rules"], {}), "", made["gate"] | {"policy": policy})
-    return proposals.proposal(store, 1)
 
 
 def span(store):

@@ -8,7 +8,7 @@ from edgeproof.agents.shadows import following as shadows
 from edgeproof.agents.shadows.scoring import shadow_scores
 from edgeproof.reports.views.shadow import shadow_section
 from tests.agents.helpers import DATA, add
-from tests.agents.shadows.test_following import replay, score, shadow, until
+from tests.agents.shadows.helpers import replay, score, shadow, until
 from tests.strategies.tokens.helpers import frame, row
 from tests.validation.gate_cases import GOOD_FIX, RULES
 
