@@ -19,9 +19,12 @@ KINDS = ("callback", "tokens", "trend")
 KILLS_EACH = 8
 
 
-def steps_taken():
+def steps_taken(goal=0, process=None):
+    """Waits for `goal` steps. It closes the database again, so that each new process has to recover it."""
     with closing(sqlite3.connect(HOME / "edgeproof.sqlite", timeout=30)) as db:
-        return db.execute("SELECT count(*) FROM steps").fetchone()[0]
+        while (count := db.execute("SELECT count(*) FROM steps").fetchone()[0]) < goal and process.is_alive():
+            time.sleep(0.002)
+    return count
 
 
 def command(arguments):
@@ -56,8 +59,7 @@ def test_kills_at_random_moments_lose_and_double_nothing():
         goal = max(moment, steps_taken() + 1)
         process = processes.Process(target=command, args=(arguments,), daemon=True)
         process.start()
-        while process.is_alive() and steps_taken() < goal:
-            time.sleep(0.001)
+        steps_taken(goal, process)
         time.sleep(chance.uniform(0, 0.004))  # so that it is not always just after a commit
         process.kill()
         process.join()
