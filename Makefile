@@ -7,7 +7,10 @@ INSTALL := -m pip install --quiet --disable-pip-version-check -c constraints.txt
 demo: .venv/.product
 	@$(BIN)/edgeproof demo
 
+# worksteal gives each process neighbouring tests, so few shared fixtures are built twice, and none idles at the end.
+# The tests start many Pythons, and each would compile the package again where bytecode is not written.
 test: .venv/.dev
+	$(BIN)/python -m compileall -q src
 	$(BIN)/pytest -n auto --dist worksteal
 
 lint: .venv/.dev
