@@ -14,7 +14,8 @@ from edgeproof.agents.shadows.following import failures, follow
 from edgeproof.agents.store import SYSTEM, AgentStore, definition_of, to_text
 from edgeproof.errors import InputError, NotEnoughDataError
 from edgeproof.market.clock import DAY, iso, parse_time
-from edgeproof.notices import Notice, as_json
+from edgeproof.notices import Notice
+from edgeproof.reports.documents.encoding import with_codes
 from edgeproof.reports.wording import counted
 from edgeproof.validation.comparison import compare
 
@@ -71,7 +72,7 @@ def _result(store: AgentStore, agent: str, names: list[str]) -> dict[str, Any]:
         reason = f"It is ahead, but it failed at {counted(failures(fix), 'step')}, which may be why."
         result = replace(result, verdict="undecided", reason=Notice("ahead_while_failing", reason))
     figures = {key: value for key, value in asdict(result).items() if key not in ("start", "end")}
-    return {**figures, "reason_code": result.reason.code, **as_json("warning", result.warnings), "in_sample": False}
+    return with_codes({**figures, "in_sample": False})
 
 
 def _undecided(code: str, reason: str) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from edgeproof.agents.store import AgentStore
 from edgeproof.ai_filters.luck import shift_test
 from edgeproof.errors import InputError, NotEnoughDataError
 from edgeproof.market.clock import iso, to_datetime
-from edgeproof.reports.documents.encoding import json_safe
+from edgeproof.reports.documents.encoding import json_safe, with_codes
 from edgeproof.reports.wording import counted
 from edgeproof.validation.comparison import compare
 
@@ -146,4 +146,4 @@ def _rules_score(store: AgentStore, shadow: Any, tried: int) -> dict[str, Any]:
     except (NotEnoughDataError, InputError) as error:
         return {**figures, "verdict": f"{error}{notes}", "comparison": None}
     verdict = f"{result.verdict.capitalize()}. {result.reason}{notes}"
-    return {**figures, "verdict": verdict, "comparison": asdict(result)}
+    return {**figures, "verdict": verdict, "comparison": with_codes(asdict(result))}

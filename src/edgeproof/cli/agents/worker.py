@@ -98,7 +98,7 @@ def _show_replay(running: Worker, before: dict[str, int | None], warnings: list[
             if account.saved.time == before.get(name):
                 why = "was wiped out" if account.saved.wiped_out else "found nothing after its start or its last step"
                 warnings.append(Notice("no_step_taken", f"{name} took no step: it {why}."))
-            warnings += [f"{name}: {trouble}" for trouble in account_warnings(running.store, account)]
+            warnings += [warning.about(name) for warning in account_warnings(running.store, account)]
     if as_json:
         show_json(with_codes({"agents": agents, "warnings": warnings}))
         return
