@@ -8,11 +8,14 @@ from typing import Any
 
 from edgeproof.agents.live.feeds import Feeds
 from edgeproof.agents.live.models import Models
-from edgeproof.agents.live.paper.accounts import find_account, open_account, paper_run
+from edgeproof.agents.live.paper.accounts import find_account, open_account
+from edgeproof.agents.live.paper.record import paper_run
 from edgeproof.agents.shadows.following import failures, follow
 from edgeproof.agents.store import SYSTEM, AgentStore, definition_of, to_text
 from edgeproof.errors import InputError, NotEnoughDataError
 from edgeproof.market.clock import DAY, iso, parse_time
+from edgeproof.notices import Notice
+from edgeproof.reports.documents.encoding import with_codes
 from edgeproof.reports.wording import counted
 from edgeproof.validation.comparison import compare
 
@@ -49,7 +52,9 @@ def run_forward_trial(store: AgentStore, number: int, feeds: Feeds, models: Mode
     if own.saved.time >= end:
         result = _result(store, agent.name, list(sides))
     elif own.saved.wiped_out:
-        result = _undecided("The agent was wiped out before the trial ended, and takes no more steps.")
+        result = _undecided(
+            "agent_wiped_out", "The agent was wiped out before the trial ended, and takes no more steps."
+        )
     else:
         return
     _judge(store, row, {**trial, **result, "replayed": bool(own.replayed)}, strict=gate["policy"] == "strict")
@@ -62,15 +67,16 @@ def _result(store: AgentStore, agent: str, names: list[str]) -> dict[str, Any]:
             raise NotEnoughDataError("There was no data during the trial.")
         (result,) = compare(current, [fix])
     except (NotEnoughDataError, InputError) as error:
-        return _undecided(str(error))
+        return _undecided("not_comparable", str(error))
     if result.verdict == "better" and failures(fix) > failures(current):
         reason = f"It is ahead, but it failed at {counted(failures(fix), 'step')}, which may be why."
-        result = replace(result, verdict="undecided", reason=reason)
-    return {**{key: value for key, value in asdict(result).items() if key not in ("start", "end")}, "in_sample": False}
+        result = replace(result, verdict="undecided", reason=Notice("ahead_while_failing", reason))
+    figures = {key: value for key, value in asdict(result).items() if key not in ("start", "end")}
+    return with_codes({**figures, "in_sample": False})
 
 
-def _undecided(reason: str) -> dict[str, Any]:
-    return {"verdict": "undecided", "reason": reason, "in_sample": False}
+def _undecided(code: str, reason: str) -> dict[str, Any]:
+    return {"verdict": "undecided", "reason": reason, "reason_code": code, "in_sample": False}
 
 
 def _judge(store: AgentStore, row: Any, trial: dict[str, Any], *, strict: bool) -> None:

@@ -10,18 +10,18 @@ from polars.testing import assert_frame_equal
 
 import edgeproof as ep
 from edgeproof.agents.agent import FilterTerms, LiveTerms
-from edgeproof.agents.live.background_jobs import BackgroundJobs, run_replay
+from edgeproof.agents.live.background_jobs import BackgroundJobs
 from edgeproof.agents.live.feeds import Feeds
 from edgeproof.agents.live.models import Models
-from edgeproof.agents.live.paper.accounts import find_account, paper_run
-from edgeproof.agents.live.worker import open_worker
+from edgeproof.agents.live.paper.accounts import find_account
+from edgeproof.agents.live.paper.record import paper_run
 from edgeproof.agents.shadows import following as shadows
 from edgeproof.agents.shadows.scoring import shadow_scores
 from edgeproof.agents.workspace import WorkerSettings, Workspace
 from edgeproof.ai_filters.wallets import wallet_evidence
 from edgeproof.market.clock import HOUR
-from edgeproof.strategies.loading import load_strategy
 from tests.agents.helpers import add
+from tests.agents.shadows.helpers import replay, score, shadow, until, worker_for
 from tests.model_server import INVALID_JSON, in_turn
 from tests.strategies.tokens.helpers import at
 from tests.validation.gate_cases import DIP, GOOD_FIX, RULES, launches, written
@@ -29,37 +29,12 @@ from tests.validation.gate_cases import DIP, GOOD_FIX, RULES, launches, written
 TOKENS = launches(12)
 CANDLES = ep.simulate_candles(2, interval="15m").to_frame().with_columns(symbol=pl.lit("A"))
 
-GATE = "import sys\nimport edgeproof as ep\n\ndef gate(payload):\n    {}\n"
+FILTER = "import sys\nimport edgeproof as ep\n\ndef gate(payload):\n    {}\n"
 SIGNAL = 'import sys\nimport edgeproof as ep\n\n@ep.strategy(every="1h")\ndef rules(market):\n    {}\n'
 
 
-def worker_for(store, data):
-    data.write_parquet(path := store.folder.parent / "data.parquet")
-    return open_worker(Workspace(store.folder), {"gas_usd": 0}, replayed=[path], clock=store.now)
-
-
-def replay(store, data, failed=(), **settings):
-    with worker_for(store, data) as worker:
-        assert run_replay(worker, WorkerSettings(**settings)) == list(failed)
-        assert worker.failures == {}
-
-
-def until(hour, data):
-    return data.filter(pl.col("time") <= at(60 * hour))
-
-
-def shadow(store, subject, name="other"):
-    subject = subject if isinstance(subject, FilterTerms) else load_strategy(subject)
-    shadows.add_shadow(store, "bot", name, subject, by="ann")
-
-
-def gate(store, body, name="gate"):
-    shadow(store, FilterTerms(gate=str(written(store.folder.parent, f"{name}.py", GATE.format(body)))), name)
-
-
-def score(store):
-    (only,) = shadow_scores(store, "bot")
-    return only
+def entry_filter(store, body, name="gate"):
+    shadow(store, FilterTerms(gate=str(written(store.folder.parent, f"{name}.py", FILTER.format(body)))), name)
 
 
 def same_trades(ours, theirs):
@@ -82,8 +57,8 @@ def dip(store, tmp_path):
         ("payload['signal']['prices']['currentPrice'] = 0; payload.clear(); return False", "Not enough"),
     ],
 )
-def test_a_bad_gate_leaves_the_trades_and_the_record_unchanged(store, dip, body, said):
-    gate(store, body)
+def test_a_bad_filter_leaves_the_trades_and_the_record_unchanged(store, dip, body, said):
+    entry_filter(store, body)
     failed = ["The shadow gate of bot failed: SystemExit: gone"] * ("exit" in body)
     replay(store, CANDLES.head(96), failed)
     replay(store, CANDLES, failed)
@@ -117,7 +92,7 @@ def test_the_agent_trades_on_while_a_shadow_hangs(store, dip, tmp_path, monkeypa
     monkeypatch.setitem(sys.modules, "latch", latch)
     body = "latch = sys.modules['latch']; latch.reached.set(); latch.released.wait()"
     if kind == "gate":
-        gate(store, body)
+        entry_filter(store, body)
     else:
         shadow(store, written(tmp_path, "slow.py", SIGNAL.format(body)))
     with worker_for(store, CANDLES.head(96)) as worker:
@@ -153,7 +128,7 @@ def test_a_shadow_sees_only_what_comes_after_it_was_added(store):
     add(store)
     replay(store, until(6, TOKENS))
     shadow(store, GOOD_FIX)
-    gate(store, "return False")
+    entry_filter(store, "return False")
     replay(store, TOKENS)
     assert paper_run(store, "bot", "other").equity["time"][0] == at(7 * 60)
     later = paper_run(store, "bot").trades.filter(pl.col("entry_time") > at(6 * 60))
@@ -170,7 +145,7 @@ def test_a_shadow_removed_in_mid_step_leaves_no_account_for_its_namesake(store, 
     assert find_account(store, "bot", "other") is None
 
 
-def test_a_live_only_gate_is_never_asked_about_the_past(store, clock, tmp_path):
+def test_a_live_only_filter_is_never_asked_about_the_past(store, clock, tmp_path):
     add(store)
     path = written(tmp_path, "news.py", "def gate(payload):\n    return False\n\ngate.live_only = True\n")
     shadow(store, FilterTerms(gate=str(path)))
@@ -216,13 +191,13 @@ def test_a_models_nonsense_is_a_failure_and_not_a_veto(store, model_server):
         *[(15, None, True), (None, 50, True), (None, 51, False)],
     ],
 )
-def test_the_wallet_evidence_gate_on_both_sides_of_its_bounds(buyers, top_pct, allowed):
+def test_the_wallet_evidence_filter_on_both_sides_of_its_bounds(buyers, top_pct, allowed):
     ruling = wallet_evidence({"additionalIndicators": {"buyers_1h": buyers, "top_buyer_pct": top_pct}})
     assert ruling["quality"] == (5 if allowed else 1)
     assert ("broad" in ruling["reason"]) == (allowed and None not in (buyers, top_pct))
 
 
-def test_the_wallet_evidence_gate_fails_on_data_without_wallets(store):
+def test_the_wallet_evidence_filter_fails_on_data_without_wallets(store):
     add(store)
     shadow(store, FilterTerms(gate=shadows.WALLET_EVIDENCE))
     replay(store, TOKENS)

@@ -9,7 +9,8 @@ from typer.testing import CliRunner
 
 import edgeproof as ep
 from edgeproof.agents.documents import agent_document, how_it_improves
-from edgeproof.agents.live.paper.accounts import find_account, paper_run
+from edgeproof.agents.live.paper.accounts import find_account
+from edgeproof.agents.live.paper.record import paper_run
 from edgeproof.agents.store import AgentStore
 from edgeproof.cli import app
 from edgeproof.market.candles.series import CandleColumns
@@ -18,7 +19,7 @@ from edgeproof.market.clock import HOUR
 from edgeproof.reports.documents.run import run_document
 from edgeproof.reports.views.agent import agent_figures, versions
 from edgeproof.strategies.loading import load_strategy
-from tests.agents.test_worker_cases import (
+from tests.agents.live.helpers import (
     ALWAYS,
     HOME,
     KINDS,
@@ -69,7 +70,8 @@ def test_a_strategy_that_always_raises_is_reported_hourly_and_in_its_record():
     run("agent add bot code.py")
     (warning,) = run(f"worker --replay {write_data('array', 0.05)}")["warnings"]
     assert "Decisions that failed: 58." in warning
-    assert warning.removeprefix("bot: ") in run("agent show bot")["warnings"]
+    shown = run("agent show bot")
+    assert shown["warning_codes"][shown["warnings"].index(warning.removeprefix("bot: "))] == "failed_decisions"
     assert len(logged("error")) == 5
 
 

@@ -1,25 +1,19 @@
 """Forward trials. The fix is made on the first 96 hours of the data."""
 
-from functools import cache
-from pathlib import Path
-from tempfile import TemporaryDirectory
-
 import polars as pl
 import pytest
 
 import edgeproof as ep
 from edgeproof.agents.live.feeds import Feeds
 from edgeproof.agents.live.models import Models
-from edgeproof.agents.live.paper.accounts import paper_run
+from edgeproof.agents.live.paper.record import paper_run
 from edgeproof.agents.review import proposals
-from edgeproof.agents.shadows import forward_trials as trials
-from edgeproof.agents.store import AgentStore
+from edgeproof.agents.shadows import forward_trials
 from edgeproof.agents.workspace import Workspace
 from edgeproof.market.clock import DAY, HOUR, iso, parse_time
-from edgeproof.strategies.base import Definition
 from edgeproof.strategies.loading import load_strategy
-from tests.agents.helpers import DATA, add, add_loser, reviewed
-from tests.agents.test_shadows import replay, until
+from tests.agents.helpers import DATA, add_loser, filed, reviewed
+from tests.agents.shadows.helpers import replay, until
 from tests.strategies.tokens.helpers import at
 from tests.validation.gate_cases import HOURS, RULES, launches
 
@@ -27,20 +21,6 @@ LATER = launches(172)
 _is_new = pl.col("time") > at(60 * HOURS)
 # The tokens that the fix avoids are now the ones that rise.
 TURNED = LATER.with_columns(price_usd=pl.when(_is_new).then(2 - pl.col("price_usd")).otherwise("price_usd"))
-
-
-@cache
-def _reviewed_once():
-    with TemporaryDirectory() as folder, AgentStore(Path(folder)) as store:
-        add_loser(store, policy="strict")
-        return proposals.proposal(store, reviewed(store).proposal)
-
-
-def filed(store, policy):
-    made, agent = _reviewed_once(), add(store, policy=policy)
-    review = store.db.insert("reviews", agent="bot", time=store.now(), reviewer="", losses=1, diagnosis="", rounds="[]")
-    proposals.file_proposal(store, agent, review, Definition(made["rules"], {}), "", made["gate"] | {"policy": policy})
-    return proposals.proposal(store, 1)
 
 
 def span(store):
@@ -126,7 +106,7 @@ def test_a_live_trial_starts_no_earlier_than_it_was_asked_for(store, clock):
     replay(store, DATA)
     proposals.request_forward_trial(store, 1, by="bob")
     workspace = Workspace(store.folder)
-    trials.run_forward_trial(store, 1, Feeds(workspace), Models(workspace, clock), 1)
+    forward_trials.run_forward_trial(store, 1, Feeds(workspace), Models(workspace, clock), 1)
     assert span(store) == (105, 129)
 
 
@@ -138,6 +118,7 @@ def test_a_fix_that_is_ahead_while_failing_does_not_pass(store):
     proposal = proposals.proposal(store, 1)
     assert proposal["status"] == "failed"
     assert "failed at 1 step" in proposal["note"]
+    assert proposal["trial"]["reason_code"] == "ahead_while_failing"
 
 
 def test_a_trial_ends_when_the_agent_is_wiped_out(store):
