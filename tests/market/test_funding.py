@@ -80,7 +80,17 @@ def test_a_candle_with_only_some_of_its_payments_pays_those_and_says_so():
 
 @pytest.mark.parametrize(
     "spelling",
-    ["ETH", "ethusdt", "ETH/USDT:USDT", "ETH-USDT-SWAP", "ETH-PERP", "ETHUSD_PERP", "ETHUSDT.P", "ETH_USDT_USDT"],
+    [
+        "ETH",
+        "ethusdt",
+        "ETH/USDT:USDT",
+        "ETH-USDT-SWAP",
+        "ETH-PERP",
+        "ETHUSD_PERP",
+        "ETHUSDTPERP",
+        "ETHUSDT.P",
+        "ETH_USDT_USDT",
+    ],
 )
 def test_symbols_match_by_coin(spelling):
     others = ["ETHFI", "ETHW-PERP", "ETHBTC", "1000ETHUSDT"]

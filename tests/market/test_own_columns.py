@@ -61,7 +61,7 @@ def test_cells_are_read_like_the_prices_and_never_cost_a_candle(cells, price, ex
         assert_array_equal(candles["open_interest"], expected)
 
 
-@pytest.mark.parametrize("heading", ["Open Interest", "openInterest", "OPEN-INTEREST"])
+@pytest.mark.parametrize("heading", ["Open Interest", "openInterest", "<OPEN-INTEREST>"])
 def test_a_column_has_its_tidy_name_and_the_files_own(heading):
     candles = ep.read_candles(write("BTC.csv", ["1", "2", "3"], heading=heading))[1:]
     assert candles["open_interest"].tolist() == candles[heading].tolist() == [2, 3]

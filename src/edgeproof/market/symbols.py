@@ -8,7 +8,7 @@ from collections.abc import Collection
 from edgeproof.errors import InputError, unknown_name
 
 # What marks a perp: ETH-USDT-SWAP, ETH-PERP, ETHUSDT.P, ETH/USDT:USDT, and the last as a file's name, ETH_USDT_USDT.
-_CONTRACT = re.compile(r"(?<=\w)(?:[-_/ ](?:SWAP|PERP|PERPETUAL)|\.P|:USD[TC]?|(?<=USD[TC])_USD[TC])$")
+_CONTRACT = re.compile(r"(?<=\w)(?:[-_/ ](?:SWAP|PERP|PERPETUAL)|\.P|:USD[TC]?|(?<=USD[TC])(?:_USD[TC]|PERP))$")
 # TUSD is a coin, and TUSDT a pair.
 _DOLLARS = re.compile(r"(?<=\w)(?:[-_/]?USD[TC]|[-_/]USD|(?<=\w\w)USD)$")
 

@@ -183,7 +183,7 @@ def _last_known(values: Floats, firsts: NDArray[np.intp], lasts: NDArray[np.intp
 
 
 def _letters(name: str) -> str:
-    return re.sub(r"[\s_-]", "", name.lower())
+    return re.sub(r"[\s_<>-]", "", name.lower())
 
 
 def _taken(values: NDArray[Any], rows: NDArray[np.intp]) -> NDArray[Any]:
