@@ -57,7 +57,7 @@ def checked_series(symbol: str, batches: Sequence[CandleRows]) -> CandleColumns:
                 Notice("rows_sorted", f"{batch.name}: the rows of {symbol} were out of order, and have been sorted.")
             )
     time = _joined([batch.time for batch in batches])
-    values = {name: _joined([batch.values[name] for batch in batches]) for name in VALUES}
+    values: dict[str, Any] = {name: _joined([batch.values[name] for batch in batches]) for name in VALUES}
     extra = own_columns.joined([batch.extra for batch in batches], [len(batch.time) for batch in batches])
     origins: NDArray[np.intp] | None = None
     duplicates = 0

@@ -88,7 +88,7 @@ def _with_payments(columns: CandleColumns, payments: pl.DataFrame) -> CandleColu
     # A candle takes all that fell due since the last close, so a gap in the candles loses no payment.
     edges = np.append(columns.time[0], columns.close_time)
     slots = np.searchsorted(edges, times)
-    due = np.bincount(slots, rates, len(edges) + 1)[1:-1]
+    due = np.bincount(slots, rates, len(edges) + 1)[1:-1].astype(np.float64)
     is_paid = np.bincount(slots, minlength=len(edges) + 1)[1:-1] > 0
 
     starts, ends = _unrecorded(times)

@@ -167,10 +167,11 @@ class CandleColumns:
         rows = np.searchsorted(self.close_time, other.close_time, side="right") - 1
         close = _taken(self.close, rows)
         is_new = _taken(self.close_time, rows) > other.time
+        prices: dict[str, Any] = {name: np.where(is_new, _taken(getattr(self, name), rows), close) for name in PRICES}
         return replace(
             self,
             time=other.time,
-            **{name: np.where(is_new, _taken(getattr(self, name), rows), close) for name in PRICES},
+            **prices,
             volume=np.where(is_new, _taken(self.volume, rows), 0 * close),
             extra={name: _taken(values, rows) for name, values in self.extra.items()},
             funding=None,
