@@ -7,7 +7,7 @@ import pytest
 
 import edgeproof as ep
 from edgeproof.ai_filters.export import EntryLog, write_chunk
-from edgeproof.ai_filters.rules import rule_gate
+from edgeproof.ai_filters.rules import local_rules
 from edgeproof.ai_filters.train import ai_train
 from edgeproof.cli.init import STARTERS
 from edgeproof.errors import InputError
@@ -59,7 +59,7 @@ def test_a_payload_holds_nothing_from_after_its_signal():
         assert payloads(candles.with_columns(pl.exclude("time") * factor))[: at + 1] == whole[: at + 1]
     assert list(whole[-1]["indicators"]) == ["1h", "4h", "1d"]
     assert len(json.dumps(whole[-1])) < 2500
-    assert rule_gate(json.loads(json.dumps(whole[-1], sort_keys=True))) == rule_gate(whole[-1])
+    assert local_rules(json.loads(json.dumps(whole[-1], sort_keys=True))) == local_rules(whole[-1])
 
 
 def test_features_reach_the_payload():
@@ -100,7 +100,7 @@ def test_a_live_only_check_is_skipped_in_a_backtest():
 
 
 def test_options_that_would_be_ignored_are_refused(model):
-    for options in ({"prompt": "a.md"}, {"model": model(), "gate": rule_gate}, {"min_quality": 6}):
+    for options in ({"prompt": "a.md"}, {"model": model(), "gate": local_rules}, {"min_quality": 6}):
         with pytest.raises(InputError):
             ep.AiFilter(**options)
 
@@ -115,10 +115,10 @@ def test_options_that_would_be_ignored_are_refused(model):
     ],
 )
 def test_the_built_in_rules_give_their_reasons(direction, indicators, quality, words):
-    answer = rule_gate(row(1, direction=direction)["payload"] | {"indicators": indicators})
+    answer = local_rules(row(1, direction=direction)["payload"] | {"indicators": indicators})
     assert (answer["direction"], answer["quality"]) == (direction, quality)
     assert answer["reason"].startswith(words)
 
 
 def test_the_built_in_rules_abstain_without_levels():
-    assert rule_gate({})["direction"] == "NONE"
+    assert local_rules({})["direction"] == "NONE"

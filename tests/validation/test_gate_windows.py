@@ -8,7 +8,7 @@ import pytest
 import edgeproof as ep
 from edgeproof.market.snapshots import files as snapshot_files
 from edgeproof.market.tables import table as tables
-from edgeproof.strategies.engines import data as stage
+from edgeproof.strategies.engines import data as engine_data
 from tests.strategies.engines import helpers as engines
 from tests.strategies.signals.helpers import from_closes
 from tests.strategies.tokens.helpers import at
@@ -188,8 +188,8 @@ def test_candles_are_read_once(tmp_path):
 
 
 def test_an_engine_on_real_history_which_is_read_once(real_data, monkeypatch):
-    reads, read = [], stage.read_history
-    monkeypatch.setattr(stage, "read_history", lambda *given: reads.append(1) or read(*given))
+    reads, read = [], engine_data.read_history
+    monkeypatch.setattr(engine_data, "read_history", lambda *given: reads.append(1) or read(*given))
     result = ep.gate({"kind": "trend"}, [{"kind": "trend", "coins": ["SOL"]}], real_data / "history")
     assert result.window_edges[-1] - result.window_edges[0] == timedelta(days=120)
     assert (len(reads), result.current_run.simulated, result.fixes[0].checks["valid"].passed) == (1, False, True)

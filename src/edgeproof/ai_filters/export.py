@@ -36,7 +36,7 @@ class ExportSettings(BaseModel):
 
 
 class EntryLog:
-    """An entry gate that keeps each entry's payload for `write_chunk`, and leaves the decision to `inner`."""
+    """An entry filter that keeps each entry's payload for `write_chunk`, and leaves the decision to `inner`."""
 
     def __init__(self, inner: EntryFilter | None = None) -> None:
         self.inner = inner
@@ -175,8 +175,8 @@ def _row(trade: dict[str, Any], payload: Payload) -> dict[str, Any]:
 def _chosen(rows: Sequence[DatasetRow], runs: Collection[str], all_runs: bool) -> list[DatasetRow]:
     """`rows` ends with the latest chunk."""
     known = {row.run for row in rows}
-    for run in set(runs) - known:
-        raise InputError(unknown_name("run", run, sorted(known - {""})))
+    if unknown := set(runs) - known:
+        raise InputError(unknown_name("run", min(unknown), sorted(known - {""})))
     if not runs:
         last = rows[-1]
         return [row for row in rows if row.strategy == last.strategy and (all_runs or row.run == last.run)]
@@ -212,9 +212,9 @@ def _write(path: Path, rows: Iterator[dict[str, Any]]) -> Path:
     """The file appears whole or not at all."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(prefix=".saving-", dir=path.parent) as staging:
-            with Path(staging, path.name).open("w", encoding="utf-8", newline="\n") as file:
+        with TemporaryDirectory(prefix=".saving-", dir=path.parent) as draft:
+            with Path(draft, path.name).open("w", encoding="utf-8", newline="\n") as file:
                 file.writelines(f"{to_json(row)}\n" for row in rows)
-            return Path(staging, path.name).replace(path)
+            return Path(draft, path.name).replace(path)
     except OSError as error:
         raise InputError(f"Cannot write to {path.parent}: {error.strerror}. Choose another folder.") from error

@@ -15,7 +15,7 @@ from pydantic import BaseModel, ConfigDict
 from edgeproof.ai_filters.blind import blinded
 from edgeproof.ai_filters.dataset import OldPrompt
 from edgeproof.ai_filters.payload import Payload, to_json
-from edgeproof.ai_filters.rules import rule_gate
+from edgeproof.ai_filters.rules import local_rules
 from edgeproof.errors import InputError, strategy_error, validated
 from edgeproof.notices import Notice
 from edgeproof.strategies.loading import load_function
@@ -63,14 +63,14 @@ class Ruling(NamedTuple):
 
 
 def live_only(function: Marked) -> Marked:
-    """Marks a gate or an adapter that has no history, such as one that reads the news. Replays skip it and say so."""
+    """Marks a filter or an adapter that has no history, such as one that reads the news. Replays skip it and say so."""
     vars(function)["live_only"] = True
     return function
 
 
 @dataclass(frozen=True)
 class Judge:
-    """Without a model, `function` is the gate. With one, it is the adapter, if there is any."""
+    """Without a model, `function` is the filter. With one, it is the adapter, if there is any."""
 
     name: str
     model: Model | None = None
@@ -84,7 +84,7 @@ class Judge:
         if model is None:
             if prompt or adapter:
                 raise InputError("A prompt or an adapter needs a model. Give --model, or use --gate for local rules.")
-            function = _function(gate, "gate") if gate else rule_gate
+            function = _function(gate, "gate") if gate else local_rules
             return cls(_name(function) if gate else "local rules", function=function)
         if gate:
             raise InputError("A gate takes the place of a model. Give one or the other, or add --local-only.")
@@ -97,7 +97,7 @@ class Judge:
         return bool(getattr(self.function, "live_only", False))
 
     def score(self, payload: Payload) -> Ruling:
-        """The gate's ruling. A bare quality, True or False is about the signal's own direction."""
+        """The function's ruling. A bare quality, True or False is about the signal's own direction."""
         signal = payload.get("signal")
         direction = str(signal.get("direction")).upper() if isinstance(signal, dict) else None
         given = self._call(payload)

@@ -1,4 +1,4 @@
-"""The built-in gate: a checklist that needs no model. It is a baseline to beat, and was fitted to no data."""
+"""The built-in filter: a checklist that needs no model. It is a baseline to beat, and was fitted to no data."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ Check = tuple[bool, str]  # whether it passed, and what was found
 _FRAME = re.compile(r"[1-9][0-9]{0,5}[smhdw]")
 
 
-def rule_gate(payload: Payload) -> dict[str, Any]:
+def local_rules(payload: Payload) -> dict[str, Any]:
     """Quality is 5, less one for each failed check. It is at most 3 plus the number passed."""
     signal = _part(payload, "signal")
     direction, prices = str(signal.get("direction")).upper(), _part(signal, "prices")

@@ -1,4 +1,4 @@
-"""One prompt, model or gate, with its figures and what may be concluded from them."""
+"""One prompt, model or function, with its figures and what may be concluded from them."""
 
 from __future__ import annotations
 

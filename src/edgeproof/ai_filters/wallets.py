@@ -1,4 +1,4 @@
-"""The built-in wallet-evidence gate: is a token's recent buying broad, or is it a few wallets?"""
+"""The built-in wallet-evidence filter: is a token's recent buying broad, or is it a few wallets?"""
 
 from __future__ import annotations
 

@@ -74,7 +74,8 @@ class DownloadSettings(BaseModel):
 
     @model_validator(mode="after")
     def _every_node_has_a_coin(self) -> Self:
-        for chain in self.gas_nodes.keys() - self.gas_coins.keys():
+        if unpaid := self.gas_nodes.keys() - self.gas_coins.keys():
+            chain = min(unpaid)
             raise ValueError(f'say in gas_coins which coin pays for gas on {chain!r}, as in {chain} = "ETH"')
         return self
 

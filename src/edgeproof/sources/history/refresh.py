@@ -89,8 +89,8 @@ def refresh_history(
     coin_aliases: Mapping[str, str] | None = None,
 ) -> Refreshed:
     """Adds what is new to each part that is `max_age` old. A source's failure is in the result, and is not raised."""
-    for part in set(parts) - {*PARTS, *_ALIASES}:
-        raise InputError(unknown_name("part", part, PARTS))
+    if unknown := set(parts) - {*PARTS, *_ALIASES}:
+        raise InputError(unknown_name("part", min(unknown), PARTS))
     root, aliases, began = Path(folder).expanduser(), coin_aliases or {}, time.monotonic()
     wanted = [part for part in PARTS if part in {_ALIASES.get(name, name) for name in parts}]
     scopes = {part: _scope(part, settings, aliases) for part in wanted}

@@ -36,9 +36,9 @@ class Placebo:
 
 @dataclass(frozen=True)
 class Calibration:
-    trials: int
+    trials: int  # repetitions
     fixes_per_trial: int
-    standard_pass_pct: float  # trials in which the policy passed any placebo
+    standard_pass_pct: float  # repetitions in which the policy passed any placebo
     strict_pass_pct: float
     placebo_pass_pct: float  # single placebos that passed the checks
     current_return_pct: float
@@ -56,28 +56,28 @@ def calibrate(
     on_progress: Callable[[float], object] | None = None,
     **options: Any,
 ) -> Calibration:
-    """Each trial gates `fixes` placebos, as one review would. The options are those of `gate`."""
+    """Each of `trials` repetitions gates `fixes` placebos, as a review would. The options are those of `gate`."""
     if min(trials, fixes) < 1 or trials * fixes > _MOST_RUNS:
         raise InputError(f"trials and fixes must be 1 or more, and make at most {_MOST_RUNS:,} runs together.")
-    bench = GateRunner(load_strategy(rules), data, **options)
-    chance, spell = random.Random(seed), (bench.end - bench.start) // _SPELLS
+    runner = GateRunner(load_strategy(rules), data, **options)
+    chance, spell = random.Random(seed), (runner.end - runner.start) // _SPELLS
     standard = strict = placebos = 0
-    for trial in range(trials):
-        gates = [Placebo(f"{seed} {trial} {number}", chance.uniform(0.1, 0.5), spell) for number in range(fixes)]
-        runs = [bench.run(bench.current, placebo) for placebo in gates]
-        passed = [all(check.passed for check in checked(bench, bench.figures(run)).values()) for run in runs]
-        better = [not isinstance(each, str) and each.verdict == "better" for each in compared(bench.baseline, runs, 0)]
+    for repetition in range(trials):
+        filters = [Placebo(f"{seed} {repetition} {number}", chance.uniform(0.1, 0.5), spell) for number in range(fixes)]
+        runs = [runner.run(runner.current, placebo) for placebo in filters]
+        passed = [all(check.passed for check in checked(runner, runner.figures(run)).values()) for run in runs]
+        better = [not isinstance(each, str) and each.verdict == "better" for each in compared(runner.baseline, runs, 0)]
         standard, placebos = standard + any(passed), placebos + sum(passed)
         strict += any(map(all, zip(passed, better, strict=True)))
         if on_progress:
-            on_progress(100 * (trial + 1) / trials)
+            on_progress(100 * (repetition + 1) / trials)
     verdict = (
         f"A placebo passed the standard policy in {standard} of {trials} trials, and the strict one in {strict}. "
         "A real fix that passes says little unless that is rare."
     )
-    if bench.baseline.return_pct < -bench.margin_pct and not standard:
+    if runner.baseline.return_pct < -runner.margin_pct and not standard:
         verdict += " These rules lose, so placebos fail for being unprofitable, which says little about luck."
-    if (entries := len(bench.baseline.trades)) < FEW_TRADES:
+    if (entries := len(runner.baseline.trades)) < FEW_TRADES:
         verdict += f" Entries that a placebo could drop: {entries}. With so few, a low rate does not show a tight gate."
     rates = 100 * standard / trials, 100 * strict / trials, 100 * placebos / (trials * fixes)
-    return Calibration(trials, fixes, *rates, bench.baseline.return_pct, bench.baseline.simulated, verdict)
+    return Calibration(trials, fixes, *rates, runner.baseline.return_pct, runner.baseline.simulated, verdict)

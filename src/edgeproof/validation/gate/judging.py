@@ -91,11 +91,11 @@ def gate(
     check_locks(rules, locked)
     candidates = [vetted(_loaded(reference, number), rules, locked) for number, reference in enumerate(fixes, 1)]
     valid = [fix.strategy for fix in candidates if fix.strategy]
-    bench = GateRunner(rules, data, valid, **options)
+    runner = GateRunner(rules, data, valid, **options)
     if sweeps is not None:
-        simulated = bench.baseline.simulated
-        prior_trials += recorded_trials(sweeps, [rules, *valid], bench.start, bench.end, simulated=simulated)
-    return judge(bench, candidates, prior_trials=prior_trials)
+        simulated = runner.baseline.simulated
+        prior_trials += recorded_trials(sweeps, [rules, *valid], runner.start, runner.end, simulated=simulated)
+    return judge(runner, candidates, prior_trials=prior_trials)
 
 
 def _loaded(reference: StrategyLike, number: int) -> Fix:
@@ -147,17 +147,17 @@ def is_locked(name: str, locked: Collection[str]) -> bool:
     return any(f"{column_name(name)}.".startswith(f"{column_name(lock)}.") for lock in (*locked, *COST_RULES))
 
 
-def judge(bench: GateRunner, fixes: Sequence[Fix], *, prior_trials: int = 0, reviewed: bool = False) -> GateResult:
+def judge(runner: GateRunner, fixes: Sequence[Fix], *, prior_trials: int = 0, reviewed: bool = False) -> GateResult:
     """With `reviewed`, the fixes come from a reviewer, and one that lacks its data fails instead of ending the gate."""
-    unrunnable = (InputError, StrategyError, *[NotEnoughDataError] * reviewed)
+    unrunnable = (InputError, StrategyError, NotEnoughDataError) if reviewed else (InputError, StrategyError)
     runs, faults = {}, {}
     for at, fix in enumerate(fixes):
         try:
             if fix.strategy:
-                runs[at] = bench.run(fix.strategy)
+                runs[at] = runner.run(fix.strategy)
         except unrunnable as error:
             faults[at] = str(error)
-    comparisons = dict(zip(runs, compared(bench.baseline, list(runs.values()), prior_trials), strict=True))
+    comparisons = dict(zip(runs, compared(runner.baseline, list(runs.values()), prior_trials), strict=True))
 
     results = []
     for at, fix in enumerate(fixes):
@@ -167,19 +167,23 @@ def judge(bench: GateRunner, fixes: Sequence[Fix], *, prior_trials: int = 0, rev
                 FixResult(fix.name, False, checks | {"valid": Check(False, faults.get(at, fix.fault), None)})
             )
             continue
-        changes, figures = changes_between(bench.current, fix.strategy), bench.figures(runs[at])
-        checks = {"valid": Check(True, len(changes), 1), **checked(bench, figures)}
+        changes, figures = changes_between(runner.current, fix.strategy), runner.figures(runs[at])
+        checks = {"valid": Check(True, len(changes), 1), **checked(runner, figures)}
         # Whoever wrote a fix has very likely seen the data that it is judged on.
-        evidence = evidence_of(bench.baseline, runs[at], comparisons[at], prior_trials + len(runs), fix.inspiring, True)
+        evidence = evidence_of(
+            runner.baseline, runs[at], comparisons[at], prior_trials + len(runs), fix.inspiring, True
+        )
         passed = all(check.passed for check in checks.values())
-        passed &= bench.policy == "standard" or evidence.verdict == "better"
+        passed &= runner.policy == "standard" or evidence.verdict == "better"
         results.append(FixResult(fix.name, passed, checks, changes, figures, evidence, runs[at], fix.strategy))
-    edges = tuple(map(to_datetime, (bench.start, *bench.window_ends.tolist())))
-    return GateResult(bench.baseline_figures, bench.baseline, tuple(results), bench.policy, bench.window_days, edges)
+    edges = tuple(map(to_datetime, (runner.start, *runner.window_ends.tolist())))
+    return GateResult(
+        runner.baseline_figures, runner.baseline, tuple(results), runner.policy, runner.window_days, edges
+    )
 
 
-def checked(bench: GateRunner, figures: Figures) -> dict[str, Check]:
-    return run_checks(bench.baseline_figures, figures, margin_pct=bench.margin_pct, must_trade=bench.must_trade)
+def checked(runner: GateRunner, figures: Figures) -> dict[str, Check]:
+    return run_checks(runner.baseline_figures, figures, margin_pct=runner.margin_pct, must_trade=runner.must_trade)
 
 
 def compared(baseline: Run, runs: Sequence[Run], prior_trials: int) -> Sequence[Comparison | Notice]:

@@ -71,8 +71,8 @@ class GateRunner:
         self.baseline = self.run(current)
         self.baseline_figures = self.figures(self.baseline)
 
-    def run(self, strategy: Strategy, entry_gate: EntryFilter | None = None) -> Run:
-        setup = Setup.of(self._data, model=self._model, entry_gate=entry_gate, **self._settings).over(
+    def run(self, strategy: Strategy, entry_filter: EntryFilter | None = None) -> Run:
+        setup = Setup.of(self._data, model=self._model, entry_gate=entry_filter, **self._settings).over(
             Period(self.start, self.end + 1)
         )
         replay = strategy.replay(setup)
@@ -95,7 +95,9 @@ class GateRunner:
             steps = (self.end + spacing // 2 - times[::-1]) // spacing
             steps = np.delete(steps, np.flatnonzero(steps[1:] == steps[:-1]))
             found = -np.diff(np.searchsorted(steps, bounds))
-            for number in np.flatnonzero((100 * found < LEAST_COVERAGE_PCT * expected) | (expected == 0)):
+            short = (100 * found < LEAST_COVERAGE_PCT * expected) | (expected == 0)
+            if short.any():
+                number = short.argmax()
                 raise NotEnoughDataError(
                     f"Not enough data: window {number + 1} of {WINDOWS}, from {iso(edges[number])} to "
                     f"{iso(edges[number + 1])}, has what {strategy.name} needs for {found[number]:,} of its "
