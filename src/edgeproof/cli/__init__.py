@@ -51,8 +51,8 @@ app.add_typer(shadow.app, name="shadow")
 app.add_typer(data.app, name="data")
 
 
-def _show_version(wanted: bool) -> None:
-    if wanted:
+def _show_version(asked: bool) -> None:
+    if asked:
         typer.echo(f"edgeproof {version('edgeproof')}")
         raise typer.Exit
 

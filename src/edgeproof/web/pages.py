@@ -114,8 +114,8 @@ def past_runs(site: ThisSite) -> Response:
 def past_run(site: ThisSite, run_id: str) -> Response:
     folder = runs.run_folder(site.workspace, run_id)
     run = {"id": run_id, **runs.run_summary(folder)}
-    notices, editable = banners(run["simulated"], run["complete"]), (folder / runs.DRAFT).exists()
-    return page(site, "past_run.html", run=run, body=runs.report_body(folder), banners=notices, editable=editable)
+    shown_first, editable = banners(run["simulated"], run["complete"]), (folder / runs.DRAFT).exists()
+    return page(site, "past_run.html", run=run, body=runs.report_body(folder), banners=shown_first, editable=editable)
 
 
 @router.get("/runs/{run_id}/report.html")

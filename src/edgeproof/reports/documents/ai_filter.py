@@ -14,22 +14,22 @@ from edgeproof.reports.documents.encoding import json_safe, with_codes
 FORMAT_VERSION = 1
 
 
-def filter_document(trial: FilterTrial) -> dict[str, Any]:
+def filter_document(result: FilterTrial) -> dict[str, Any]:
     """The first variant's figures are also at the top level."""
-    variants = [_variant(variant) for variant in trial.variants]
+    variants = [_variant(variant) for variant in result.variants]
     document = {
         "format_version": FORMAT_VERSION,
         "edgeproof_version": version("edgeproof"),
-        "dataset": trial.dataset,
-        "strategy": trial.strategy,
-        "simulated": trial.simulated,
-        "dataset_rows": trial.dataset_rows,
-        "rows": len(trial.trades),
-        "start": trial.trades["time"][0],
-        "end": trial.trades["time"][-1],
+        "dataset": result.dataset,
+        "strategy": result.strategy,
+        "simulated": result.simulated,
+        "dataset_rows": result.dataset_rows,
+        "rows": len(result.trades),
+        "start": result.trades["time"][0],
+        "end": result.trades["time"][-1],
         **variants[0],
         "variants": variants,
-        "warnings": trial.warnings,
+        "warnings": result.warnings,
     }
     return {key: json_safe(value) for key, value in with_codes(document).items()}
 

@@ -22,31 +22,31 @@ _FOOTER = (
 )
 
 
-def filter_report(trial: FilterTrial, *, brief: bool = False) -> b.Report:
+def filter_report(result: FilterTrial, *, brief: bool = False) -> b.Report:
     """If `brief`, without the chart and the answers, and with the comparison last, where a terminal shows it."""
-    chart = None if brief else b.Section("", [_profit_chart(trial)])
-    blocks = [block for variant in trial.variants for block in _variant(variant, brief=brief)]
-    if len(trial.variants) > 1:
+    chart = None if brief else b.Section("", [_profit_chart(result)])
+    blocks = [block for variant in result.variants for block in _variant(variant, brief=brief)]
+    if len(result.variants) > 1:
         note = "Each is tested against chance. The gaps between them are not tested, and may be luck."
-        comparison = _scores("Side by side", "Variant", {each.name: each.score for each in trial.variants}, note)
+        comparison = _scores("Side by side", "Variant", {each.name: each.score for each in result.variants}, note)
         blocks = [*blocks, comparison] if brief else [comparison, chart, *blocks]
     else:
         blocks.insert(1, chart)
-    times, count = trial.trades["time"], len(trial.trades)
+    times, count = result.trades["time"], len(result.trades)
     context = [
-        counted(count, "trade") + (f" of {trial.dataset_rows:,}" if count < trial.dataset_rows else ""),
+        counted(count, "trade") + (f" of {result.dataset_rows:,}" if count < result.dataset_rows else ""),
         f"{shown('time', times[0])} to {shown('time', times[-1])}",
-        f"approved from quality {trial.score.min_quality}",
-        plain(trial.dataset.name),
+        f"approved from quality {result.score.min_quality}",
+        plain(result.dataset.name),
     ]
-    heading = b.Heading(plain(f"AI filter on {trial.strategy}"), context)
-    return b.Report(heading, [b.warnings(trial.warnings), *blocks], banners(trial.simulated), _FOOTER)
+    heading = b.Heading(plain(f"AI filter on {result.strategy}"), context)
+    return b.Report(heading, [b.warnings(result.warnings), *blocks], banners(result.simulated), _FOOTER)
 
 
-def _profit_chart(trial: FilterTrial) -> Chart:
-    times, profit = trial.trades["time"], trial.trades["profit"]
+def _profit_chart(result: FilterTrial) -> Chart:
+    times, profit = result.trades["time"], result.trades["profit"]
     lines = [line("Every trade", times, profit.cum_sum(), "muted")]
-    for variant, colour in zip(trial.variants, cycle(_COLOURS)):
+    for variant, colour in zip(result.variants, cycle(_COLOURS)):
         lines.append(line(variant.name, times, (profit * variant.answers["approved"]).fill_null(0).cum_sum(), colour))
     note = (
         "Each trade counts at its signal's time. A veto or a failed answer counts 0, and the model's bill is left out."
