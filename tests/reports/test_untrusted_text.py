@@ -3,6 +3,7 @@
 import html
 import json
 import unicodedata
+from functools import cache
 
 import polars as pl
 import pytest
@@ -45,6 +46,11 @@ def run_with(text):
     )
 
 
+@cache
+def harmless_page(page_of):
+    return page_of(run_with("@@"))
+
+
 def has_controls(output):
     return any(unicodedata.category(char) in ("Cc", "Cf", "Zl") for char in output.replace("\n", ""))
 
@@ -52,7 +58,7 @@ def has_controls(output):
 @each_text
 @pytest.mark.parametrize("page_of", [html_page, markdown_page])
 def test_text_adds_no_element_to_a_page_and_reads_as_written(page_of, text):
-    page, harmless = page_of(run_with(text)), page_of(run_with("@@"))
+    page, harmless = page_of(run_with(text)), harmless_page(page_of)
     assert page.tags == harmless.tags
     assert [name for name, _ in page.attributes] == [name for name, _ in harmless.attributes]
     assert page.text.lower() == harmless.text.replace("@@", plain(text)).lower()

@@ -5,10 +5,13 @@ import pytest
 from fastapi.testclient import TestClient
 
 from edgeproof.agents.store import AgentStore
+from edgeproof.reports.saving import save
+from edgeproof.web import backtests
 from edgeproof.web.app import create_app
+from edgeproof.web.backtest_process import requested_run
 from edgeproof.web.settings import open_workspace
 from tests.agents.helpers import DATA, Clock, add_loser, reviewed
-from tests.web.helpers import MARKUP
+from tests.web.helpers import MARKUP, replay
 
 
 @pytest.fixture(scope="session")
@@ -23,10 +26,29 @@ def _prepared(tmp_path_factory):
     return workspace.folder
 
 
+@pytest.fixture(scope="session")
+def replayed(_prepared, tmp_path_factory):
+    """A test that uses this gets a `workspace` in which the worker has replayed the snapshots."""
+    workspace = open_workspace(shutil.copytree(_prepared, tmp_path_factory.mktemp("replayed") / "home"))
+    replay(workspace, Clock())
+    return workspace.folder
+
+
 @pytest.fixture
-def workspace(_prepared, tmp_path):
+def workspace(request, _prepared, tmp_path):
     """The agent `bot`, its proposal 1, and snapshots whose tokens have markup in their names."""
-    return open_workspace(shutil.copytree(_prepared, tmp_path / "home"))
+    source = request.getfixturevalue("replayed") if "replayed" in request.fixturenames else _prepared
+    return open_workspace(shutil.copytree(source, tmp_path / "home"))
+
+
+@pytest.fixture
+def in_process(monkeypatch):
+    """Backtests run without starting Python again, for the tests that are not about their process."""
+
+    def run(site, request, owner, out):
+        save(requested_run(site.workspace, request, owner), out)
+
+    monkeypatch.setattr(backtests, "_in_a_process", run)
 
 
 @pytest.fixture

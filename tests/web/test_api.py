@@ -16,13 +16,12 @@ from edgeproof.market.clock import DAY
 from edgeproof.strategies.loading import load_strategy
 from edgeproof.web import backtests
 from tests.validation.gate_cases import RULES
-from tests.web.helpers import configure, replay
+from tests.web.helpers import configure
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
-def test_an_agent_is_the_command_lines_document(client, workspace, store, clock):
-    replay(workspace, clock)
+def test_an_agent_is_the_command_lines_document(replayed, client, store):
     assert client.get("/api/agents/bot").json() == agent_document(store, "bot")
     assert [agent["waiting_proposal"] for agent in client.get("/api/agents").json()["agents"]] == [1]
 
@@ -129,7 +128,7 @@ def test_the_limits_are_settings(connect, workspace):
         connect()
 
 
-def test_a_third_backtest_is_told_to_wait_and_pages_are_not(client, monkeypatch):
+def test_a_third_backtest_is_told_to_wait_and_pages_are_not(in_process, client, monkeypatch):
     started, go, real = threading.Barrier(3), threading.Event(), backtests._in_a_process
 
     def held(*arguments):
@@ -154,13 +153,13 @@ def test_the_docs_list_every_call_and_load_nothing_from_elsewhere(client):
     assert 'src="http' not in page
 
 
-def test_an_agent_is_backtested_at_the_costs_that_its_paper_account_pays(client, workspace, store):
+def test_an_agent_is_backtested_at_the_costs_that_its_paper_account_pays(in_process, client, workspace, store):
     open_account(store, store.agent("bot"), {"gas_usd": 3.0}, None)
     run = client.post("/api/backtests", json={"agent": "bot"}).json()
     assert run["final_equity"] == ep.backtest(RULES, workspace.snapshots, days=3, gas_usd=3).final_equity
 
 
-def test_a_backtest_says_that_it_leaves_out_the_agents_pre_trade_check(client, store):
+def test_a_backtest_says_that_it_leaves_out_the_agents_pre_trade_check(in_process, client, store):
     store.add("careful", load_strategy(RULES), by="ann", live=LiveTerms(check=FilterTerms()))
     run = client.post("/api/backtests", json={"agent": "careful"}).json()
     assert "pre-trade check" in run["warnings"][0]

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from edgeproof.web.app import create_app
-from tests.web.helpers import MARKUP, TOKEN, replay, served
+from tests.web.helpers import MARKUP, TOKEN, served
 
 playwright = pytest.importorskip("playwright.sync_api")
 expect = playwright.expect
@@ -22,11 +22,11 @@ def browser():
 
 
 @pytest.fixture
-def page(browser, workspace, clock):
+def page(browser, replayed, workspace, clock):
     """Signed in. A script error, a breach of the content policy or a request to another site fails the test."""
-    replay(workspace, clock)
     problems = []
     with served(create_app(workspace, token=TOKEN, clock=clock)) as site, browser.new_context(base_url=site) as context:
+        context.set_default_timeout(120_000)  # other tests share the cores
         page = context.new_page()
         page.goto("/")
         page.get_by_label("Access token").fill(TOKEN)
@@ -52,13 +52,13 @@ def test_an_approved_proposal_appears_under_how_it_improves(page, store):
     assert store.agent("bot").version == 2
 
 
-def test_edited_rules_are_backtested_and_every_page_keeps_text_as_text_and_fits_a_phone(page):
+def test_edited_rules_are_backtested_and_every_page_keeps_text_as_text_and_fits_a_phone(in_process, page):
     page.set_viewport_size({"width": 360, "height": 740})
     page.goto("/backtest?agent=bot")
     rules = page.get_by_label("Rules, in TOML")
     rules.fill(rules.input_value().replace("position_pct = 100", "position_pct = 37"))
     page.get_by_label("Title").fill(MARKUP)
-    page.get_by_role("button", name="Run backtest").click(timeout=120_000)
+    page.get_by_role("button", name="Run backtest").click()
     expect(page.locator("#recipe")).to_contain_text("position_pct37", timeout=120_000)
 
     with_markup = (page.url, "/runs", "/agents/bot", "/proposals/1")

@@ -115,7 +115,7 @@ def test_the_demo_leaves_an_agent_with_equity_a_proposal_and_runs():
     assert len(client.get("/api/runs").json()["runs"]) == 3
 
 
-def test_an_agents_edited_rules_keep_its_cash_and_costs_and_can_be_edited_again(client, store):
+def test_an_agents_edited_rules_keep_its_cash_and_costs_and_can_be_edited_again(in_process, client, store):
     open_account(store, store.add("rich", load_strategy(RULES), by="ann", cash=2500), {"gas_usd": 3.0}, None)
     assert 'value="2500"' in client.get("/backtest?agent=rich").text
     form = {"agent": "rich", "text": f"# mine\n{tomli_w.dumps(RULES)}", "cash": "2500"}
@@ -141,8 +141,7 @@ def test_a_run_that_cannot_be_read_is_refused_in_words(client, workspace):
         assert "cannot be read" in client.get(path).text
 
 
-def test_a_replayed_record_is_marked_whether_the_agent_is_running_or_paused(client, workspace, store, clock):
-    replay(workspace, clock)
+def test_a_replayed_record_is_marked_whether_the_agent_is_running_or_paused(replayed, client, store, clock):
     clock.now = find_account(store, "bot").saved.time + 1000
     assert all(part in client.get("/").text for part in (">Running<", "includes a replay"))
     clock.now += DAY

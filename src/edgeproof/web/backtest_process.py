@@ -31,7 +31,7 @@ _UNCHECKED = Notice(
 )
 
 
-def _run(workspace: Workspace, request: BacktestRequest, owner: str | None) -> Run:
+def requested_run(workspace: Workspace, request: BacktestRequest, owner: str | None) -> Run:
     with AgentStore(workspace.folder) as store:
         strategy, agent = strategy_for(store, request), store.agent(owner) if owner else None
         account = find_account(store, agent.name) if agent else None
@@ -49,7 +49,7 @@ def main() -> None:
     request, owner = json.load(sys.stdin)
     try:
         with redirect_stdout(sys.stderr):  # a strategy may print
-            save(_run(open_workspace(home), BacktestRequest(**request), owner), out)
+            save(requested_run(open_workspace(home), BacktestRequest(**request), owner), out)
     except EdgeproofError as error:
         sys.stdout.buffer.write(str(error).encode(errors="replace"))
         sys.exit(REFUSED)
