@@ -18,7 +18,7 @@ _RESULT = ("pnl", "return_pct")
 
 
 def agent_report(agent: Document) -> b.Report:
-    blocks = [
+    blocks: b.Blocks = [
         agent_figures(agent),
         rules_table(agent),
         b.Section("How it improves", [versions(agent)]),

@@ -19,7 +19,7 @@ def demo_report(demo: Document) -> b.Report:
     # The refused first, so that the story ends on what is proposed.
     fixes = [(gate["current"], fix) for gate in review["rounds"] for fix in gate["fixes"]]
     fixes.sort(key=lambda pair: pair[1]["passed"])
-    blocks = [
+    blocks: b.Blocks = [
         b.table("Backtests", ("Kind", "Return", "Max drawdown", "Trades", "Costs"), map(_row, runs), numbers=4),
         _step(
             "An AI filter, with the built-in rules in place of a model",
