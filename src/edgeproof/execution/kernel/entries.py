@@ -195,7 +195,7 @@ def begin(state: State, symbol: SymbolRow, trade: TradeRow, time: int, equity: f
     trade.trail, trade.trail_after = order.trail, order.trail_after
     if order.trail_stop:
         tighten(trade, round_price(symbol, order.trail_stop))
-    follow(symbol, trade, account.slippage)
+    follow(symbol, trade, price, account.slippage)
     trade.breakeven_at = order.breakeven_at
 
     trade.rungs = order.rungs

@@ -62,14 +62,14 @@ def tighten(trade: TradeRow, stop: float) -> None:
         trade.stop = stop
 
 
-def follow(symbol: SymbolRow, trade: TradeRow, slippage: float) -> None:
-    """Moves the stop after the best price so far."""
+def follow(symbol: SymbolRow, trade: TradeRow, price: float, slippage: float) -> None:
+    """Moves the stop after a candle's best price. An older one may be from before the average cost fell."""
     side = trade.side
-    if trade.trail_after and not beyond(side, trade.average * (1 + side * trade.trail_after), trade.best):
+    if trade.trail_after and not beyond(side, trade.average * (1 + side * trade.trail_after), price):
         trade.trail_after = 0.0
     if trade.trail and not trade.trail_after:
-        tighten(trade, round_price(symbol, trade.best * (1 - side * trade.trail)))
-    if trade.breakeven_at and not beyond(side, trade.average * (1 + side * trade.breakeven_at), trade.best):
+        tighten(trade, round_price(symbol, price * (1 - side * trade.trail)))
+    if trade.breakeven_at and not beyond(side, trade.average * (1 + side * trade.breakeven_at), price):
         trade.breakeven_at = 0.0
         tighten(trade, breakeven(symbol, trade, slippage))
 

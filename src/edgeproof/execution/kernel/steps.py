@@ -94,11 +94,12 @@ def work_inside(bars: Bars, state: State, symbol: SymbolRow, trade: TradeRow, ti
         if not trade.held:
             trade.ended_inside = True
             return
+    if trade.entered_late:
+        best, trade.entered_late = symbol.price, False
     reach(state, symbol, trade, time, worst)
-    reach(state, symbol, trade, time, symbol.price if trade.entered_late else best)
-    trade.entered_late = False
+    reach(state, symbol, trade, time, best)
     if trade.trail or trade.breakeven_at:
-        follow(symbol, trade, state.account[0].slippage)
+        follow(symbol, trade, best, state.account[0].slippage)
     if trade.funded:
         fund(bars, state, symbol, trade)
 
