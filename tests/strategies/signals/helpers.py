@@ -104,3 +104,8 @@ def ending(run):
 
 def counts(run):
     return {name: count for name, count in run.funnel.items() if count}
+
+
+def managed(script):
+    """A `manage` function that gives the answers of `script`, which are keyed by minute."""
+    return lambda market, position: script.get(minute(market.time))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from edgeproof.execution import positions
-from edgeproof.execution.kernel.exits import exit_at_open
+from edgeproof.execution.kernel.exits import exit_at_open, is_stopped
 from edgeproof.execution.kernel.levels import follow, is_closing, refresh, spend_rung, tighten
 from edgeproof.execution.kernel.orders import first_stop, sort_by_rank
 from edgeproof.execution.kernel.pricing import DUST, level, round_price, round_quantity, worth
@@ -213,9 +213,12 @@ def begin(state: State, symbol: SymbolRow, trade: TradeRow, time: int, equity: f
             rung.kind = SCALE_OUT if rung.amount > 0 else 0
 
 
-def scale_in(state: State, symbol: SymbolRow, trade: TradeRow, time: int, worst: float) -> None:
+def scale_in(bars: Bars, state: State, symbol: SymbolRow, trade: TradeRow, time: int, worst: float) -> None:
     """Fills the resting orders that the price passed before any stop."""
-    side = trade.side
+    side, order = trade.side, state.orders[symbol.index]
+    broke_out = trade.entry_time == time and order.kind == BREAKOUT
+    if broke_out and not fills_at_open(order, bars.open[symbol.candle - 1]) and not is_stopped(trade, worst):
+        worst = symbol.price  # the low may have come before these orders existed
     while (
         beyond(side, trade.next_in, worst)
         and beyond(side, trade.next_in, trade.stop)

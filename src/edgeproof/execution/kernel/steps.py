@@ -64,12 +64,16 @@ def work_candles(bars: Bars, state: State, now: int) -> None:
             symbol.candle = row + 1
             if symbol.trade >= 0:
                 trade, open_ = state.trades[symbol.trade], bars.open[row]
+                if beyond(trade.side, trade.next_in, open_):
+                    scale_in(bars, state, symbol, trade, time, open_)
                 due = time >= min(trade.expires, trade.closing_from, trade.next_target_time) or trade.target_was_passed
                 if due or is_stopped(trade, open_) or passes_target(trade, open_):
                     exit_at_open(state, symbol, trade, time, open_, False)
             symbol.price = bars.close[row]
     if account.orders:
         fill_orders(bars, state, time)
+    if account.rung_width and account.positions:
+        fill_ladders(bars, state, time)
     if (account.exposed or account.cash < 0) and any_fresh and is_ruined(bars, state):
         wipe_out(bars, state, time)
 
@@ -86,11 +90,24 @@ def work_candles(bars: Bars, state: State, now: int) -> None:
     account.equity = account.cash + held
 
 
+def fill_ladders(bars: Bars, state: State, time: int) -> None:
+    """What is added inside a candle counts towards ruin in it. Where a target comes first, the ladder waits."""
+    for index in range(len(state.symbols)):
+        symbol = state.symbols[index]
+        if symbol.fresh and symbol.trade >= 0:
+            trade, row = state.trades[symbol.trade], symbol.candle - 1
+            best, worst = (bars.high[row], bars.low[row]) if trade.side == LONG else (bars.low[row], bars.high[row])
+            if beyond(trade.side, trade.next_in, worst) and (
+                is_stopped(trade, worst) or not passes_target(trade, symbol.price if trade.entered_late else best)
+            ):
+                scale_in(bars, state, symbol, trade, time, worst)
+
+
 def work_inside(bars: Bars, state: State, symbol: SymbolRow, trade: TradeRow, time: int) -> None:
     row, side = symbol.candle - 1, trade.side
     best, worst = (bars.high[row], bars.low[row]) if side == LONG else (bars.low[row], bars.high[row])
     if is_stopped(trade, worst) or passes_target(trade, best) or beyond(side, trade.next_in, worst):
-        fill_inside(state, symbol, trade, time, best, worst)
+        fill_inside(bars, state, symbol, trade, time, best, worst)
         if not trade.held:
             trade.ended_inside = True
             return
@@ -104,12 +121,14 @@ def work_inside(bars: Bars, state: State, symbol: SymbolRow, trade: TradeRow, ti
         fund(bars, state, symbol, trade)
 
 
-def fill_inside(state: State, symbol: SymbolRow, trade: TradeRow, time: int, best: float, worst: float) -> None:
+def fill_inside(
+    bars: Bars, state: State, symbol: SymbolRow, trade: TradeRow, time: int, best: float, worst: float
+) -> None:
     """A limit fills on the way down, so the high may have come before it. After one, only the close is sure."""
     if not is_stopped(trade, worst):
         take_targets(state, symbol, trade, time, symbol.price if trade.entered_late else best, False)
     if trade.held:
-        scale_in(state, symbol, trade, time, worst)
+        scale_in(bars, state, symbol, trade, time, worst)
         if is_stopped(trade, worst):
             trade.ambiguous = beyond(trade.side, best, trade.target)
             stop_out(state, symbol, trade, time, best, best)
