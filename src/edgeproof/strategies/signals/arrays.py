@@ -21,7 +21,8 @@ from edgeproof.notices import Notice
 from edgeproof.strategies.base import Setup, Strategy
 from edgeproof.strategies.functions import Function, bound
 from edgeproof.strategies.signals.data import RunData, load_run_data, signal_recipe
-from edgeproof.strategies.signals.lookahead import check_look_ahead
+from edgeproof.strategies.signals.lookahead.check import checked_arrays
+from edgeproof.strategies.signals.lookahead.warnings import SKIPPED, accuracy_warnings
 from edgeproof.strategies.signals.replay import SignalReplay
 from edgeproof.strategies.signals.signal_arrays import Arrays, Encoded, arrays_of, encode
 from edgeproof.strategies.signals.strategy import SignalStrategy
@@ -137,17 +138,16 @@ class ArrayStrategy(SignalStrategy):
             raise InputError(
                 "ep.Signals(...) holds one symbol's signals. Choose it with symbol=, or use @ep.array_strategy."
             )
-        compute, arrays, warnings = partial(self._arrays, function), [], []
         for symbol, columns in frames.items():
             if not len(columns):
                 raise InputError(f"{symbol} has no whole {interval} candle yet. Give {self.name} more data.")
-            arrays.append(compute(columns, frames))
+        compute = partial(self._arrays, function)
         if check and not self.is_precomputed:
             light = bool(self.memo and self.memo.light)
-            check_look_ahead(self.name, compute, frames, arrays, light=light)
-        if self.is_precomputed or not check:
-            text = "These signals were not checked for look-ahead. If they use the future, this result means nothing."
-            warnings.append(Notice("unchecked_signals", text))
+            arrays, warnings = checked_arrays(self.name, function, compute, frames, light=light)
+        else:
+            arrays, warnings = [compute(columns, frames) for columns in frames.values()], [SKIPPED]
+        warnings += accuracy_warnings(frames.values(), arrays)
         layout = data.layout(self.every)
         encoded = encode(layout, list(frames.values()), arrays)
         if encoded.conflicts:
