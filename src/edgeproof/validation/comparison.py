@@ -200,6 +200,7 @@ def _more_days(days: float, growth: float) -> float | None:
 
 
 def _warnings(curve: Curve, shared: Pair) -> Iterator[Notice]:
+    yield from (doubt.about(curve.name) for doubt in curve.doubts)
     if not curve.complete:
         yield Notice("unfinished_run", f"{curve.name} is an unfinished run.")
     first, last = shared.times[[0, -1]]

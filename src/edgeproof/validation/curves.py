@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
@@ -15,6 +16,7 @@ from edgeproof.errors import InputError, NotEnoughDataError
 from edgeproof.market.clock import TIME_TYPE, Floats, Times, iso, parse_time, times_of
 from edgeproof.market.tables.opening import Source, open_table
 from edgeproof.market.tables.table import INDEX, Table
+from edgeproof.notices import Notice
 from edgeproof.results.run import Run
 
 CurveSource = Run | Source
@@ -25,6 +27,8 @@ _EQUITIES = ("equity", "portfolio_value", "nav")
 _TRADE_NUMBERS = ("return_pct", "stake_usd")
 # A ruined account may keep a few crumbs: this share of its start, or a cent.
 _CRUMBS, _CENT = 1e-4, 0.01
+# A run with one of these warnings may have used the future, so every verdict on it repeats them.
+_DOUBTS = ("unchecked_signals", "implausible_accuracy")
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +42,7 @@ class Curve:
     trades: pl.DataFrame | None = None
     simulated: bool = False
     complete: bool = True
+    doubts: tuple[Notice, ...] = ()
 
     @property
     def wiped_out(self) -> bool:
@@ -56,6 +61,12 @@ class _SavedRun(BaseModel):
     cash: float = Field(gt=0, allow_inf_nan=False)
     simulated: bool
     complete: bool
+    texts: list[str] = Field(default=[], alias="warnings")
+    warning_codes: list[str | None] = []  # the first release saved none
+
+    @property
+    def warnings(self) -> list[Notice]:
+        return [Notice(code, text) for code, text in zip(self.warning_codes, self.texts, strict=False) if code]
 
 
 def read_curve(source: CurveSource, role: str) -> Curve:
@@ -70,7 +81,8 @@ def read_curve(source: CurveSource, role: str) -> Curve:
         return _saved_run(path if path.is_dir() else path.parent)
     curve = _bare(open_table(source))
     if path.name == "equity.parquet" and path.with_name("run.json").is_file():
-        return replace(curve, simulated=_saved(path.parent).simulated)
+        saved = _saved(path.parent)
+        return replace(curve, simulated=saved.simulated, doubts=_doubts(saved.warnings))
     return curve
 
 
@@ -79,7 +91,11 @@ def _from_cash(name: str, run: Run | _SavedRun, times: Times, equity: Floats, tr
     # A step stamped at the start may already have paid costs, so the cash comes just before it.
     opening = min(start, int(times[0]) - 1) if len(times) else start
     times, equity = np.append(opening, times), np.append(run.cash, equity)
-    return Curve(name, start, times, equity, trades, run.simulated, run.complete)
+    return Curve(name, start, times, equity, trades, run.simulated, run.complete, _doubts(run.warnings))
+
+
+def _doubts(warnings: Iterable[Notice]) -> tuple[Notice, ...]:
+    return tuple(warning for warning in warnings if getattr(warning, "code", None) in _DOUBTS)
 
 
 def _bare(table: Table) -> Curve:
