@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Annotated
+
 import typer
 
 from edgeproof.ai_filters.check import AiFilter
@@ -47,9 +49,14 @@ def backtest(
     prompt: ai.Prompt = None,
     adapter: ai.Adapter = None,
     gate: ai.Gate = None,
+    unchecked: Annotated[
+        bool, typer.Option("--no-look-ahead-check", help="Skip an array strategy's check. The run then has a warning.")
+    ] = False,
 ) -> None:
     """Replay a strategy on past data."""
     settings, params = options.settings_of(context), options.parse_assignments(assignments)
+    if unchecked:
+        settings["check_look_ahead"] = False
     model = model_options.model_of(context)
     if (prompt or adapter or gate or local_only) and not ai_filter:
         raise InputError("--prompt, --adapter, --gate and --local-only describe a filter. Add --ai-filter.")
