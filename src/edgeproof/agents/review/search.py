@@ -11,6 +11,7 @@ import numpy as np
 
 from edgeproof.agents.review.reviewer import MOST_FIXES, Advice, Case, Suggestion
 from edgeproof.errors import InputError, NotEnoughDataError, StrategyError
+from edgeproof.strategies.signals.arrays import remembering
 from edgeproof.validation.gate.evidence import MOST_INSPIRING
 from edgeproof.validation.gate.judging import GateResult, checked, is_locked
 
@@ -103,9 +104,11 @@ def _nudges(case: Case) -> Iterator[Scored]:
         for name, value in dict.fromkeys(options)
         if value != fields[name] and not is_locked(name, case.locked)
     ]
+    # The gate checks the few that are proposed for look-ahead in full.
+    current = remembering(runner.current, light=True)
     for name, value in allowed[:_MOST_BACKTESTS]:
         with suppress(InputError, StrategyError, NotEnoughDataError):
-            run = runner.run(runner.current.with_params({name: value}))
+            run = runner.run(current.with_params({name: value}))
             gain, checks = run.return_pct - runner.baseline.return_pct, checked(runner, runner.figures(run))
             # Doing nothing beats any losing strategy, and mends none. It still counts as a trial.
             score = gain if len(run.trades) and checks["still_trading"].passed else 0.0

@@ -12,6 +12,7 @@ from edgeproof.execution.entry_filter import Entry
 from edgeproof.notices import Notice
 from edgeproof.results.run import FEW_TRADES
 from edgeproof.strategies.loading import StrategyLike, load_strategy
+from edgeproof.strategies.signals.arrays import remembering
 from edgeproof.validation.gate.judging import checked, compared
 from edgeproof.validation.gate.runner import GateRunner
 
@@ -59,7 +60,7 @@ def calibrate(
     """Each of `trials` repetitions gates `fixes` placebos, as a review would. The options are those of `gate`."""
     if min(trials, fixes) < 1 or trials * fixes > _MOST_RUNS:
         raise InputError(f"trials and fixes must be 1 or more, and make at most {_MOST_RUNS:,} runs together.")
-    runner = GateRunner(load_strategy(rules), data, **options)
+    runner = GateRunner(remembering(load_strategy(rules)), data, **options)
     chance, spell = random.Random(seed), (runner.end - runner.start) // _SPELLS
     standard = strict = placebos = 0
     for repetition in range(trials):

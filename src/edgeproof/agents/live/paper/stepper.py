@@ -14,6 +14,7 @@ from edgeproof.execution.logbook import Decision
 from edgeproof.llm.model import Model
 from edgeproof.market.clock import Period
 from edgeproof.strategies.base import Setup, Strategy
+from edgeproof.strategies.signals.arrays import remembering
 
 
 @dataclass
@@ -63,6 +64,9 @@ class Stepper:
         setup = replace(setup, period=Period(start if saved.time is None else saved.time), held=tuple(saved.positions))
         setup.logbook.funnel.update(saved.funnel)
         setup.logbook.instructions = []
+        if saved.time is not None:
+            # The first step had the full look-ahead check, which would be too slow to repeat at each one.
+            strategy = remembering(strategy, light=True)
         self.replay = replay = strategy.replay(setup)
         account = replay.account
         account.cash, account.wiped_out = saved.cash, saved.wiped_out
