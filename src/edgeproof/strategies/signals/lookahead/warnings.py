@@ -13,8 +13,8 @@ from edgeproof.strategies.signals.signal_arrays import Arrays
 
 _HORIZONS = (1, 4, 16, 64)
 _SAMPLE = 5_000
-# Entries must beat chance by this share, and by this many standard errors.
-_LEAST_EXCESS, _LEAST_ERRORS = 0.15, 5.0
+# Entries must beat chance by this share, and by this many standard errors. Honest dip buying can reach 0.15.
+_LEAST_EXCESS, _LEAST_ERRORS = 0.18, 5.0
 _FEWEST_ENTRIES = 25
 
 SKIPPED = Notice(
