@@ -33,7 +33,8 @@ Compute = Callable[[CandleColumns, Frames], Arrays]
 # The budget is in candles computed, and not in seconds, so that a run always gets the same answer.
 _MOST_BUDGET, _MOST_LIGHT_BUDGET = 3_000_000, 100_000
 _LEAST_BUDGET, _BUDGET_PER_CANDLE = 100_000, 100
-_CALL_COST = 3_000
+# What a call costs beyond its candles. One that keeps state must fit or load that again each time.
+_CALL_COST, _STATEFUL_CALL_COST = 3_000, 15_000
 _LEAST_CUTS = 8
 # Later candles are moved up, moved down, and stilled.
 _FACTORS = (1.5, 1 / 1.5, 1.0)
@@ -221,7 +222,7 @@ class _SymbolCheck:
         others, earlier = AlteredFrames(subject.frames, end, alter), self.earlier_symbols
 
         def compute(columns: CandleColumns) -> Arrays:
-            subject.spent += len(columns) + _CALL_COST
+            subject.spent += len(columns) + (_STATEFUL_CALL_COST if subject.state.is_kept else _CALL_COST)
             return subject.compute(alter(columns) if alter else columns, others)
 
         subject.state.forget()
