@@ -121,3 +121,11 @@ def test_a_long_run_shows_its_progress_on_a_terminal():
     assert b"Backtesting" in os.read(screen, 100_000)
     os.close(screen)
     assert json.loads(result.stdout)["complete"]
+
+
+def test_the_look_ahead_check_can_be_skipped_at_the_price_of_a_warning(edgeproof):
+    peeking = "import edgeproof as ep\n@ep.array_strategy\ndef peek(c):\n    return c.close < c.close[-1]"
+    Path("once.py").write_text(peeking)
+    assert "has look-ahead" in edgeproof(BACKTEST).stderr
+    result = edgeproof(f"{BACKTEST} --no-look-ahead-check --json")
+    assert "unchecked_signals" in json.loads(result.stdout)["warning_codes"]
