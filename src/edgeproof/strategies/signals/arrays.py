@@ -38,7 +38,7 @@ ALWAYS_LISTED = (
     "scale_out_pct",
 )
 # What an unset level is, where that is not None.
-UNSET = {"on_opposite": "ignore", "max_entries": 1}
+UNSET: dict[str, Any] = {"on_opposite": "ignore", "max_entries": 1}
 
 _ON_OPPOSITE = {"ignore": records.IGNORE, "close": records.CLOSE, "reverse": records.REVERSE}
 _SIZES = ("size", "risk_pct", "stake_usd")

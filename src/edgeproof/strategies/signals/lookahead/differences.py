@@ -45,11 +45,11 @@ def differing_rows(name: str, expected: Arrays, found: Arrays, stop: int) -> NDA
     rows = rows_read(name, expected, stop)
     if name in TEXTS:
         rows = rows[one[rows].astype(str) != other[rows].astype(str)]
-        return rows[np.array([text_of(one[row]) != text_of(other[row]) for row in rows], bool)]
+        return np.array([row for row in rows if text_of(one[row]) != text_of(other[row])], np.intp)
     rows = rows[one[rows] != other[rows]]
     # A rank may lie about zero, where only an absolute tolerance helps.
     least = _TOLERANCE if name == "rank" else 0
-    return rows[~np.isclose(one[rows], other[rows], rtol=_TOLERANCE, atol=least, equal_nan=True)]
+    return np.compress(~np.isclose(one[rows], other[rows], rtol=_TOLERANCE, atol=least, equal_nan=True), rows)
 
 
 def rows_read(name: str, arrays: Arrays, stop: int) -> NDArray[np.intp]:

@@ -116,7 +116,7 @@ class State:
         return {"": holder.tobytes() if isinstance(holder, np.ndarray) else _Items(holder)}
 
     def _walk(self, function: Function) -> None:
-        queue, seen = deque[Any]([function]), {}
+        queue, seen = deque[Any]([function]), dict[int, Any]()
         while queue and len(seen) < _MOST_OBJECTS:
             value = queue.popleft()
             if id(value) not in seen and not isinstance(value, str | bytes | int | float | None):

@@ -81,7 +81,7 @@ def accuracies(frames: Iterable[CandleColumns], arrays: Sequence[Arrays]) -> lis
             moves, usual = (side * (columns.close[at + horizon] - columns.open[at + 1]) for at in (rows, anywhere))
             periods.append(columns.time[rows[moves != 0]] // (horizon * columns.interval))
             right.append(moves[moves != 0] > 0)
-            chance.append(np.full(len(right[-1]), np.count_nonzero(usual > 0) / max(np.count_nonzero(usual), 1)))
+            chance.append(np.full(len(right[-1]), np.count_nonzero(usual > 0) / (np.count_nonzero(usual) or 1)))
         # Entries in one period, of any symbol, foretell much the same move, so only the first counts.
         _, firsts = np.unique(np.concatenate(periods), return_index=True)
         if len(firsts):
