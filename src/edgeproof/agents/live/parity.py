@@ -6,7 +6,7 @@ import json
 import math
 from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from itertools import groupby, zip_longest
 from pathlib import Path
 from typing import Any
@@ -105,7 +105,7 @@ def _compare(
         for time in rows:
             result.differs(time, "the worker took a step that is not in the data")
     for mine, recorded in zip_longest(ours, theirs):
-        if mine != recorded:
+        if not _same(mine, recorded):
             result.differs(
                 (mine or recorded).entry_time, f"the worker has {_told(recorded)}, and the backtest {_told(mine)}"
             )
@@ -124,6 +124,16 @@ def _retrace(stepper: Stepper, rows: dict[int, Any], result: Parity) -> list[Tra
         if None not in (step.equity, row["equity"]) and not math.isclose(step.equity or 0, row["equity"], rel_tol=1e-9):
             result.differs(time, f"equity is {row['equity']:.6f} for the worker, and {step.equity:.6f} in the backtest")
     return closed
+
+
+def _same(mine: Trade | None, recorded: Trade | None) -> bool:
+    """Another release may have added up the same amounts in another order."""
+    if mine is None or recorded is None:
+        return False
+    return all(
+        math.isclose(ours, theirs, rel_tol=1e-9) if isinstance(ours, float) else ours == theirs
+        for ours, theirs in zip(astuple(mine), astuple(recorded), strict=True)
+    )
 
 
 def _told(trade: Trade | None) -> str:
