@@ -50,9 +50,12 @@ class Scheduled(Event):
 
 @dataclass(frozen=True)
 class Cancelled(Event):
+    """The order did not fill. If `order` is "add" or "scale-in", the position that it was for is as it was."""
+
     type = "cancelled"
     symbol: str
     reason: Notice
+    order: str = "market"
 
 
 @dataclass(frozen=True)

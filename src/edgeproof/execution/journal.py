@@ -37,6 +37,7 @@ _FAULTS = {
 }
 _PLACED = [Notice("signal", kind) for kind in ORDER_KINDS]
 _SOLD_PART, _ADDED = Notice("scale_out", ""), Notice("added", "")
+_ADD_TERMS = ("side", "entry", "stop_loss", "take_profit", "risk_pct", "stake_usd", "leverage")
 _COUNTS = tuple(FunnelRow.__annotations__)
 
 
@@ -84,11 +85,9 @@ class Journal:
         elif what == records.INVALID:
             self.refuse(time, symbol, "invalid", [_fault(entry)])
         elif what == records.CANCELLED:
-            reason = _CANCELLATIONS[entry.code]
-            logbook.decide(
-                time, symbol, "cancelled", reason, f"{ORDER_KINDS[entry.subject]} order at {entry.price:.8g}"
-            )
-            logbook.tell(events.Cancelled, time, symbol, reason)
+            reason, kind = _CANCELLATIONS[entry.code], ORDER_KINDS[entry.subject]
+            logbook.decide(time, symbol, "cancelled", reason, f"{kind} order at {entry.price:.8g}")
+            logbook.tell(events.Cancelled, time, symbol, reason, kind)
         else:
             sold = what == records.SOLD_PART
             action, reason = ("scaled_out", _SOLD_PART) if sold else ("added", _ADDED)
@@ -120,7 +119,7 @@ class Journal:
         size = terms.pop("size") or (None if terms["risk_pct"] or terms["stake_usd"] else kernel.account.default_size)
         if entry.code == records.ADD:
             action, kind = "add", "market"
-            terms = {name: terms[name] for name in ("side", "entry", "stop_loss", "risk_pct", "stake_usd", "leverage")}
+            terms = {name: terms[name] for name in _ADD_TERMS}
         else:
             action, kind = "open", ORDER_KINDS[entry.code]
             terms["later_targets_pct"] = given.take_profit_pct if isinstance(given.take_profit_pct, Mapping) else None

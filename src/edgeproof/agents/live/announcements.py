@@ -18,7 +18,7 @@ from edgeproof.execution import events
 from edgeproof.market.clock import HOUR, MINUTE, floor_time, iso, parse_time
 
 HEARTBEAT = 5 * MINUTE
-_ANNOUNCED = (events.Opened, events.ScaledOut, events.Closed, events.Cancelled)
+_ANNOUNCED = (events.Opened, events.Added, events.ScaledOut, events.Closed, events.Cancelled)
 _LONGEST_ERROR = 4000
 
 
@@ -37,7 +37,7 @@ class Announcer:
         ]
         ordered = [(symbol, action, terms) for _, symbol, action, terms in step.instructions]
         for number, (symbol, action, terms) in enumerate([*happened, *ordered]):
-            stale_at = step.time + late_after if self.live and action == "open" else None
+            stale_at = step.time + late_after if self.live and action in ("open", "add") else None
             about = {**self._about(agent, symbol), **terms}
             self._announce(agent.name, step.time, action, (symbol, number), stale_at=stale_at, **about)
         for event in step.events:

@@ -11,6 +11,8 @@ from edgeproof.ai_filters.payload import payload_of
 from edgeproof.errors import EdgeproofError, ServiceError
 from edgeproof.execution.account import Trade
 from edgeproof.execution.entry_filter import Entry, EntryFilter
+from edgeproof.execution.events import Cancelled
+from edgeproof.execution.kernel.records import ADD, ORDER_KINDS, RUNG
 from edgeproof.market.clock import HOUR
 from edgeproof.notices import Notice
 
@@ -76,8 +78,10 @@ class EntryRecorder:
             self._db.run("UPDATE entries SET next_hour_pct = ? WHERE agent = ? AND id = ?", pct, self._agent, identity)
         self._unsaved, self._next_hour_pct = [], {}
 
-    def cancelled(self, symbol: str, time: int) -> None:
-        self._settle(symbol, time, "cancelled", True)
+    def cancelled(self, event: Cancelled, time: int) -> None:
+        # An order that adds to a position has no entry of its own.
+        if event.order not in (ORDER_KINDS[ADD], ORDER_KINDS[RUNG]):
+            self._settle(event.symbol, time, "cancelled", True)
 
     def closed(self, trade: Trade) -> dict[str, Any]:
         """Gives the features that were known at its entry."""

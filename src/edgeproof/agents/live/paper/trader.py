@@ -107,7 +107,7 @@ class PaperTrader:
             self.announcer.step(self.agent, step, late_after)
             for event in step.events:
                 if isinstance(event, events.Cancelled):
-                    entries.cancelled(event.symbol, step.time)
+                    entries.cancelled(event, step.time)
             for trade in step.closed:
                 features = entries.closed(trade)
                 if keeps_history:
