@@ -60,7 +60,7 @@ def term(intents: Intents, name: int, row: int, otherwise: float, has_default: b
 def read_signal(intents: Intents, state: State, symbol: SymbolRow, row: int) -> None:
     """Acts on exits at once, and leaves in `symbol.wish` the side of an entry that may go ahead."""
     account, funnel = state.account[0], state.funnel[0]
-    flags = int(intents.flags[row]) or symbol.deferred
+    flags = with_deferred(int(intents.flags[row]), symbol.deferred)
     wish = LONG if flags & ENTER_LONG else SHORT if flags & ENTER_SHORT else 0
     symbol.deferred = 0
     if symbol.has_order or symbol.trade >= 0:
@@ -69,7 +69,8 @@ def read_signal(intents: Intents, state: State, symbol: SymbolRow, row: int) -> 
         closes = exits or (wish == -side and account.on_opposite != IGNORE)
         if symbol.has_order and closes:
             # Running forward, an order may wait past the next signal, which must not be lost.
-            symbol.deferred = flags
+            enters = (exits or account.on_opposite == REVERSE) and account.now < account.entries_until
+            symbol.deferred = (flags if enters else 0) | (EXIT_LONG if side == LONG else EXIT_SHORT)
             return
         goes_ahead = False
         if not symbol.has_order:
@@ -91,6 +92,13 @@ def read_signal(intents: Intents, state: State, symbol: SymbolRow, row: int) -> 
     if wish and account.now < account.entries_until:
         rank = given(intents, RANK, row, 0.0)
         symbol.wish, symbol.rank = wish, -FAR if isnan(rank) else rank
+
+
+def with_deferred(flags: int, deferred: int) -> int:
+    """An exit that had to wait always stands. An entry gives way to a newer one, and to its own exit."""
+    if flags & (ENTER_LONG | ENTER_SHORT | (EXIT_LONG if deferred & ENTER_LONG else EXIT_SHORT)):
+        return flags | deferred & (EXIT_LONG | EXIT_SHORT)
+    return flags | deferred
 
 
 def write_order(intents: Intents, state: State, symbol: SymbolRow) -> None:

@@ -101,7 +101,8 @@ def restore_trader(trader: SignalTrader, text: str, paper: Account) -> None:
         _set_parts(kernel, order, order_rungs(kernel.state, symbol.index), values)
         order.kind, symbol.has_order = ORDER_KINDS.index(values["kind"]), True
     for name in saved["symbols"].keys() & symbols.keys():
-        _set(symbols[name], saved["symbols"][name], SYMBOL_FIELDS)
+        # They are an array strategy's, and new rules may be a callback, which would never clear them.
+        _set(symbols[name], {} if account.has_callback else saved["symbols"][name], SYMBOL_FIELDS)
     account.orders, account.wiped_out = len(saved["orders"]), paper.wiped_out
     account.occupied = len({*saved["orders"], *saved["positions"]})
     account.busy = sum(is_busy(kernel.state, symbol) for symbol in kernel.symbols)
