@@ -115,15 +115,11 @@ class Worker:
 
     def ignored_settings(self) -> list[Notice]:
         """A warning for each agent whose account has other costs than this worker was given."""
-        warnings = []
+        warnings, given = [], Settings(**self.settings).model_dump(include=set(self.settings) - _NOT_COSTS)
         for agent in map(self.store.agent, self.store.names()):
             account = find_account(self.store, agent.name)
-            used = Settings(**(account.settings if account else self.settings_for(agent))).model_dump(
-                exclude=_NOT_COSTS
-            )
-            if kept := [
-                f"{key} = {used[key]}" for key, value in self.settings.items() if used.get(key, value) != value
-            ]:
+            used = Settings(**(account.settings if account else self.settings_for(agent))).model_dump()
+            if kept := [f"{key} = {used[key]}" for key, value in given.items() if used[key] != value]:
                 text = f"{agent.name} keeps its account's {', '.join(kept)}. For other costs, add a new agent."
                 warnings.append(Notice("account_keeps_costs", text))
         return warnings
