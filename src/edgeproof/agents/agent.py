@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from edgeproof.errors import InputError
+from edgeproof.market.tables.opening import DataFile
 from edgeproof.strategies.base import Definition
 from edgeproof.validation.gate.runner import Policy
 
@@ -23,6 +24,18 @@ class FilterTerms(BaseModel):
     min_quality: int = Field(default=4, ge=1, le=5)
 
 
+class FundingFile(BaseModel):
+    """A table of funding rates, and how to read it."""
+
+    path: str
+    timezone: str | None = None
+    date_format: str | None = None
+    skip_bad_rows: bool = False
+
+    def source(self) -> DataFile:
+        return DataFile(**dict(self))
+
+
 class LiveTerms(BaseModel):
     """What the worker needs to run an agent."""
 
@@ -32,6 +45,7 @@ class LiveTerms(BaseModel):
     model: str | None = None
     base_url: str | None = None
     check: FilterTerms | None = None
+    funding: FundingFile | None = None  # every position pays it
     settings: dict[str, Any] = {}  # the cost flags that it was added with
 
 

@@ -29,12 +29,19 @@ def import_backtest(store: AgentStore, agent: Agent, data: Any, **options: Any) 
     if agent.history_from not in (None, "backtest"):
         raise InputError(f"{agent.name} has a history of its own, and a backtest would mix made-up trades into it.")
     strategy = store.strategy(agent.name, agent.definition)
-    run = backtest(strategy, data, **{**options, "cash": agent.cash})
+    run = backtest(strategy, data, **{**with_own_funding(agent, options), "cash": agent.cash})
     with store.db.transaction():
         latest = store.db.all("SELECT max(exit_time) FROM trades WHERE agent = ?", agent.name)[0][0]
         fresh = [trade for trade in closed_trades(run) if latest is None or trade["exit_time"] > latest]
         add_days(store, agent.name, whole_days(run), "backtest")
         return add_trades(store, agent.name, with_facts(fresh, strategy.entry_facts(data)), "backtest")
+
+
+def with_own_funding(agent: Agent, options: Mapping[str, Any]) -> dict[str, Any]:
+    """A backtest for an agent pays its table of funding rates, unless it is given another."""
+    if agent.live.funding and options.get("funding") is None:
+        return {**options, "funding": agent.live.funding.source()}
+    return dict(options)
 
 
 def import_file(store: AgentStore, agent: Agent, path: Source) -> int:
@@ -98,6 +105,14 @@ def add_paper_trade(store: AgentStore, name: str, trade: Trade, features: Mappin
     worked_out = {"side": SIDE_NAMES[trade.side], "pnl": trade.pnl(), "return_pct": 100 * trade.pnl() / trade.stake}
     known = {column: getattr(trade, column) for column in _COLUMNS if column not in worked_out}
     add_trades(store, name, [{**known, **worked_out, "features": features}], "worker")
+
+
+def restate_paper_trade(store: AgentStore, name: str, trade: Trade) -> None:
+    sql = (
+        "UPDATE trades SET pnl = ?, return_pct = ? "
+        "WHERE agent = ? AND entry_time = ? AND symbol = ? AND source = 'worker'"
+    )
+    store.db.run(sql, trade.pnl(), 100 * trade.pnl() / trade.stake, name, trade.entry_time, trade.symbol)
 
 
 def add_days(store: AgentStore, name: str, returns: Mapping[int, float], source: str) -> None:

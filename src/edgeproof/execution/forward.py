@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, Protocol, TypeVar, cast
@@ -16,11 +16,22 @@ State = TypeVar("State")
 
 
 @dataclass(frozen=True)
+class LatePayment:
+    """Funding that a position owes for an earlier step, at which the rate was not known. It may have closed since."""
+
+    symbol: str
+    entry_time: int
+    usd: float  # paid is positive
+
+
+@dataclass(frozen=True)
 class Inputs:
     """What a step depends on besides the market. The defaults make it a backtest's step."""
 
     may_enter: bool = True  # false while paused, and when catching up
     live: bool = False  # the prices in view are already gone by the time that it has decided
+    late_payments: Sequence[LatePayment] = ()
+    always_funded: bool | None = None  # whether a new position without leverage pays funding. None asks the data
 
 
 class Resumable(Replay, Protocol):

@@ -40,6 +40,10 @@ class Announcer:
             stale_at = step.time + late_after if self.live and action in ("open", "add") else None
             about = {**self._about(agent, symbol), **terms}
             self._announce(agent.name, step.time, action, (symbol, number), stale_at=stale_at, **about)
+        for payment in step.funding.late if step.funding else ():
+            terms = {"entry_time": iso(payment.entry_time), "funding_usd": payment.usd}
+            key = payment.symbol, payment.entry_time
+            self._announce(agent.name, step.time, "late_funding", key, **self._about(agent, payment.symbol), **terms)
         for event in step.events:
             if isinstance(event, events.Error):
                 self._strategy_error(agent, step.time, event)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -15,7 +15,8 @@ from edgeproof.ai_filters.judge import Judge
 from edgeproof.errors import EmptyPeriodError, InputError, unknown_name
 from edgeproof.llm.model import Model
 from edgeproof.market.candles.files import read_markets
-from edgeproof.market.candles.series import Candles
+from edgeproof.market.candles.funding import with_funding
+from edgeproof.market.candles.series import CandleColumns, Candles
 from edgeproof.market.candles.store import CandleStore
 from edgeproof.market.clock import HOUR, Period, parse_interval, to_datetime
 from edgeproof.market.snapshots.series import USUAL_SPACING
@@ -47,6 +48,8 @@ def checked_terms(kind: str, terms: LiveTerms) -> LiveTerms:
     parse_interval(terms.interval)
     if family != "candles" and terms.symbols:
         raise InputError(f"--symbol is for signal strategies. A {kind} agent chooses by its rules.")
+    if family != "candles" and terms.funding:
+        raise InputError(f"--funding is for signal strategies, and this is a {kind} agent. Leave it out.")
     if family != "candles" and terms.source not in (None, *(known := _SOURCES[family])):
         raise InputError(f"--source: {unknown_name('source', str(terms.source), known)}")
     if family == "history" and terms.check:
@@ -90,19 +93,35 @@ class Feeds:
                     found.append((file, file.stat().st_mtime_ns))
         return sorted(found)
 
-    def data(self, agent: Agent) -> Any:
+    def data(self, agent: Agent, on_problem: Callable[[str], object] = lambda problem: None) -> Any:
         """Raises `EmptyPeriodError` while there is none."""
-        paths, symbols = self.paths(agent), agent.live.symbols
+        if family_of(agent.kind) != "candles":
+            return self._present(agent)
+        markets, table = self.candles(agent), agent.live.funding
+        beside = self.paths(agent) if self.replayed else self.workspace.history / "perp"
+        try:
+            markets = with_funding(markets, beside, table and table.source())
+        except InputError as error:
+            if self.replayed:
+                raise
+            # Live, the exits must not wait for the table. What is owed meanwhile is charged once it can be read.
+            on_problem(f"its funding cannot be read: {error}")
+            markets = {symbol: replace(columns, always_funded=True) for symbol, columns in markets.items()}
+        return {symbol: Candles(columns) for symbol, columns in markets.items()}
+
+    def _present(self, agent: Agent) -> list[Path]:
+        paths = self.paths(agent)
         if not self.replayed and not self.signature(agent):
             raise EmptyPeriodError(f"There is no data in {paths[0]} yet.")
-        if family_of(agent.kind) != "candles":
-            return paths
+        return paths
+
+    def candles(self, agent: Agent) -> dict[str, CandleColumns]:
+        """Without their funding."""
+        paths, symbols = self._present(agent), agent.live.symbols
         if self.replayed:
             if len(symbols) < 2:
-                return {
-                    name: Candles(columns) for name, columns in read_markets(paths, next(iter(symbols), None)).items()
-                }
-            return {symbol: Candles(read_markets(paths, symbol)[symbol]) for symbol in symbols}
+                return read_markets(paths, next(iter(symbols), None))
+            return {symbol: read_markets(paths, symbol)[symbol] for symbol in symbols}
         if not symbols:
             raise InputError(
                 f"{agent.name} has no symbol. Give it one: edgeproof agent set {agent.name} --symbol BTC/USDT"
@@ -112,7 +131,7 @@ class Feeds:
             source = self.candle_source(agent)
             for symbol in symbols:
                 store.require_source(symbol, interval, origin_of(source, symbol))
-        markets = {symbol: Candles(columns) for symbol in symbols if (columns := store.get(symbol, interval))}
+        markets = {symbol: columns for symbol in symbols if (columns := store.get(symbol, interval))}
         if len(markets) < len(symbols):
             raise EmptyPeriodError(f"There are no {agent.live.interval} candles of {', '.join(symbols)} yet.")
         return markets

@@ -12,9 +12,10 @@ from pathlib import Path
 from typing import Any
 
 from edgeproof.agents.agent import Agent
-from edgeproof.agents.live.feeds import Feeds
+from edgeproof.agents.live.feeds import Feeds, family_of
 from edgeproof.agents.live.models import Models
 from edgeproof.agents.live.paper.accounts import closed_trades, find_account
+from edgeproof.agents.live.paper.funding import StepFunding, as_journalled, charge_closed
 from edgeproof.agents.live.paper.stepper import Saved, Stepper
 from edgeproof.agents.store import AgentStore
 from edgeproof.agents.workspace import Workspace
@@ -23,6 +24,7 @@ from edgeproof.execution.account import Trade
 from edgeproof.execution.entry_filter import Entry
 from edgeproof.execution.forward import load
 from edgeproof.llm.model import Model
+from edgeproof.market.candles.series import Candles
 from edgeproof.market.clock import iso
 from edgeproof.notices import Notice
 
@@ -72,7 +74,14 @@ def _compare(
             raise NotEnoughDataError(f"{agent.name} has taken no step yet. Run `edgeproof worker` first.")
         journal = store.db.all("SELECT * FROM steps WHERE book = ? ORDER BY time", account.id)
         pieces = [Path(path) for path in account.replayed or ()]
-        data = Feeds(workspace, paths or [path for path in pieces if path.exists()] or pieces).data(agent)
+        feeds = Feeds(workspace, paths or [path for path in pieces if path.exists()] or pieces)
+        charged = {row["time"]: load(StepFunding, row["funding"]) for row in journal if row["funding"]}
+        if family_of(agent.kind) == "candles":
+            data: Any = {
+                name: Candles(as_journalled(each, charged.items())) for name, each in feeds.candles(agent).items()
+            }
+        else:
+            data = feeds.data(agent)
         strategies = {
             version: store.strategy(agent.name, store.version(agent.name, version))
             for version in {row["version"] for row in journal}
@@ -100,7 +109,7 @@ def _compare(
         with suppress(EmptyPeriodError):
             stepper = Stepper(strategies[version], data, account.settings, saved, account.start, model, vetoes)
             with closing(stepper.replay):
-                ours += _retrace(stepper, rows, result)
+                _retrace(stepper, rows, charged, ours, result)
                 saved = stepper.save()
         for time in rows:
             result.differs(time, "the worker took a step that is not in the data")
@@ -112,18 +121,22 @@ def _compare(
     return result
 
 
-def _retrace(stepper: Stepper, rows: dict[int, Any], result: Parity) -> list[Trade]:
-    """Takes out of `rows` each step that it meets."""
-    closed = []
+def _retrace(
+    stepper: Stepper, rows: dict[int, Any], charged: Mapping[int, StepFunding], closed: list[Trade], result: Parity
+) -> None:
+    """Takes out of `rows` each step that it meets, and adds to `closed`."""
     for time in stepper.times(max(rows)):
         if (row := rows.pop(time, None)) is None:
             result.differs(time, "the data has a step that the worker did not take")
             row = {"may_enter": True, "ready": None, "equity": None}
-        step = stepper.step(time, bool(row["may_enter"]), row["ready"])
+        step = stepper.step(time, bool(row["may_enter"]), row["ready"], charged.get(time, StepFunding()))
+        for payment in step.owed_by_closed:
+            for trade in closed:
+                if (trade.symbol, trade.entry_time) == (payment.symbol, payment.entry_time):
+                    charge_closed(trade, payment.usd)
         closed += step.closed
         if None not in (step.equity, row["equity"]) and not math.isclose(step.equity or 0, row["equity"], rel_tol=1e-9):
             result.differs(time, f"equity is {row['equity']:.6f} for the worker, and {step.equity:.6f} in the backtest")
-    return closed
 
 
 def _same(mine: Trade | None, recorded: Trade | None) -> bool:

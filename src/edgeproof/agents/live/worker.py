@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -164,7 +165,7 @@ class Worker:
         while True:
             # Read afresh: it may have been paused or changed while the agents before it took their steps.
             account = self._account(agent := self.store.agent(name))
-            data = data or self.feeds.data(agent)
+            data = data or self.feeds.data(agent, partial(self.announcer(self.store).problem, name))
             trader = PaperTrader(
                 self.store,
                 agent,

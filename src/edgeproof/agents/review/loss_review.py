@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from edgeproof.agents.agent import Agent
-from edgeproof.agents.history import import_backtest
+from edgeproof.agents.history import import_backtest, with_own_funding
 from edgeproof.agents.review import proposals
 from edgeproof.agents.review.losses import LossBatch, Outcome, mark_reviewed, new_losses
 from edgeproof.agents.review.model_reviewer import ModelReviewer
@@ -43,7 +43,7 @@ def review(store: AgentStore, name: str, data: Any, *, model: Model | None = Non
     """Takes all new losses as one batch. Without a model, the built-in search reviews. The options are the gate's."""
     agent = store.agent(name)
     require_due(store, agent.name)
-    strategy = store.strategy(agent.name, agent.definition)
+    strategy, options = store.strategy(agent.name, agent.definition), with_own_funding(agent, options)
     if agent.history_from in (None, "backtest"):
         trading = {key: value for key, value in options.items() if key not in GateSettings.model_fields}
         import_backtest(store, agent, data, model=model, **trading)

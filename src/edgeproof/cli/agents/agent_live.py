@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from edgeproof.agents.agent import LiveTerms
+from edgeproof.agents.agent import FundingFile, LiveTerms
 from edgeproof.agents.documents import agent_summary
 from edgeproof.agents.live.feeds import checked_terms
 from edgeproof.agents.store import AgentStore
@@ -15,8 +16,11 @@ from edgeproof.cli import model_options, options
 from edgeproof.cli.agents.proposals import By
 from edgeproof.cli.agents.shadow import filter_terms
 from edgeproof.cli.backtesting import ai
+from edgeproof.cli.file_options import FILE_FLAGS, FUNDING_FLAGS, funding_of
 from edgeproof.cli.output import show_json
 from edgeproof.errors import InputError
+from edgeproof.market.funding import FundingTable
+from edgeproof.market.tables.opening import open_table
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="The agent's name.")]
 
@@ -46,6 +50,9 @@ def live_terms(context: typer.Context, kind: str, before: LiveTerms) -> LiveTerm
     changes = {name: flags[name] for name in ("source", "symbols", "interval", "model", "base_url") if flags[name]}
     if ".py:" in changes.get("source", "").lower():
         changes["source"] = str(Path(changes["source"]).resolve())
+    if table := funding_of(context):
+        FundingTable(open_table(table))  # refused now, and not only in the worker
+        changes["funding"] = FundingFile(**asdict(table) | {"path": str(Path(table).expanduser().absolute())})
     terms = LiveTerms.model_validate({**dict(before), **changes})
     if flags["ai_filter"]:
         if not ((local := flags["local_only"] or flags["gate"]) or terms.model):
@@ -59,19 +66,24 @@ def live_terms(context: typer.Context, kind: str, before: LiveTerms) -> LiveTerm
     return checked_terms(kind, terms)
 
 
-@options.with_flags(LIVE_FLAGS, {"model": model_options.Model, "base_url": model_options.BaseUrl})
+@options.with_flags(
+    LIVE_FLAGS, FUNDING_FLAGS, {"model": model_options.Model, "base_url": model_options.BaseUrl}, FILE_FLAGS
+)
 def set_terms(
     context: typer.Context,
     name: Name,
     no_filter: Annotated[bool, typer.Option("--no-ai-filter", help="Drop its pre-trade check.")] = False,
+    no_funding: Annotated[bool, typer.Option("--no-funding", help="Drop its table of funding rates.")] = False,
     by: By = "",
     as_json: options.Json = False,
     home: options.Home = options.DEFAULT_HOME,
 ) -> None:
-    """Change an agent's source, symbols, model or pre-trade check."""
+    """Change an agent's source, symbols, funding, model or pre-trade check."""
     with AgentStore(home) as store:
         agent = store.agent(name)
         before = agent.live.model_copy(update={"check": None}) if no_filter else agent.live
+        if no_funding:
+            before = before.model_copy(update={"funding": None})
         store.set_live(name, live_terms(context, agent.kind, before), by=by)
         _done(store, name, "Changed.", as_json)
 

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from edgeproof.errors import InputError
 from edgeproof.execution.account import Account, Fill, Trade
-from edgeproof.execution.forward import Inputs, Resumable
+from edgeproof.execution.forward import Inputs, LatePayment, Resumable
 from edgeproof.execution.kernel.driver import Kernel
+from edgeproof.execution.kernel.levels import refresh
 from edgeproof.execution.kernel.records import TradeRow
 from edgeproof.execution.positions import exists
+from edgeproof.market.candles.series import CandleColumns
 from edgeproof.market.clock import NEVER, Times
 from edgeproof.notices import Notice
 from edgeproof.results.run import Recipe, Run
@@ -91,6 +93,11 @@ class SignalReplay(Resumable):
         kernel = self._kernel
         account, trades_before = kernel.account, kernel.account.trades
         account.cash, account.entries_until = self.account.cash, self._entries_until if inputs.may_enter else 0
+        for payment in inputs.late_payments:
+            self._pay(payment)
+        if inputs.always_funded is not None:
+            for symbol in kernel.symbols:
+                symbol.always_funded = inputs.always_funded
         before = {symbol.trade: ((trade := kernel.position(symbol)).stop, trade.target) for symbol in kernel.holding()}
         self.step(time)
 
@@ -108,6 +115,27 @@ class SignalReplay(Resumable):
             if trade.target != target and exists(trade.target):
                 self.logbook.instruct(time, name, "move_target", take_profit=trade.target)
         return time > self._data.start and any(symbol.fresh for symbol in kernel.symbols)
+
+    def _pay(self, payment: LatePayment) -> None:
+        kernel = self._kernel
+        for symbol in kernel.holding():
+            trade = kernel.position(symbol)
+            if (kernel.names[symbol.index], trade.entry_time) == (payment.symbol, payment.entry_time):
+                trade.margin -= payment.usd
+                trade.funding += payment.usd
+                refresh(kernel.state, symbol, trade)
+                return
+        kernel.account.cash -= payment.usd
+
+    @property
+    def markets(self) -> Mapping[str, CandleColumns]:
+        return self._data.markets
+
+    def funded(self) -> list[Trade]:
+        """The positions that were liable for funding at the last step's close."""
+        kernel = self._kernel
+        rows = [kernel.position(symbol) for symbol in kernel.holding() if symbol.fresh]
+        return [self._as_trade(row) for row in rows if row.funded]
 
     def _as_trade(self, row: TradeRow) -> Trade:
         ending = (row.exit_time if row.reason else None, self._kernel.reasons[row.reason])

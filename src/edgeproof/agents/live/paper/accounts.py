@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from edgeproof.agents.agent import Agent
+from edgeproof.agents.live.paper.funding import charge_closed
 from edgeproof.agents.live.paper.stepper import Saved, Step
 from edgeproof.agents.store import AgentStore, definition_of, to_text
 from edgeproof.execution.account import Trade
-from edgeproof.execution.forward import dump, load
+from edgeproof.execution.forward import LatePayment, dump, load
 from edgeproof.execution.settings import Settings
 from edgeproof.strategies.base import Definition
 
@@ -82,12 +83,27 @@ def write_steps(
     """Call it inside a transaction. `notes` has the vetoes and the checkpoint of the steps that have any."""
     for step in steps:
         facts = {"may_enter": step.may_enter, "ready": step.ready, "equity": step.equity, "invested": step.invested}
-        store.db.insert("steps", book=account.id, time=step.time, version=version, **facts, **notes.get(step.time, {}))
+        texts = {"funding": step.funding and dump(step.funding), **notes.get(step.time, {})}
+        store.db.insert("steps", book=account.id, time=step.time, version=version, **facts, **texts)
+        for payment in step.owed_by_closed:
+            row, trade = trade_of(store, account, payment)
+            charge_closed(trade, payment.usd)
+            store.db.run("UPDATE paper_trades SET trade = ? WHERE rowid = ?", dump(trade), row)
         for trade in step.closed:
             store.db.insert("paper_trades", book=account.id, booked_at=step.time, trade=dump(trade))
         for decision in step.decisions:
             store.db.run("INSERT INTO decisions VALUES (?, ?, ?, ?, ?, ?)", account.id, *decision)
     store.db.run("UPDATE books SET time = ?, state = ?, error = NULL WHERE id = ?", saved.time, dump(saved), account.id)
+
+
+def trade_of(store: AgentStore, account: PaperAccount, payment: LatePayment) -> tuple[int, Trade]:
+    """The closed trade that owes it, and its row."""
+    sql = (
+        "SELECT rowid, trade FROM paper_trades WHERE book = ? AND json_extract(trade, '$.symbol') = ? "
+        "AND json_extract(trade, '$.entry_time') = ? ORDER BY rowid DESC LIMIT 1"
+    )
+    ((row, text),) = store.db.all(sql, account.id, payment.symbol, payment.entry_time)
+    return row, load(Trade, text)
 
 
 def closed_trades(store: AgentStore, account: PaperAccount, after: int = 0) -> list[Trade]:

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import numpy as np
+
+from edgeproof.agents.live.feeds import family_of
 from edgeproof.agents.live.paper.accounts import OWN, PaperAccount, closed_trades, find_account
 from edgeproof.agents.store import AgentStore
 from edgeproof.execution.account import trade_columns
@@ -30,7 +33,7 @@ def account_warnings(store: AgentStore, account: PaperAccount) -> list[Notice]:
         warnings.append(Notice("warming_up", text))
     if stale := account.saved.stale_fills:
         warnings.append(stale_fills_warning(stale, "the haircut"))
-    return warnings
+    return warnings + account.saved.funding.warnings(account.agent)
 
 
 def paper_run(store: AgentStore, agent: str, name: str = OWN) -> Run | None:
@@ -58,6 +61,13 @@ def paper_run(store: AgentStore, agent: str, name: str = OWN) -> Run | None:
     if account.replayed:
         text = "This record includes replayed data, so it is partly or wholly a backtest."
         warnings.append(Notice("replayed_data", text))
+    columns, figures = trade_columns(trades, saved.closing), dict[str, float]()
+    if owner.kind == "token_filter":
+        figures["stale_fills"] = saved.stale_fills
+    elif family_of(owner.kind) == "candles":
+        columns["funding_usd"] = np.array([trade.funding for trade in trades], np.float64)
+        if columns["funding_usd"].any():
+            figures["funding_paid_usd"] = float(columns["funding_usd"].sum())
     run = build_run(
         strategy=f"{owner.name} {name}".strip(),
         kind=owner.kind,
@@ -66,7 +76,7 @@ def paper_run(store: AgentStore, agent: str, name: str = OWN) -> Run | None:
         start=min(times[0], trades[0].entry_time) if trades else times[0],
         times=times,
         equity=equity,
-        trades=trade_columns(trades, saved.closing),
+        trades=columns,
         coverage_pct=coverage_pct,
         simulated=account.simulated,
         wiped_out=saved.wiped_out,
@@ -74,6 +84,6 @@ def paper_run(store: AgentStore, agent: str, name: str = OWN) -> Run | None:
         funnel=saved.funnel,
         time_in_position_pct=100 * sum(invested) / len(invested),
         warnings=[_ASSUMPTIONS],
-        figures={"stale_fills": saved.stale_fills} if owner.kind == "token_filter" else {},
+        figures=figures,
     )
     return with_warnings(run, *warnings)

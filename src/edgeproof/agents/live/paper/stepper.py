@@ -6,15 +6,17 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from edgeproof.agents.live.paper.funding import FundingState, FundingTracker, StepFunding
 from edgeproof.execution.account import Fill, Trade
 from edgeproof.execution.entry_filter import EntryFilter
 from edgeproof.execution.events import Event
-from edgeproof.execution.forward import Inputs
+from edgeproof.execution.forward import Inputs, LatePayment
 from edgeproof.execution.logbook import Decision
 from edgeproof.llm.model import Model
 from edgeproof.market.clock import Period
 from edgeproof.strategies.base import Setup, Strategy
 from edgeproof.strategies.signals.arrays import remembering
+from edgeproof.strategies.signals.replay import SignalReplay
 
 
 @dataclass
@@ -29,6 +31,7 @@ class Saved:
     funnel: dict[str, int] = field(default_factory=dict)
     trader: str | None = None
     stale_fills: int = 0  # tokens that had vanished, and were sold at their last price
+    funding: FundingState = field(default_factory=FundingState)
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,8 @@ class Step:
     decisions: list[Decision]
     instructions: list[tuple[int, str, str, dict[str, Any]]]
     events: list[Event]
+    funding: StepFunding | None
+    owed_by_closed: list[LatePayment]  # the late payments of trades that closed at earlier steps
 
 
 class Stepper:
@@ -76,6 +81,7 @@ class Stepper:
             replay.restore(saved.trader)
         self._time, self._closing, self._stale_fills = saved.time, saved.closing, saved.stale_fills
         self._trades_tokens = strategy.kind == "token_filter"
+        self._funding = FundingTracker(saved.funding, replay.markets if isinstance(replay, SignalReplay) else {})
 
     def times(self, until: int) -> Iterator[int]:
         """The steps still to take, as far as the data goes."""
@@ -85,11 +91,20 @@ class Stepper:
                 yield time
             time = replay.next_step(time)
 
-    def step(self, time: int, may_enter: bool, finished: Callable[[], int] | int | None) -> Step:
-        """A live step is given `finished`: when its decisions were complete, or a clock to ask then."""
+    def step(
+        self, time: int, may_enter: bool, finished: Callable[[], int] | int | None, charged: StepFunding | None = None
+    ) -> Step:
+        """A live step is given `finished`: when its decisions were complete, or a clock to ask then.
+
+        A step that is taken again is given what it `charged` the first time.
+        """
         replay = self.replay
         account, logbook = replay.account, replay.logbook
-        has_row = replay.step_forward(time, Inputs(may_enter, live=finished is not None))
+        late = charged.late if charged else self._funding.late_payments()
+        held = {(trade.symbol, trade.entry_time) for trade in account.positions.values()}
+        owed_by_closed = [each for each in late if (each.symbol, each.entry_time) not in held]
+        inputs = Inputs(may_enter, finished is not None, late, charged.always if charged else None)
+        has_row = replay.step_forward(time, inputs)
         ready = max(finished(), time + 1) if callable(finished) else finished
         if ready is not None:
             replay.hold_until(ready)
@@ -101,12 +116,14 @@ class Stepper:
             self._stale_fills += sum(
                 each.reason != "written_off" and replay.price(each.symbol) is None for each in closed
             )
-        noted = logbook.decisions, logbook.instructions or [], logbook.unsent
+        funded = replay.funded() if isinstance(replay, SignalReplay) else []
+        funding = self._funding.after_step(time, funded, closed, late)
+        noted = logbook.decisions, logbook.instructions or [], logbook.unsent, funding, owed_by_closed
         logbook.decisions, logbook.instructions, logbook.unsent = [], [], []
         return Step(time, may_enter, ready, equity if has_row else None, bool(account.positions), closed, *noted)
 
     def save(self) -> Saved:
         account, funnel = self.replay.account, dict(self.replay.logbook.funnel)
         positions = {symbol: replace(trade) for symbol, trade in account.positions.items()}
-        own = self.replay.save(), self._stale_fills
+        own = self.replay.save(), self._stale_fills, self._funding.save()
         return Saved(account.cash, self._time, positions, self._closing, account.wiped_out, funnel, *own)

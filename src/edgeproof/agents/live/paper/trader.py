@@ -12,7 +12,7 @@ from typing import Any
 from edgeproof.agents import history
 from edgeproof.agents.agent import Agent
 from edgeproof.agents.live.announcements import Announcer
-from edgeproof.agents.live.paper.accounts import PaperAccount, write_steps
+from edgeproof.agents.live.paper.accounts import PaperAccount, trade_of, write_steps
 from edgeproof.agents.live.paper.entries import EntryRecorder
 from edgeproof.agents.live.paper.stepper import Step, Stepper
 from edgeproof.agents.live.paper.timing import Stragglers, max_delay
@@ -108,6 +108,10 @@ class PaperTrader:
             for event in step.events:
                 if isinstance(event, events.Cancelled):
                     entries.cancelled(event, step.time)
+            for payment in step.owed_by_closed:
+                _, trade = trade_of(store, self.account, payment)
+                entries.closed(trade)
+                history.restate_paper_trade(store, name, trade)
             for trade in step.closed:
                 features = entries.closed(trade)
                 if keeps_history:
