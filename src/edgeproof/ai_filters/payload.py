@@ -26,7 +26,7 @@ _FRAMES = (5 * MINUTE, 15 * MINUTE, HOUR, 4 * HOUR, DAY, WEEK)
 
 def payload_of(entry: Entry) -> Payload:
     """In JSON's types, so that it is the same before and after a trip through a dataset."""
-    reward, risk = abs(entry.take_profit - entry.entry), abs(entry.stop_loss - entry.entry)
+    levels = {"take_profit_pct": entry.take_profit, "stop_loss_pct": entry.stop_loss}
     prices = {"currentPrice": entry.price, "takeProfitPrice": entry.take_profit, "stopLossPrice": entry.stop_loss}
     if entry.entry != entry.price:
         prices["entryPrice"] = entry.entry
@@ -41,8 +41,8 @@ def payload_of(entry: Entry) -> Payload:
             "prices": dict(zip(prices, _significant(prices.values()), strict=True)),
         },
         "figures": {
-            "take_profit_pct": round(100 * reward / entry.entry, 3),
-            "stop_loss_pct": round(100 * risk / entry.entry, 3),
+            name: None if level is None else round(100 * abs(level - entry.entry) / entry.entry, 3)
+            for name, level in levels.items()
         },
         "indicators": _frames(entry.candles, entry.interval) if entry.candles else {},
         "additionalIndicators": dict(entry.facts()),
@@ -88,9 +88,9 @@ def _frame(candles: Candles, price: float) -> dict[str, Any]:
     }
 
 
-def _significant(prices: Iterable[float]) -> list[float]:
+def _significant(prices: Iterable[float | None]) -> list[float | None]:
     """Without the float noise, which costs tokens."""
-    return [float(f"{price:.7g}") for price in prices]
+    return [None if price is None else float(f"{price:.7g}") for price in prices]
 
 
 def _plain(value: object) -> object:
