@@ -1,8 +1,8 @@
-"""Compiles the kernel with Numba, or loads it from Numba's cache."""
+"""Compiles the kernel with Numba, or loads it from Numba's cache. Only a replay of candles imports this."""
 
 from __future__ import annotations
 
-import ctypes
+import gc
 import hashlib
 import inspect
 import logging
@@ -12,34 +12,23 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-import numpy as np
+import numba
+from numba import types
+from numba.core import event
+from numba.extending import register_jitable
 
 from edgeproof.execution import positions
-from edgeproof.execution.kernel import entries, exits, levels, orders, pricing, records, steps, turns
-from edgeproof.execution.kernel.records import Bars, Intents, State
+from edgeproof.execution.kernel import entries, exits, levels, orders, pricing, records, spans, steps, turns
+from edgeproof.execution.kernel.records import ROWS, Bars, Intents, State, dtype_of
 
 Advance = Callable[[Bars, Intents, State, int], int]
 
 _MODULES = (positions, records, pricing, levels, exits, orders, entries, turns, steps)
-# These run for every candle. All others are called only when something happens.
-_INLINED = (steps.work_candles, steps.work_inside, steps.queue_turns, exits.is_ruined, exits.worst_quote, levels.reach)
+# These run for every candle. The others run only when something happens, or are small enough to be inlined anyway.
+_INLINED = (steps.work_candles, steps.work_inside, steps.queue_turns)
 # The kernel allocates nothing, so it needs no reference counts, which would take most of its time.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
-_ROWS = (
-    records.AccountRow,
-    records.FunnelRow,
-    records.SymbolRow,
-    records.OrderRow,
-    records.Rung,
-    records.TradeRow,
-    records.LogRow,
-)
 _LOCK = threading.Lock()
-
-
-@cache
-def dtype_of(kind: type[ctypes.Structure]) -> np.dtype[Any]:
-    return np.dtype(kind)
 
 
 def compiled_advance() -> Advance:
@@ -50,53 +39,57 @@ def compiled_advance() -> Advance:
 
 @cache
 def _compile() -> Advance:
-    import numba
-    from numba.core import event
-    from numba.extending import register_jitable
-
-    for module in _MODULES:
-        for function in vars(module).values():
-            if inspect.isfunction(function) and function.__module__ == module.__name__:
-                register_jitable(forceinline=function in _INLINED, **_OPTIONS)(function)
-    sources = hashlib.sha256(b"".join(Path(inspect.getfile(module)).read_bytes() for module in _MODULES)).hexdigest()
+    files = [Path(inspect.getfile(module)) for module in (*_MODULES, spans)]
+    sources = hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
     def entry(bars: Bars, intents: Intents, state: State, until: int) -> int:
         # Numba's cache sees changes to this file and to what a function closes over, and to nothing else.
         _ = sources
-        return steps.advance(bars, intents, state, until)
-
-    class Announcer(event.Listener):  # type: ignore[misc]
-        told = False
-
-        def on_start(self, _: object) -> None:
-            if not self.told:
-                self.told = True
-                logging.getLogger("edgeproof").warning(
-                    "Compiling the fill kernel. This happens once, and takes about 15 seconds."
-                )
-
-        def on_end(self, _: object) -> None: ...
+        return steps.advance(spans.as_spans(bars), spans.as_spans(intents), spans.as_spans(state), until)
 
     try:
         dispatcher = numba.njit(entry, cache=True, nogil=True, **_OPTIONS)
     except RuntimeError:  # neither the package's folder nor the user's cache can be written to
         dispatcher = numba.njit(entry, nogil=True, **_OPTIONS)
-    with event.install_listener("numba:compile", Announcer()):
-        advance: Advance = dispatcher.compile(_signature(numba))
+    for module in _MODULES:
+        for function in vars(module).values():
+            if inspect.isfunction(function) and function.__module__ == module.__name__:
+                register_jitable(forceinline=function in _INLINED, **_OPTIONS)(function)
+
+    # Numba makes millions of objects, and searching them for cycles would take a fifth of the time.
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        with event.install_listener("numba:compile", _Announcer()):
+            advance: Advance = dispatcher.compile(_signature())
+    finally:
+        if collecting:
+            gc.enable()
     return advance
 
 
-def _signature(numba: Any) -> tuple[Any, ...]:
-    types = numba.types
+class _Announcer(event.Listener):  # type: ignore[misc]
+    """Numba calls it only if the cache has nothing."""
 
-    def given(element: Any, dimensions: int = 1) -> Any:
-        return types.Array(element, dimensions, "C", readonly=True)
+    told = False
 
-    times, floats = given(types.int64), given(types.float64)
-    rows = [numba.from_dtype(dtype_of(kind))[::1] for kind in _ROWS]
+    def on_start(self, _: object) -> None:
+        if not self.told:
+            self.told = True
+            logging.getLogger("edgeproof").warning("Compiling the fill kernel. This takes about 15 seconds, once.")
+
+    def on_end(self, _: object) -> None:
+        pass
+
+
+def _signature() -> tuple[Any, ...]:
+    times, floats, flags = (
+        types.Array(each, 1, "C", readonly=True) for each in (types.int64, types.float64, types.uint8)
+    )
+    rows = [numba.from_dtype(dtype_of(kind))[::1] for kind in ROWS]
     return (
         types.NamedTuple([times, types.int64, times, *[floats] * 5], Bars),
-        types.NamedTuple([times, given(types.uint8), given(types.float64, 2), times], Intents),
+        types.NamedTuple([times, flags, floats, times], Intents),
         types.NamedTuple([*rows, types.int64[::1], types.float64[::1]], State),
         types.int64,
     )

@@ -8,14 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from edgeproof.execution.kernel.compiled import compiled_advance, dtype_of
 from edgeproof.execution.kernel.layout import Layout
 from edgeproof.execution.kernel.records import (
     LEVELS,
     NEEDS_ROOM,
     REASONS,
+    ROWS,
     AccountRow,
-    FunnelRow,
     Intents,
     LogRow,
     OrderRow,
@@ -23,6 +22,7 @@ from edgeproof.execution.kernel.records import (
     State,
     SymbolRow,
     TradeRow,
+    dtype_of,
 )
 from edgeproof.execution.settings import Instrument, Settings
 from edgeproof.market.clock import MINUTE, NEVER
@@ -45,18 +45,19 @@ class Kernel:
     """`arrays` is what the compiled code gets. `state` is the same memory as Python objects."""
 
     def __init__(self, layout: Layout, settings: Settings, intents: Intents | None = None) -> None:
+        from edgeproof.execution.kernel.compiled import compiled_advance
+
         count = len(layout.symbols)
         self.layout, self.bars = layout, layout.bars
         self.names = [columns.symbol for columns in layout.symbols]
         self.labels, self.reasons = [Label()], list(REASONS)
         no_levels = np.full(len(LEVELS), -1, np.int64)
-        self._intents = intents or Intents(layout.all_asks, np.empty(0, np.uint8), np.empty((0, 0)), no_levels)
+        self._intents = intents or Intents(layout.all_asks, np.empty(0, np.uint8), np.empty(0), no_levels)
         self._advance = compiled_advance()
 
-        sizes = {AccountRow: 1, FunnelRow: 1, SymbolRow: count, OrderRow: count + 1, Rung: 0}
-        rows = [_zeros(kind, size) for kind, size in (sizes | {TradeRow: _FIRST_ROWS, LogRow: _FIRST_ROWS}).items()]
+        rows = list(map(_zeros, ROWS, (1, 1, count, count + 1, 0, _FIRST_ROWS, _FIRST_ROWS)))
         self.arrays = State(*rows, np.zeros(count, np.int64), np.empty(len(self.bars.clock)))
-        self.state = State(*map(_as_objects, (*sizes, TradeRow, LogRow), rows), *self.arrays[len(rows) :])
+        self.state = State(*map(_as_objects, ROWS, rows), *self.arrays[len(rows) :])
         self.account: AccountRow = self.state.account[0]
         self.symbols: list[SymbolRow] = list(self.state.symbols)
         self.orders: list[OrderRow] = list(self.state.orders)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+from functools import cache
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -248,6 +249,15 @@ class LogRow(ctypes.Structure):
     level: float
 
 
+# The rows of `State`, in its order.
+ROWS = (AccountRow, FunnelRow, SymbolRow, OrderRow, Rung, TradeRow, LogRow)
+
+
+@cache
+def dtype_of(kind: type[ctypes.Structure]) -> np.dtype[Any]:
+    return np.dtype(kind)
+
+
 class Bars(NamedTuple):
     """All symbols' candles, end to end, and the times of the steps."""
 
@@ -266,8 +276,8 @@ class Intents(NamedTuple):
 
     time: Times
     flags: NDArray[np.uint8]
-    levels: Floats  # a row for each array that was given
-    level_rows: NDArray[np.int64]  # for each of `LEVELS`, its row or -1
+    levels: Floats  # the arrays that were given, end to end
+    level_starts: NDArray[np.int64]  # for each of `LEVELS`, where it starts or -1
 
 
 class State(NamedTuple):

@@ -154,7 +154,7 @@ def queue_turns(intents: Intents, state: State, now: int) -> None:
         symbol.ask = row + 1
         free = symbol.trade < 0 and not symbol.has_order and now < account.entries_until
         if not account.has_callback:
-            if intents.flags[row] or symbol.deferred or intents.level_rows[TRAIL] >= 0:
+            if intents.flags[row] or symbol.deferred or intents.level_starts[TRAIL] >= 0:
                 read_signal(intents, state, symbol, row)
             elif free:
                 state.funnel[0].asked += 1

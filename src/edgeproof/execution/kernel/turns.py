@@ -44,8 +44,8 @@ from edgeproof.market.clock import NEVER
 
 def given(intents: Intents, name: int, row: int, otherwise: float) -> float:
     """An array's value, or `otherwise` if there is no such array."""
-    at = intents.level_rows[name]
-    found: float = otherwise if at < 0 else intents.levels[at, row]
+    at = intents.level_starts[name]
+    found: float = otherwise if at < 0 else intents.levels[at + row]
     return found
 
 
@@ -54,7 +54,7 @@ def term(intents: Intents, name: int, row: int, otherwise: float, has_default: b
     found = given(intents, name, row, otherwise)
     if isnan(found):
         return otherwise if has_default else -1.0
-    return -1.0 if found == 0 and intents.level_rows[name] >= 0 else found
+    return -1.0 if found == 0 and intents.level_starts[name] >= 0 else found
 
 
 def read_signal(intents: Intents, state: State, symbol: SymbolRow, row: int) -> None:
