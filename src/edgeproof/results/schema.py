@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from edgeproof.market.clock import TIME_TYPE, time_column
@@ -81,8 +82,9 @@ def trades_frame(columns: Columns) -> pl.DataFrame:
 def _column(name: str, values: Any, dtype: pl.DataType) -> pl.Series:
     if dtype == TIME_TYPE:
         return pl.Series(name, values).cast(dtype)
-    column = pl.Series(name, values, dtype)
-    return column.fill_nan(None) if dtype == _NUMBER else column
+    if dtype == _NUMBER:
+        return pl.Series(name, np.asarray(values, dtype=np.float64), nan_to_null=True)
+    return pl.Series(name, values, dtype)
 
 
 def decisions_frame(rows: Iterable[Sequence[Any]]) -> pl.DataFrame:
