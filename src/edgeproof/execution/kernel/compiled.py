@@ -18,14 +18,12 @@ from numba.core import event
 from numba.extending import register_jitable
 
 from edgeproof.execution import positions
-from edgeproof.execution.kernel import entries, exits, levels, orders, pricing, records, spans, steps, turns
+from edgeproof.execution.kernel import coasting, entries, exits, levels, orders, pricing, records, spans, steps, turns
 from edgeproof.execution.kernel.records import ROWS, Bars, Intents, State, dtype_of
 
 Advance = Callable[[Bars, Intents, State, int], int]
 
-_MODULES = (positions, records, pricing, levels, exits, orders, entries, turns, steps)
-# These run for every candle. The others run only when something happens, or are small enough to be inlined anyway.
-_INLINED = (steps.work_candles, steps.work_inside, steps.queue_turns)
+_MODULES = (positions, records, pricing, levels, exits, orders, entries, turns, coasting, steps)
 # The kernel allocates nothing, so it needs no reference counts, which would take most of its time.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
 _LOCK = threading.Lock()
@@ -54,7 +52,7 @@ def _compile() -> Advance:
     for module in _MODULES:
         for function in vars(module).values():
             if inspect.isfunction(function) and function.__module__ == module.__name__:
-                register_jitable(forceinline=function in _INLINED, **_OPTIONS)(function)
+                register_jitable(**_OPTIONS)(function)
 
     # Numba makes millions of objects, and searching them for cycles would take a fifth of the time.
     collecting = gc.isenabled()

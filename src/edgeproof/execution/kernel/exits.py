@@ -22,7 +22,7 @@ from edgeproof.execution.kernel.records import (
     TradeRow,
     log,
 )
-from edgeproof.execution.positions import LONG, SHORT, beyond
+from edgeproof.execution.positions import LONG, SAME, SHORT, beyond
 from edgeproof.market.clock import NEVER
 
 
@@ -32,6 +32,16 @@ def is_stopped(trade: TradeRow, price: float) -> bool:
 
 def passes_target(trade: TradeRow, price: float) -> bool:
     return beyond(trade.side, price, trade.target) or beyond(trade.side, price, trade.next_out)
+
+
+def needs_work(trade: TradeRow, time: int, best: float, worst: float) -> bool:
+    """Whether prices from `worst` to `best`, in the candle of `time`, come to any level or deadline of a position."""
+    side = trade.side
+    if time >= min(trade.expires, trade.closing_from, trade.next_target_time) or trade.target_was_passed:
+        return True
+    ahead = min(side * trade.target, side * trade.next_out)
+    behind = max(side * trade.stop, side * trade.liquidation, side * trade.next_in)
+    return side * best >= ahead or side * worst <= behind + 2 * SAME * abs(behind)
 
 
 def exit_at_open(state: State, symbol: SymbolRow, trade: TradeRow, time: int, open_: float, just_filled: bool) -> None:

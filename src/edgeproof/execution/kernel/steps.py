@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from math import isnan
 
+from edgeproof.execution.kernel.coasting import coast
 from edgeproof.execution.kernel.entries import fill_orders, scale_in
 from edgeproof.execution.kernel.exits import (
     exit_at_open,
     is_ruined,
     is_stopped,
+    needs_work,
     passes_target,
     stop_out,
     take_targets,
@@ -31,13 +33,14 @@ def advance(bars: Bars, intents: Intents, state: State, until: int) -> int:
             question = take_turns(intents, state)
             if question != REACHED:
                 return question
-        if account.step == len(bars.clock) or bars.clock[account.step] > until or account.wiped_out:
-            return REACHED
         if account.listening and account.logged:
             return REACHED
-        if account.logged + account.log_reserve > len(state.log) or account.trades + len(state.symbols) >= len(
-            state.trades
-        ):
+        if len(state.symbols) == 1 and not account.wiped_out:
+            coast(bars, intents, state, until)
+        if account.step == len(bars.clock) or bars.clock[account.step] > until or account.wiped_out:
+            return REACHED
+        spare_trades = len(state.trades) - account.trades
+        if len(state.log) - account.logged < account.log_reserve or spare_trades <= len(state.symbols):
             return NEEDS_ROOM
         now = account.now = bars.clock[account.step]
         if now > account.day_ends:
@@ -64,10 +67,8 @@ def work_candles(bars: Bars, state: State, now: int) -> None:
             symbol.candle = row + 1
             if symbol.trade >= 0:
                 trade, open_ = state.trades[symbol.trade], bars.open[row]
-                if beyond(trade.side, trade.next_in, open_):
+                if needs_work(trade, time, open_, open_):
                     scale_in(bars, state, symbol, trade, time, open_)
-                due = time >= min(trade.expires, trade.closing_from, trade.next_target_time) or trade.target_was_passed
-                if due or is_stopped(trade, open_) or passes_target(trade, open_):
                     exit_at_open(state, symbol, trade, time, open_, False)
             symbol.price = bars.close[row]
     if account.orders:
@@ -106,15 +107,16 @@ def fill_ladders(bars: Bars, state: State, time: int) -> None:
 def work_inside(bars: Bars, state: State, symbol: SymbolRow, trade: TradeRow, time: int) -> None:
     row, side = symbol.candle - 1, trade.side
     best, worst = (bars.high[row], bars.low[row]) if side == LONG else (bars.low[row], bars.high[row])
-    if is_stopped(trade, worst) or passes_target(trade, best) or beyond(side, trade.next_in, worst):
+    if needs_work(trade, time, best, worst):
         fill_inside(bars, state, symbol, trade, time, best, worst)
         if not trade.held:
             trade.ended_inside = True
             return
     if trade.entered_late:
         best, trade.entered_late = symbol.price, False
-    reach(state, symbol, trade, time, worst)
-    reach(state, symbol, trade, time, best)
+    if side * (worst - trade.worst) < 0 or side * (best - trade.best) > 0:
+        reach(state, symbol, trade, time, worst)
+        reach(state, symbol, trade, time, best)
     if trade.trail or trade.breakeven_at:
         follow(symbol, trade, best, state.account[0].slippage)
     if trade.funded:
