@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from edgeproof.execution import positions
 from edgeproof.execution.positions import SIDE_NAMES
 
 
@@ -23,7 +24,7 @@ class Fill:
 
 @dataclass(slots=True)
 class Trade:
-    """A position, from its opening on."""
+    """A position, from its opening on. The functions of `positions` keep its amounts."""
 
     symbol: str
     side: int
@@ -37,12 +38,17 @@ class Trade:
     exit_value: float = 0.0
     exit_time: int | None = None
     reason: str = "open"
-    funding: float = 0.0  # paid is positive
+    # Trades were once stored without these three. The amounts above say how a trade went, so they alone are compared.
+    funding: float = field(default=0.0, compare=False)  # paid is positive
+    average: float = field(default=0.0, compare=False)
+    margin: float = field(default=0.0, compare=False)
+
+    def __post_init__(self) -> None:
+        if not self.average:
+            self.average, self.margin = self.entry_price, self.held * self.entry_price
 
     def pnl(self, still_to_come: float = 0.0) -> float:
-        gain = self.proceeds + still_to_come - self.stake
-        # A stop at break-even must not count as a win, or a loss, by rounding alone.
-        return gain if abs(gain) > 1e-11 * self.stake else 0.0
+        return positions.pnl(self, still_to_come)
 
     @property
     def exit_price(self) -> float:
@@ -55,39 +61,32 @@ class Account:
     cash: float
     positions: dict[str, Trade] = field(default_factory=dict)
     trades: list[Trade] = field(default_factory=list)  # open ones too, in order of entry
-    fills: int = 0
     wiped_out: bool = False
 
-    def open(self, symbol: str, side: int, time: int, fill: Fill) -> Trade:
-        trade = Trade(symbol, side, time, fill.price, fill.quantity, fill.quantity, fill.cash, fill.costs)
-        self.positions[symbol] = trade
+    def open(self, symbol: str, side: int, time: int, fill: Fill | None = None) -> Trade:
+        """Without a fill, the position is empty until it is resized."""
+        trade = self.positions[symbol] = Trade(symbol, side, time, 0.0, 0.0, 0.0, 0.0, 0.0)
         self.trades.append(trade)
-        self.cash -= fill.cash
-        self.fills += 1
+        if fill:
+            self.resize(trade, fill)
         return trade
 
     def resize(self, trade: Trade, fill: Fill) -> None:
         """Adds to a position or trims it. The fill's quantity is signed, and its cash is what was paid."""
         self.cash -= fill.cash
-        self.fills += 1
-        trade.stake += max(fill.cash, 0)
-        trade.proceeds += max(-fill.cash, 0)
-        trade.costs += fill.costs
-        trade.held += fill.quantity
+        # When its leverage changes, a perp can free cash as it grows, or take cash as it shrinks.
+        paid, received = max(fill.cash, 0.0), max(-fill.cash, 0.0)
         if fill.quantity > 0:
-            trade.quantity += fill.quantity
-            trade.entry_price += (fill.price - trade.entry_price) * fill.quantity / trade.quantity
+            positions.add(trade, fill.quantity, fill.price, fill.quantity * fill.price, paid, fill.costs)
+            trade.proceeds += received
         else:
-            trade.exit_value -= fill.price * fill.quantity
+            positions.reduce(trade, -fill.quantity, fill.price, received, fill.costs)
+            trade.stake += paid
 
     def reduce(self, trade: Trade, time: int, fill: Fill, reason: str) -> None:
         """Books an exit. The trade closes, with `reason`, once nothing is held."""
         self.cash += fill.cash
-        self.fills += 1
-        trade.proceeds += fill.cash
-        trade.costs += fill.costs
-        trade.exit_value += fill.price * fill.quantity
-        trade.held -= fill.quantity
+        positions.reduce(trade, fill.quantity, fill.price, fill.cash, fill.costs)
         if trade.held <= 0:
             trade.exit_time, trade.reason = time, reason
             del self.positions[trade.symbol]

@@ -9,6 +9,7 @@ from typing import Any, Protocol, TypeVar, cast
 
 from pydantic import ConfigDict, TypeAdapter
 
+from edgeproof.errors import InputError
 from edgeproof.execution.account import Fill
 from edgeproof.execution.loop import Replay
 
@@ -64,6 +65,14 @@ def dump(state: Any) -> str:
 def load(kind: type[State], text: str) -> State:
     state: State = _adapter(cast("Any", kind)).validate_json(text)
     return state
+
+
+def saved_version(saved: Mapping[str, Any], newest: int) -> int:
+    """The format of a trader's saved state. The first had no number."""
+    version: int = saved.get("format_version", 1)
+    if version > newest:
+        raise InputError(f"This agent was saved in format {version}, by a later release. Upgrade edgeproof.")
+    return version
 
 
 @cache

@@ -6,7 +6,7 @@ import json
 import math
 from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
-from dataclasses import astuple, dataclass, field
+from dataclasses import dataclass, field, fields
 from itertools import groupby, zip_longest
 from pathlib import Path
 from typing import Any
@@ -143,9 +143,10 @@ def _same(mine: Trade | None, recorded: Trade | None) -> bool:
     """Another release may have added up the same amounts in another order."""
     if mine is None or recorded is None:
         return False
+    pairs = [(getattr(mine, each.name), getattr(recorded, each.name)) for each in fields(Trade) if each.compare]
     return all(
         math.isclose(ours, theirs, rel_tol=1e-9) if isinstance(ours, float) else ours == theirs
-        for ours, theirs in zip(astuple(mine), astuple(recorded), strict=True)
+        for ours, theirs in pairs
     )
 
 

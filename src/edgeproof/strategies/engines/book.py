@@ -8,10 +8,11 @@ from dataclasses import dataclass, field
 from edgeproof.errors import InputError
 from edgeproof.execution.account import Account, Fill, Trade
 from edgeproof.execution.logbook import Logbook
+from edgeproof.execution.positions import LONG, NOISE, beyond, is_liquidated, liquidation_price, nowhere
 from edgeproof.market.clock import HOUR
 from edgeproof.market.history.hourly import DOLLAR, HourView
 from edgeproof.strategies.engines.costs import Costs
-from edgeproof.strategies.engines.holding import Bar, Holding, bar_of
+from edgeproof.strategies.engines.holding import Holding, bar_of
 from edgeproof.strategies.engines.targets import StoredTarget, TargetPosition
 
 SMALLEST_TRADE_USD = 1.0
@@ -88,9 +89,7 @@ class Book:
             else:
                 if bar[2] < bar[1] * (1 - holding.widest_range):
                     holding.widest_range, holding.widest_at = 1 - bar[2] / bar[1], opened
-                if holding.kind == "perp" and (forced := holding.forced_exit(bar, self.maintenance)):
-                    holding.mark(forced[0])
-                    self._close(holding, opened, forced[1])
+                if self._force_out(holding, opened, bar[0], bar[2] if holding.trade.side == LONG else bar[1]):
                     continue
                 holding.mark(bar[3])
             if holding.kind == "perp":
@@ -98,15 +97,28 @@ class Book:
             elif holding.chain:
                 holding.earn(view)
 
+    def _force_out(self, holding: Holding, time: int, first: float, worst: float) -> bool:
+        """Closes a perp if the price, on its way from `first` to `worst`, reached its stop or its liquidation."""
+        if holding.kind != "perp":
+            return False
+        side = holding.trade.side
+        stop, liquidation = holding.stop or nowhere(-side), liquidation_price(holding.trade, self.maintenance)
+        if beyond(side, worst, stop) and beyond(side, worst, liquidation):
+            return False
+        if is_liquidated(side, first, stop, liquidation):
+            holding.mark(liquidation)
+            self._close(holding, time, "liquidated")
+        else:
+            holding.mark(stop if beyond(side, first, stop) else first)
+            self._close(holding, time, "stop_loss")
+        return True
+
     def _trade(self, view: HourView, time: int) -> None:
         """An order whose market has no candle in this hour waits for the next one."""
         trading = set()
         for symbol, holding in list(self.holdings.items()):
             if bar := bar_of(view, holding.target, holding.coins):
-                at_open: Bar = (bar[0],) * 4
-                if holding.kind == "perp" and (forced := holding.forced_exit(at_open, self.maintenance)):
-                    holding.mark(forced[0])
-                    self._close(holding, time, forced[1])
+                if self._force_out(holding, time, bar[0], bar[0]):
                     # The order was meant for a position that has gone, unless it was to reverse it.
                     if symbol not in self.leaving:
                         self.orders.pop(symbol, None)
@@ -129,6 +141,9 @@ class Book:
             goal = target.add_usd + (value if target.weight_pct is None else equity * target.weight_pct / 100)
             if goal > value:
                 growing.append((order, bar[0], value, goal))
+            elif held and goal * target.leverage <= NOISE * held.exposure:
+                # A weight that is only float noise would leave a position of nothing.
+                self._close(held, time, "exit")
             elif held:
                 self._resize(held, target, goal)
         self._grow(growing, time)
@@ -157,7 +172,7 @@ class Book:
 
     def _open(self, order: PlannedMove, price: float, time: int) -> Holding:
         target = order.target
-        trade = self.account.open(target.symbol, target.side, time, Fill(price, 0.0, 0.0, 0.0))
+        trade = self.account.open(target.symbol, target.side, time)
         stop = None if target.stop_loss_pct is None else price * (1 - target.side * target.stop_loss_pct / 100)
         holding = self.holdings[target.symbol] = Holding(
             target, trade, order.kind, order.coins, order.chain, price, stop
@@ -189,7 +204,7 @@ class Book:
         fill = Fill(self._fill_price(holding, direction), quantity, paid + bridging, fees + gas + bridging)
         self.account.resize(trade, fill)
         if holding.kind == "perp":
-            holding.fixed = value - trade.side * holding.exposure
+            trade.margin += value - holding.value
 
     def _close(self, holding: Holding, time: int, reason: str) -> None:
         trade, fill = holding.trade, self.closing(holding)

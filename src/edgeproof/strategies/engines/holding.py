@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from math import prod
 
+from edgeproof.execution import positions
 from edgeproof.execution.account import Trade
-from edgeproof.execution.positions import LONG
 from edgeproof.market.clock import HOUR
 from edgeproof.market.history.hourly import DOLLAR, YEAR_HOURS, HourView
 from edgeproof.strategies.engines.targets import StoredTarget, TargetPosition
@@ -36,7 +36,7 @@ def diluted(apy_pct: float, tvl_usd: float, deposit_usd: float) -> float:
 
 @dataclass(slots=True)
 class Holding:
-    """Worth `fixed + side * quantity * price * growth`. Only a perp has a fixed part, and only a pool grows."""
+    """A trade with its market. One unit is worth `price * growth`, and only a pool grows."""
 
     target: StoredTarget
     trade: Trade
@@ -45,7 +45,6 @@ class Holding:
     chain: str | None
     price: float
     stop: float | None
-    fixed: float = 0.0
     growth: float = 1.0
     parts: dict[str, float] = field(default_factory=lambda: dict.fromkeys(PARTS, 0.0))
     hours_unpriced: int = 0
@@ -60,31 +59,15 @@ class Holding:
 
     @property
     def value(self) -> float:
-        return self.fixed + self.trade.side * self.exposure
+        return positions.value(self.trade, self.price * self.growth)
 
     def mark(self, price: float) -> None:
         self.parts["price"] += self.trade.side * self.trade.held * self.growth * (price - self.price)
         self.price = price
 
-    def liquidation_price(self, maintenance: float) -> float:
-        """Where the margin that is left is `maintenance` of the position's value. Below zero if nowhere."""
-        return self.fixed / (self.trade.held * (maintenance - self.trade.side))
-
-    def forced_exit(self, bar: Bar, maintenance: float) -> tuple[float, str] | None:
-        """The price and the reason, if this hour reaches a perp's stop or its maintenance margin."""
-        side, (open_, high, low, _) = self.trade.side, bar
-        worst, liquidation = low if side == LONG else high, self.liquidation_price(maintenance)
-        if self.stop is not None and side * (worst - self.stop) <= 0:
-            price = self.stop if side * (open_ - self.stop) > 0 else open_
-            if side * (price - liquidation) > 0:
-                return price, "stop_loss"
-        return (liquidation, "liquidated") if side * (worst - liquidation) <= 0 else None
-
     def pay_funding(self, view: HourView) -> None:
         payments, rate = view.funding(self.target.name, 1)
-        received = -self.trade.side * rate * self.exposure
-        self.fixed += received
-        self.parts["funding"] += received
+        self.parts["funding"] -= positions.pay_funding(self.trade, self.price, rate)
         self.hours_unquoted += not payments and not view.funding(self.target.name, 8)[0]
 
     def earn(self, view: HourView) -> None:

@@ -37,11 +37,12 @@ class Portfolio:
     @property
     def holdings(self) -> dict[str, Held]:
         equity = self.equity
-        return {
-            symbol: Held(SIDE_NAMES[holding.trade.side], value, 100 * value / equity, holding.exposure / value)
-            for symbol, holding in self._book.holdings.items()
-            if (value := max(holding.value, 1e-300))
-        }
+        held = {}
+        for symbol, holding in self._book.holdings.items():
+            value = max(holding.value, 1e-300)
+            leverage = holding.exposure / value if holding.kind == "perp" else 1.0
+            held[symbol] = Held(SIDE_NAMES[holding.trade.side], value, 100 * value / equity, leverage)
+        return held
 
     def forced_out_at(self, symbol: str) -> datetime | None:
         """When a stop or a liquidation closed this symbol, if that is how its last position ended."""

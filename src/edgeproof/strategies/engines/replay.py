@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -10,7 +11,7 @@ import numpy as np
 
 from edgeproof.errors import InputError
 from edgeproof.execution.account import Account, Fill, Trade
-from edgeproof.execution.forward import Inputs, Resumable, dump, load
+from edgeproof.execution.forward import Inputs, Resumable, dump, load, saved_version
 from edgeproof.market.clock import HOUR, NEVER, Times
 from edgeproof.market.history.hourly import HourView
 from edgeproof.results.run import Recipe, Run
@@ -23,6 +24,8 @@ from edgeproof.strategies.engines.holding import Holding
 from edgeproof.strategies.engines.record import Hour, record_run
 from edgeproof.strategies.engines.trader import EngineTrader
 from edgeproof.strategies.user_code import storable
+
+FORMAT_VERSION = 2
 
 _SETTINGS = (
     *("fee_bps", "slippage_bps", "bridge_bps", "maintenance_margin_pct"),
@@ -39,6 +42,7 @@ class _SavedEngineTrader:
     leaving: list[str]
     ready: int
     state: dict[str, Any]
+    format_version: int = FORMAT_VERSION
 
 
 class EngineReplay(Resumable):
@@ -117,9 +121,20 @@ class EngineReplay(Resumable):
         )
 
     def restore(self, state: str) -> None:
+        stored = json.loads(state)
+        if saved_version(stored, FORMAT_VERSION) == 1:
+            _from_version_1(stored, self.account)
         book, saved = self._trader.book, load(_SavedEngineTrader, state)
         for symbol, holding in saved.holdings.items():
             holding.trade = self.account.positions[symbol]
         book.holdings, book.last_closed, book.parked = saved.holdings, saved.last_closed, saved.parked
         book.orders, book.leaving, book.ready = saved.orders, saved.leaving, saved.ready
         self._trader.state = saved.state
+
+
+def _from_version_1(stored: Mapping[str, Any], account: Account) -> None:
+    """A holding was worth `fixed + side * held * price`, and its trade had no margin and no funding."""
+    for symbol, holding in stored["holdings"].items():
+        trade = account.positions[symbol]
+        trade.margin = holding["fixed"] + trade.side * trade.held * trade.average
+        trade.funding -= holding["parts"]["funding"]

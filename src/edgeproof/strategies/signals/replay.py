@@ -140,9 +140,8 @@ class SignalReplay(Resumable):
     def _as_trade(self, row: TradeRow) -> Trade:
         ending = (row.exit_time if row.reason else None, self._kernel.reasons[row.reason])
         totals = row.quantity, row.held, row.stake, row.costs, row.proceeds, row.exit_value
-        return Trade(
-            self._kernel.names[row.symbol], row.side, row.entry_time, row.entry_price, *totals, *ending, row.funding
-        )
+        opening = self._kernel.names[row.symbol], row.side, row.entry_time, row.entry_price
+        return Trade(*opening, *totals, *ending, row.funding, row.average, row.margin)
 
     def hold_until(self, ready: int) -> None:
         kernel, now = self._kernel, self._kernel.account.now

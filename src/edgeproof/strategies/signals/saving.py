@@ -11,6 +11,7 @@ from typing import Any
 
 from edgeproof.errors import InputError
 from edgeproof.execution.account import Account, Trade
+from edgeproof.execution.forward import saved_version
 from edgeproof.execution.kernel.driver import Kernel, Label
 from edgeproof.execution.kernel.levels import refresh
 from edgeproof.execution.kernel.orders import is_busy
@@ -81,9 +82,7 @@ def save_trader(trader: SignalTrader) -> str:
 
 def restore_trader(trader: SignalTrader, text: str, paper: Account) -> None:
     kernel, saved = trader.kernel, json.loads(text)
-    if (version := saved.get("format_version", 1)) > FORMAT_VERSION:
-        raise InputError(f"This agent was saved in format {version}, by a later release. Upgrade edgeproof.")
-    if version == 1:
+    if saved_version(saved, FORMAT_VERSION) == 1:
         saved = _from_version_1(saved, paper)
     symbols, account = dict(zip(kernel.names, kernel.symbols, strict=True)), kernel.account
     if lost := sorted({*saved["orders"], *saved["positions"]} - symbols.keys()):

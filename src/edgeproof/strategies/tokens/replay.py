@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import json
 from bisect import bisect_right
 from dataclasses import dataclass
 
 import numpy as np
 
 from edgeproof.execution.account import Account, Fill
-from edgeproof.execution.forward import Inputs, Resumable, dump, load
+from edgeproof.execution.forward import Inputs, Resumable, dump, load, saved_version
 from edgeproof.market.clock import NEVER, WEEK, Times
 from edgeproof.market.snapshots.series import Snapshots
 from edgeproof.results.run import Run
@@ -17,12 +18,15 @@ from edgeproof.strategies.tokens.record import record_run
 from edgeproof.strategies.tokens.rules import TokenRules
 from edgeproof.strategies.tokens.trader import Choice, HeldToken, Plan, TokenTrader
 
+FORMAT_VERSION = 1
+
 
 @dataclass
 class _SavedTokenTrader:
     holding: HeldToken | None
     plan: Plan | None
     sold_at: dict[str, int]  # as far back as the longest cooldown
+    format_version: int = FORMAT_VERSION
 
 
 class TokenReplay(Resumable):
@@ -92,6 +96,7 @@ class TokenReplay(Resumable):
         return dump(_SavedTokenTrader(trader.holding, trader.plan, trader.sold_at))
 
     def restore(self, state: str) -> None:
+        saved_version(json.loads(state), FORMAT_VERSION)
         saved = load(_SavedTokenTrader, state)
         self.trader.holding, self.trader.plan, self.trader.sold_at = saved.holding, saved.plan, saved.sold_at
 
