@@ -60,10 +60,12 @@ class _Mask:
         self._price, self._now, self._withheld = price, now, withheld
         self._names = {_QUOTE.sub("", part) for part in re.split(r"[\W_]+", symbol.lower())} - {""}
 
-    def rebased(self, price: float) -> float:
-        return round(100 * price / self._price, 3)
+    def rebased(self, price: float | None) -> float | None:
+        return None if price is None else round(100 * price / self._price, 3)
 
     def is_level(self, key: str, value: object) -> bool:
+        if value is None:
+            return key in ("takeProfitPrice", "stopLossPrice")
         return key.endswith("Price") and self._is_safe(key) and isinstance(value, int | float) and abs(value) < 1e200
 
     def fields(self, values: dict[str, Any]) -> dict[str, Any]:

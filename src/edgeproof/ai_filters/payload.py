@@ -30,6 +30,12 @@ def payload_of(entry: Entry) -> Payload:
     prices = {"currentPrice": entry.price, "takeProfitPrice": entry.take_profit, "stopLossPrice": entry.stop_loss}
     if entry.entry != entry.price:
         prices["entryPrice"] = entry.entry
+    figures = {
+        name: None if level is None else round(100 * abs(level - entry.entry) / entry.entry, 3)
+        for name, level in levels.items()
+    }
+    if entry.leverage:
+        figures["leverage_ratio"] = entry.leverage
     payload = {
         "signal": {
             "symbol": entry.symbol,
@@ -40,10 +46,7 @@ def payload_of(entry: Entry) -> Payload:
             "timestamp": entry.time,
             "prices": dict(zip(prices, _significant(prices.values()), strict=True)),
         },
-        "figures": {
-            name: None if level is None else round(100 * abs(level - entry.entry) / entry.entry, 3)
-            for name, level in levels.items()
-        },
+        "figures": figures,
         "indicators": _frames(entry.candles, entry.interval) if entry.candles else {},
         "additionalIndicators": dict(entry.facts()),
     }

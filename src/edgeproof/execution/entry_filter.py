@@ -27,6 +27,7 @@ class Entry:
     # A signal's features, or a token's whole row. A function, since the row may have to be fetched.
     facts: Callable[[], Mapping[str, Any]]
     candles: CandleView | None = None
+    leverage: float | None = None
 
     @property
     def id(self) -> str:

@@ -154,7 +154,8 @@ class SignalTrader:
             features = kernel.labels[order.label].features or "{}"
             moment = self.strategy.name, view.now, view.symbol, signal.side, self._interval
             prices = view.price, order.entry, signal.take_profit, signal.stop_loss
-            reason = self._entry_filter.veto(Entry(*moment, *prices, lambda: json.loads(features), view))
+            entry = Entry(*moment, *prices, lambda: json.loads(features), view, signal.leverage)
+            reason = self._entry_filter.veto(entry)
             if reason is not None:
                 self._refuse(view, "vetoed", [(VETOED, reason)])
 
