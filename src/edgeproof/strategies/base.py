@@ -135,6 +135,10 @@ class Strategy(ABC):
     def bounds(self) -> dict[str, Mapping[str, Any]]:
         """The JSON schema of each field that a fix may change."""
 
+    def all_bounds(self) -> dict[str, Mapping[str, Any]]:
+        """`bounds`, with the fields that are listed only once they are set."""
+        return self.bounds()
+
     @abstractmethod
     def definition(self) -> Definition: ...
 

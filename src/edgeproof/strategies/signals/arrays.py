@@ -88,6 +88,9 @@ class ArrayStrategy(SignalStrategy):
         params = self.params
         return {name: bounds for name, bounds in super().bounds().items() if name in params}
 
+    def all_bounds(self) -> dict[str, Mapping[str, Any]]:
+        return super().bounds()
+
     @property
     def signals_key(self) -> str:
         """The same for copies that differ only in their levels, which the function never sees."""

@@ -86,7 +86,12 @@ def return_outside(run: Run, spans: Sequence[Span]) -> float:
 
 
 def return_at_doubled_costs(run: Run) -> float:
-    """The same trades, each paying its costs once more."""
+    """The same trades, each paying its costs once more. Funding is a market's rate, and stays as it was."""
     equity = equity_after(run.trades, times_of(run.equity["time"]), run.equity["equity"].to_numpy())
-    kept = np.maximum(1 - run.trades["costs_usd"].to_numpy() / equity, 0)
+    costs = run.trades["costs_usd"].to_numpy()
+    if "leverage" in run.trades.columns:
+        # Isolated margin is the most that can be lost, so a liquidated trade has nothing left to pay with.
+        left = np.maximum((run.trades["stake_usd"] + run.trades["pnl"]).to_numpy(), 0)
+        costs = np.where(run.trades["leverage"].is_null().to_numpy(), costs, np.minimum(costs, left))
+    kept = np.maximum(1 - costs / equity, 0)
     return 100 * (run.final_equity / run.cash * float(np.prod(kept)) - 1)

@@ -17,7 +17,7 @@ from edgeproof.strategies.base import COST_RULES, Strategy
 from edgeproof.strategies.loading import StrategyLike, load_strategy, strategy_path
 from edgeproof.strategies.tokens.rules import Filter
 from edgeproof.validation.comparison import Comparison, compare
-from edgeproof.validation.gate.checks import CHECKS, Check, Figures, run_checks
+from edgeproof.validation.gate.checks import CHECKS, Check, Figures, funding_fault, run_checks
 from edgeproof.validation.gate.evidence import Evidence, Span, evidence_of
 from edgeproof.validation.gate.runner import GateRunner, Policy
 from edgeproof.validation.sweeps import recorded_trials
@@ -109,7 +109,7 @@ def _loaded(reference: StrategyLike, number: int) -> Fix:
 
 def check_locks(strategy: Strategy, locked: Collection[str]) -> None:
     """Refuses a lock that could never hold anything."""
-    known = [*strategy.bounds(), "code"]
+    known = [*strategy.all_bounds(), "code"]
     for name in locked:
         head, *parts = name.split(".")
         if head not in known:
@@ -154,7 +154,11 @@ def judge(runner: GateRunner, fixes: Sequence[Fix], *, prior_trials: int = 0, re
     for at, fix in enumerate(fixes):
         try:
             if fix.strategy:
-                runs[at] = runner.run(fix.strategy)
+                run = runner.run(fix.strategy)
+                if fault := funding_fault(runner.baseline, run):
+                    faults[at] = fault
+                else:
+                    runs[at] = run
         except unrunnable as error:
             faults[at] = str(error)
     comparisons = dict(zip(runs, compared(runner.baseline, list(runs.values()), prior_trials), strict=True))
