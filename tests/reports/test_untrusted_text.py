@@ -32,11 +32,13 @@ TEXTS = [
 each_text = pytest.mark.parametrize("text", TEXTS)
 
 
-def run_with(text):
+def run_with(text, same_tag=False):
     return make_run(
         strategy=text,
         warnings=(text,),
-        trades=trades([5, -5], symbol=text).with_columns(reason=pl.lit(text), note=pl.lit(text)),
+        trades=trades([5, -5], symbol=text).with_columns(
+            reason=pl.lit(text), note=pl.lit(text), tag=pl.Series([text, text if same_tag else None])
+        ),
         prices={text: series("price", [1, 2])},
         funnel={text: 1},
         benchmark=Benchmark(text, series("equity", [1000])),
@@ -47,8 +49,8 @@ def run_with(text):
 
 
 @cache
-def harmless_page(page_of):
-    return page_of(run_with("@@"))
+def harmless_page(page_of, same_tag=False):
+    return page_of(run_with("@@", same_tag))
 
 
 def has_controls(output):
@@ -57,8 +59,9 @@ def has_controls(output):
 
 @each_text
 @pytest.mark.parametrize("page_of", [html_page, markdown_page])
-def test_text_adds_no_element_to_a_page_and_reads_as_written(page_of, text):
-    page, harmless = page_of(run_with(text)), harmless_page(page_of)
+@pytest.mark.parametrize("same_tag", [False, True])
+def test_text_adds_no_element_to_a_page_and_reads_as_written(page_of, text, same_tag):
+    page, harmless = page_of(run_with(text, same_tag)), harmless_page(page_of, same_tag)
     assert page.tags == harmless.tags
     assert [name for name, _ in page.attributes] == [name for name, _ in harmless.attributes]
     assert page.text.lower() == harmless.text.replace("@@", plain(text)).lower()

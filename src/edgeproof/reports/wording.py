@@ -101,6 +101,8 @@ def _size(key: str, size: float) -> str:
         return f"{size:,}%" if isinstance(size, int) else f"{_fixed(99.99 if 99.99 < size < 100 else size, 2)}%"
     if unit == "bps":
         return f"{_fixed(size, 1)} bps"
+    if unit == "leverage":
+        return f"{size:.3g}x"
     if unit == "minutes":
         return _duration(size)
     if isinstance(size, int):

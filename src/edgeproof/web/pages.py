@@ -53,7 +53,7 @@ def agent(site: ThisSite, name: str) -> Response:
         headline = b.Section("", [b.Figures(headline=run_view.headline(run))])
         opening = [b.warnings(run.warnings), headline, b.Section("", equity_charts(run))]
         figures = b.Section("Figures", [b.Figures(run_view.run_figures(run))])
-        closing = [figures, run_view.funnel(run, "Why it did or did not trade")]
+        closing = [figures, run_view.funnel(run, "Why it did or did not trade"), run_view.other_counts(run)]
     trades = run_view.trades_table(run.trades, _MOST_ROWS) if run else agent_view.history_table(document, _MOST_ROWS)
     cut_note = f"These are the last {_MOST_ROWS}. /api/agents/{name} has them all."
     return page(

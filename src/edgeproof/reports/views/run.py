@@ -24,6 +24,18 @@ _FOOTER = "A backtest replays the past, and is no forecast. All times are UTC."
 _OUTCOME = ("symbol", "side", "pnl", "return_pct", "reason")
 _MAIN_NUMBERS = ("entry_price", "exit_price", "pnl", "return_pct", "costs_usd")
 _MOST_SYMBOLS_NAMED = 4
+# Columns of the trades, each with the value that goes without saying.
+_SHOWN_IF_THEY_VARY = {"tag": None, "entries": 1, "leverage": None, "funding_usd": 0}
+_OUTCOME_NAMES = {"added": "Added to a position", "no_slot": "No free slot"}
+# These are in a run's funnel, but are not what became of a step at which the strategy was asked.
+_OTHER_COUNTS = {
+    "scaled_in": ("Ladder fills", "scale_in_pct orders that filled"),
+    "cut": ("Orders cut", "made smaller to fit the free cash"),
+    "ignored": ("Signals ignored", "the symbol had a position or an order"),
+    "ignored_opposite": ("Opposite signals ignored", "those of them for the other side"),
+    "manage_warming_up": ("Manage warming up", "calls that lacked candles"),
+    "manage_failed": ("Manage failed", "calls that raised an error"),
+}
 
 
 def run_report(run: Run, *, brief: bool = False) -> b.Report:
@@ -32,7 +44,7 @@ def run_report(run: Run, *, brief: bool = False) -> b.Report:
     counts = b.Row([funnel(run, "Funnel"), _exits(run.trades)])
     blocks: list[b.Block | None] = [b.warnings(run.warnings), b.verdict(run.figures.get("verdict"))]
     if brief:
-        blocks += [b.Figures(run_figures(run), headline(run)), *groups, counts]
+        blocks += [b.Figures(run_figures(run), headline(run)), *groups, counts, other_counts(run)]
     else:
         charts, prices = [*equity_charts(run), *own_charts(run)], price_charts(run)
         blocks += [
@@ -41,6 +53,7 @@ def run_report(run: Run, *, brief: bool = False) -> b.Report:
             b.Section("Figures", [b.Figures(run_figures(run))], anchor="figures"),
             *groups,
             counts,
+            other_counts(run),
             b.Section("", prices, anchor="prices") if prices else None,
             replace(trades_table(run.trades), anchor="trades"),
             *(b.frame_table(key, each.rows, each.note) for key, each in run.tables.items()),
@@ -53,11 +66,27 @@ def run_report(run: Run, *, brief: bool = False) -> b.Report:
 
 def run_figures(run: Run) -> list[b.Figure]:
     own = {key: value for key, value in run.figures.items() if not isinstance(value, Mapping)}
-    return [*_trade_figures(run), *_time_figures(run), *b.figures_of(own)]
+    funding = own.pop("funding_paid_usd", None)
+    return [*_trade_figures(run), *_funding(funding), *_time_figures(run), *b.figures_of(own)]
+
+
+def _funding(paid: float | None) -> tuple[b.Figure, ...]:
+    if paid is None:
+        return ()
+    key = "funding_paid_usd" if paid >= 0 else "funding_received_usd"
+    return (b.figure(key, abs(paid), "in the return, but not in costs paid"),)
 
 
 def funnel(run: Run, title: str) -> b.Bars | None:
-    return b.Bars(title, [(label(key), count) for key, count in run.funnel.items()]) if run.funnel else None
+    counts = [(_OUTCOME_NAMES.get(key) or label(key), n) for key, n in run.funnel.items() if key not in _OTHER_COUNTS]
+    return b.Bars(title, counts) if counts else None
+
+
+def other_counts(run: Run) -> b.Section | None:
+    figures = [
+        b.Figure(name, f"{run.funnel[key]:,}", note) for key, (name, note) in _OTHER_COUNTS.items() if key in run.funnel
+    ]
+    return b.Section("Other counts", [b.Figures(figures)]) if figures else None
 
 
 def _context(run: Run) -> tuple[str, ...]:
@@ -162,8 +191,16 @@ def trades_table(trades: pl.DataFrame, most_rows: int = b.MOST_ROWS) -> b.Table:
         if name not in _MAIN_NUMBERS and (dtype.is_numeric() or dtype == pl.Boolean)
     ]
     note = "Figures come from all trades. An open one is valued at what closing it would fetch after costs."
+    same = [name for name in _SHOWN_IF_THEY_VARY if name in trades.columns and trades[name].n_unique() == 1]
+    said = [
+        f"{label(name).lower()} {shown(name, value)}"
+        for name in same
+        if (value := trades[name][0]) not in (None, _SHOWN_IF_THEY_VARY[name])
+    ]
+    if said:
+        note += f" The same in every trade: {', '.join(said)}."
     # The outcome comes first, since a phone shows only the first few columns.
-    readable = trades.select(*_OUTCOME, pl.exclude(*_OUTCOME, "features", "turnover_usd", "signal_time"))
+    readable = trades.select(*_OUTCOME, pl.exclude(*_OUTCOME, *same, "features", "turnover_usd", "signal_time"))
     note = note if len(trades) else ""
     return b.frame_table(
         "trades", readable, note, most_rows=most_rows, rest_in="trades.parquet", keep="last", details=details

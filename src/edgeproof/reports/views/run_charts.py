@@ -84,4 +84,6 @@ def _story(trade: Mapping[str, Any]) -> list[str]:
         for end in ("entry", "exit")
         if trade[f"{end}_time"]
     ]
+    if (entries := trade.get("entries") or 1) > 1:
+        fills[0] += f", the average of {entries} entries"
     return [f"{label(trade['side'])}, {trade['reason']}: {result}", *fills]
