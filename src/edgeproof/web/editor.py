@@ -129,12 +129,15 @@ def _form(site: Site, draft: Draft, origin: Strategy, problem: str = "", status:
 
 
 def _bounds(strategy: Strategy) -> Table:
-    rows = [(name, _allowed(schema)) for name, schema in strategy.bounds().items()]
+    rows = [(name, _allowed(schema)) for name, schema in strategy.all_bounds().items()]
     return replace(table("What each field allows", ("Field", "Values"), rows), page_rows=MOST_ROWS)
 
 
 def _allowed(schema: Mapping[str, Any]) -> str:
-    schema = next(iter(schema.get("anyOf", ())), schema)
+    if "anyOf" in schema:
+        return ", or ".join(_allowed(each) for each in schema["anyOf"] if each.get("type") != "null")
+    if schema.get("additionalProperties") == {"type": "number"}:
+        return 'a table of numbers, such as { "1.5" = 0.5 }'
     if "enum" in schema:
         return " or ".join(map(json.dumps, schema["enum"]))
     words = {"string": "text", "boolean": "true or false", "array": "a list", "object": "a table"}

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Annotated, Any, Literal, overload
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from edgeproof.errors import InputError
 from edgeproof.execution.kernel.orders import MOST_LEVERAGE
@@ -19,6 +19,22 @@ from edgeproof.strategies.signals.risk import Check, as_rule
 from edgeproof.strategies.signals.signal_arrays import Signals
 from edgeproof.strategies.signals.strategy import SignalStrategy
 from edgeproof.strategies.user_code import parameter_model, parameters_of, plain_default, source_hash
+
+
+def _with_decimal_keys(steps: Any) -> Any:
+    """TOML reads `2.5 = 0.1` as a table named 2 that holds the key 5."""
+    if not isinstance(steps, Mapping):
+        return steps
+    joined = {}
+    for key, value in steps.items():
+        if isinstance(value, Mapping) and value:
+            joined.update({f"{key}.{decimals}": each for decimals, each in value.items()})
+        else:
+            joined[key] = value
+    return joined
+
+
+_Steps = Annotated[dict[float, float], BeforeValidator(_with_decimal_keys)]
 
 
 @overload
@@ -88,11 +104,11 @@ def array_strategy(
         return float | None, Field(value, **bounds or {"gt": 0})
 
     def ladder(steps: ScaleOut | None) -> tuple[Any, Any]:
-        return dict[float, float] | None, dict(steps) if steps else None
+        return _Steps | None, dict(steps) if steps else None
 
     levels = {
         "take_profit_pct": (
-            (dict[float, float] | Annotated[float, Field(gt=0)] | None, dict(take_profit_pct))
+            (_Steps | Annotated[float, Field(gt=0)] | None, dict(take_profit_pct))
             if isinstance(take_profit_pct, Mapping)
             else number(take_profit_pct)
         ),
