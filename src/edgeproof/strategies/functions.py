@@ -33,7 +33,10 @@ class FunctionStrategy(Strategy):
 
     @property
     def params(self) -> dict[str, Any]:
-        return dict(validated(self.parameters, self.chosen, where=self.name, what="parameter"))
+        return dict(self._values())
+
+    def _values(self) -> BaseModel:
+        return validated(self.parameters, self.chosen, where=self.name, what="parameter")
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
         """Calls the plain function, so that one strategy can build on another."""
@@ -55,7 +58,8 @@ class FunctionStrategy(Strategy):
         if self.source is None:
             raise InputError(f"{self.name} was not loaded from a file, so it cannot be stored. Give its file's name.")
         path, name = self.source
-        params = {key: value for key, value in self.params.items() if key in self.chosen}
+        # Not from `params`, which may leave out a level that was switched off.
+        params = {key: value for key, value in self._values() if key in self.chosen}
         rules = {"kind": self.kind, "strategy": f"{path.name}:{name}", "params": to_jsonable_python(params)}
         return Definition(rules, storable_sources(path))
 
