@@ -58,11 +58,16 @@ class _Memo:
     def __init__(self, light: bool) -> None:
         self.light = light
         self._lock = threading.Lock()
-        self._kept: dict[Hashable, _Computed] = {}
+        self._kept: dict[tuple[Hashable, Hashable], _Computed] = {}
 
-    def get(self, key: Hashable, compute: Callable[[], _Computed]) -> _Computed:
+    def get(self, candles: Hashable, signals: Hashable, compute: Callable[[Layout | None], _Computed]) -> _Computed:
+        """`compute` is given the layout of these candles, if it is known."""
         with self._lock:
-            self._kept[key] = found = self._kept.pop(key) if key in self._kept else compute()
+            if (key := (candles, signals)) in self._kept:
+                found = self._kept.pop(key)
+            else:
+                found = compute(next((each.layout for (own, _), each in self._kept.items() if own == candles), None))
+            self._kept[key] = found
             if len(self._kept) > _REMEMBERED:
                 del self._kept[next(iter(self._kept))]
             return found
@@ -99,13 +104,13 @@ class ArrayStrategy(SignalStrategy):
 
     def replay(self, setup: Setup) -> SignalReplay:
         params = self.params
-        data = load_run_data(setup, self.every)
-        compute = partial(self._compute, bound(self.function, params), data, setup.settings.check_look_ahead)
+        data, check = load_run_data(setup, self.every), setup.settings.check_look_ahead
+        compute = partial(self._compute, bound(self.function, params), data, check)
         if self.memo:
             candles = [(name, data.markets[name].identity, len(each.columns)) for name, each in data.series.items()]
-            computed = self.memo.get((self.signals_key, data.start, *candles), compute)
+            computed = self.memo.get((data.start, *candles), (self.signals_key, check), compute)
         else:
-            computed = compute()
+            computed = compute(None)
 
         levels = UNSET | {name: params[name] for name in self.levels if name in params}
         terms = Signal("long", **{name: value for name, value in levels.items() if name in Signal._fields})
@@ -134,7 +139,7 @@ class ArrayStrategy(SignalStrategy):
                 "ep.Signals(stop_loss=...), or use size or stake_usd."
             )
 
-    def _compute(self, function: Function, data: RunData, check: bool) -> _Computed:
+    def _compute(self, function: Function, data: RunData, check: bool, layout: Layout | None) -> _Computed:
         interval = interval_name(self.every or data.interval)
         frames = {symbol: series.frame(interval).columns for symbol, series in data.series.items()}
         if self.is_precomputed and len(frames) > 1:
@@ -151,7 +156,7 @@ class ArrayStrategy(SignalStrategy):
         else:
             arrays, warnings = [compute(columns, frames) for columns in frames.values()], [SKIPPED]
         warnings += accuracy_warnings(frames.values(), arrays)
-        layout = data.layout(self.every)
+        layout = layout or data.layout(self.every)
         encoded = encode(layout, list(frames.values()), arrays)
         if encoded.conflicts:
             text = f"Candles with both a long and a short entry: {encoded.conflicts:,}. Neither was taken."
