@@ -4,17 +4,27 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from edgeproof.execution.account import Account
 from edgeproof.execution.events import Done, Event, Progress
 from edgeproof.execution.logbook import Logbook
-from edgeproof.market.clock import Times, iso, to_datetime
+from edgeproof.market.clock import Floats, Times, iso, to_datetime
 from edgeproof.notices import Notice
 from edgeproof.results.builder import with_warnings
 from edgeproof.results.run import Run
 
 Listener = Callable[[Event], object]
+
+
+class Summary(NamedTuple):
+    """The few figures by which runs are ranked. Each is what the whole `Run` would say."""
+
+    equity: Floats  # the last that was known at each mark
+    return_pct: float
+    max_drawdown_pct: float
+    trades: int
+    simulated: bool
 
 
 class Replay(Protocol):
@@ -44,6 +54,10 @@ class Replay(Protocol):
 
     def record(self, time: int, *, complete: bool) -> Run:
         """The run up to `time`, with equity filled in for the steps that were skipped."""
+
+    def summary(self, marks: Times) -> Summary | None:
+        """Does all that a `Loop` would, but builds no `Run`. A kind that needs a `Loop` does nothing here."""
+        return None
 
     def steps_with_data(self) -> tuple[list[Times], int]:
         """For each series that the strategy needs, the times at which it has data; and their usual spacing."""

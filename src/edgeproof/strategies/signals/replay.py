@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Mapping, Sequence
+from contextlib import closing
+
+import numpy as np
 
 from edgeproof.errors import InputError
 from edgeproof.execution.account import Account, Fill, Trade
@@ -11,14 +14,16 @@ from edgeproof.execution.forward import Inputs, LatePayment, Resumable
 from edgeproof.execution.kernel.driver import Kernel
 from edgeproof.execution.kernel.levels import refresh
 from edgeproof.execution.kernel.records import TradeRow
+from edgeproof.execution.loop import Summary
 from edgeproof.execution.positions import exists
 from edgeproof.market.candles.series import CandleColumns
 from edgeproof.market.clock import NEVER, Times
 from edgeproof.notices import Notice
+from edgeproof.results.performance import last_known, worst_drawdown
 from edgeproof.results.run import Recipe, Run
 from edgeproof.strategies.base import GateTerms, Setup
 from edgeproof.strategies.signals.data import RunData
-from edgeproof.strategies.signals.record import closing_fills, record_run
+from edgeproof.strategies.signals.record import closing_fills, equity_curve, record_run
 from edgeproof.strategies.signals.saving import restore_trader, save_trader
 from edgeproof.strategies.signals.trader import BoundStrategy, SignalTrader
 from edgeproof.strategies.signals.warnings import settings_warnings
@@ -43,7 +48,7 @@ class SignalReplay(Resumable):
         self._kernel = kernel = kernel or Kernel(data.layout(strategy.every), setup.settings)
         self._trader = SignalTrader(strategy, kernel, data, setup)
         self._data, self._recipe, self._cash = data, recipe, setup.settings.cash
-        self._warnings = (*warnings, *settings_warnings(setup.settings, data.markets))
+        self.warnings = (*warnings, *settings_warnings(setup.settings, data.markets))
         # A chosen end is left out of the period, so nothing is asked at it.
         self._entries_until = kernel.account.entries_until = data.end if setup.period.has_end else NEVER
         self._clock = kernel.bars.clock
@@ -72,16 +77,37 @@ class SignalReplay(Resumable):
         return min(self.last, *(_next(asks, time) for asks in self._kernel.layout.asks))
 
     def record(self, time: int, *, complete: bool) -> Run:
-        trader, funnel = self._trader, self.logbook.funnel
+        trader = self._trader
         trader.journal.read()
         trader.journal.count()
-        if complete and funnel["asked"] == funnel["warming_up"] > 0:
+        if complete:
+            self._require_warmed_up()
+        now = max(time, self._kernel.account.now)
+        return record_run(trader, self._cash, self._data, self._recipe, now, complete, self.warnings)
+
+    def summary(self, marks: Times) -> Summary:
+        with closing(self):
+            self._trader.advance(self.last)
+        self._trader.journal.count()
+        self._require_warmed_up()
+        (times, equity), cash = equity_curve(self._kernel), self._cash
+        if not len(times):
+            times, equity = np.array([self.first]), np.array([cash])
+        return Summary(
+            equity=last_known(marks, times, equity, cash),
+            return_pct=100 * (float(equity[-1]) / cash - 1),
+            max_drawdown_pct=worst_drawdown(equity, cash).pct,
+            trades=self._kernel.account.trades,
+            simulated=self.simulated,
+        )
+
+    def _require_warmed_up(self) -> None:
+        trader, funnel = self._trader, self.logbook.funnel
+        if funnel["asked"] == funnel["warming_up"] > 0:
             raise InputError(
                 f"{trader.strategy.name} never finished warming up: {trader.last_warm_up[1]} by the end. "
                 "Give it more data, or have it ask for fewer candles."
             )
-        now = max(time, self._kernel.account.now)
-        return record_run(trader, self._cash, self._data, self._recipe, now, complete, self._warnings)
 
     def steps_with_data(self) -> tuple[list[Times], int]:
         return [columns.close_time for columns in self._data.markets.values()], self._data.interval
