@@ -28,7 +28,7 @@ _TRADE_NUMBERS = ("return_pct", "stake_usd")
 # A ruined account may keep a few crumbs: this share of its start, or a cent.
 _CRUMBS, _CENT = 1e-4, 0.01
 # A run with one of these warnings may have used the future, so every verdict on it repeats them.
-_DOUBTS = ("unchecked_signals", "implausible_accuracy")
+DOUBTS = ("unchecked_signals", "implausible_accuracy")
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +95,7 @@ def _from_cash(name: str, run: Run | _SavedRun, times: Times, equity: Floats, tr
 
 
 def _doubts(warnings: Iterable[Notice]) -> tuple[Notice, ...]:
-    return tuple(warning for warning in warnings if getattr(warning, "code", None) in _DOUBTS)
+    return tuple(warning for warning in warnings if getattr(warning, "code", None) in DOUBTS)
 
 
 def _bare(table: Table) -> Curve:

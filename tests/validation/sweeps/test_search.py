@@ -10,6 +10,7 @@ import pytest
 import edgeproof as ep
 from edgeproof.ai_filters.export import merge_chunks
 from edgeproof.strategies.loading import load_strategy
+from edgeproof.strategies.signals.arrays import remembering
 from edgeproof.validation.sweeps import recorded_trials, sweep
 from tests.validation.sweeps.cases import GRID, momentum, random_walk
 
@@ -35,15 +36,17 @@ def test_an_interrupted_sweep_resumes():
 
 
 def test_saved_trials_keep_their_warnings_with_or_without_codes():
-    momentum()
-    grid = {"lookback": [2]}
-    first = run(grid, days=2).warnings
+    def run():
+        data = ep.simulate_launches(2, launches_per_hour=1)
+        return sweep(TOKENS, data, {"filters.age_minutes.max": [240]}, workers=1, folder="sweeps")
+
+    first = run().warnings
     assert "few_trades" in [warning.code for warning in first]
-    assert [warning.code for warning in run(grid, days=2).warnings] == [warning.code for warning in first]
+    assert [warning.code for warning in run().warnings] == [warning.code for warning in first]
 
     with closing(sqlite3.connect(next(Path("sweeps").glob("*.sqlite")))) as db, db:
         db.execute("UPDATE trials SET figures = json_remove(figures, '$.warning_codes')")
-    older = run(grid, days=2)
+    older = run()
     assert (older.resumed, older.warnings, older.warnings[-1].code) == (1, first, "uncoded")
 
 
@@ -136,7 +139,7 @@ def test_a_larger_sample_holds_the_smaller():
     assert len(large.ranking.neighbours) >= 4
 
 
-def test_each_signal_array_is_computed_once():
+def test_each_signal_array_is_computed_once_and_the_winners_again():
     calls = Counter()
 
     @ep.array_strategy(take_profit_pct=1, stop_loss_pct=1)
@@ -144,11 +147,12 @@ def test_each_signal_array_is_computed_once():
         calls[period] += len(candles) == 480
         return np.arange(len(candles)) % period == 1
 
-    sweep(periodic, random_walk(), {"take_profit_pct": range(1, 12), "period": range(5, 11)})
+    result = sweep(periodic, random_walk(), {"take_profit_pct": range(1, 12), "period": range(5, 11)})
     swept = calls.copy()
     calls.clear()
     for period in range(5, 11):
-        ep.backtest(periodic, random_walk(), params={"period": period})
+        ep.backtest(remembering(periodic, light=True), random_walk(), params={"period": period})
+    ep.backtest(result.winner, random_walk())
     assert swept == calls
 
 

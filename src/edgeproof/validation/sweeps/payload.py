@@ -16,6 +16,7 @@ from edgeproof.market.snapshots.series import Snapshots
 from edgeproof.strategies.base import Definition, Strategy
 from edgeproof.strategies.loading import from_rules
 from edgeproof.strategies.signals.arrays import remembering
+from edgeproof.strategies.signals.strategy import SignalStrategy
 from edgeproof.validation.sweeps.trials import Clock, Runner, SweepTerms
 
 
@@ -39,7 +40,12 @@ class WorkerPayload:
         base = from_rules(folder / f"{self.name}.toml", self.definition.rules).named(self.name)
         if base.fields().get("code") != self.code:
             raise InputError(f"The code of {self.name} changed after it was loaded. Run the sweep again.")
-        return Runner(remembering(base), self.terms, self.clock)
+        if isinstance(base, SignalStrategy):
+            from edgeproof.execution.kernel.compiled import compiled_advance
+
+            # Now, so that no sweep waits for it. The main process has filled this machine's cache.
+            compiled_advance()
+        return Runner(remembering(base, light=True), self.terms, self.clock)
 
 
 def payload_for(base: Strategy, definition: Definition, terms: SweepTerms, clock: Clock) -> WorkerPayload:

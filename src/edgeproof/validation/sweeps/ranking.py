@@ -17,7 +17,8 @@ from edgeproof.results.run import FEW_TRADES
 from edgeproof.validation.statistics import overfitting
 from edgeproof.validation.sweeps.grid import Axes, Combination, is_ordered
 from edgeproof.validation.sweeps.results import CONFIDENCE_PCT, Ranking, SweepRow, Verdict, WalkForward
-from edgeproof.validation.sweeps.trials import Clock, Trial
+from edgeproof.validation.sweeps.trials import Clock, SweepTerms, Trial
+from edgeproof.validation.sweeps.winners import in_full
 
 _SAMPLED_NEIGHBOURS = 4
 
@@ -38,7 +39,7 @@ class Finding:
 
 
 def rank(
-    tried: Sequence[Tried], sharpes: Floats, trials: int, axes: Axes, clock: Clock, cash: float, *, sampled: bool
+    tried: Sequence[Tried], sharpes: Floats, trials: int, axes: Axes, terms: SweepTerms, clock: Clock, *, sampled: bool
 ) -> Finding:
     """`trials` counts those of earlier sweeps too, and `sharpes` has those that ran on the same terms as these."""
     # An account that was wiped out can still have a good mean return.
@@ -46,6 +47,7 @@ def rank(
     winner, best = ordered[0]
     if best.sharpe is None:
         raise NotEnoughDataError("No combination made a trade. Backtest one of them: its funnel shows why.")
+    whole, cash = in_full(winner, best, terms, clock), terms.setup().settings.cash
     moving = {each.key: trial.equity for each, trial in tried if trial.sharpe is not None}
     returns = np.column_stack([overfitting.returns_of(equity, cash) for equity in moving.values()])
     hurdle = overfitting.luck_sharpe(sharpes, trials, len(returns))
@@ -64,11 +66,11 @@ def rank(
         luck_sharpe=clock.yearly(hurdle),
         deflated_sharpe_pct=100 * overfitting.chance_above(overfitting.returns_of(best.equity, cash), hurdle),
         overfitting_pct=None if probability is None else 100 * probability,
-        benchmark=best.benchmark,
+        benchmark=whole.benchmark,
         chunk=best.chunk,
     )
     verdict, explanation = _verdict(ranking, trials, winner.strategy.has_entries)
-    return Finding(winner, verdict, explanation, ranking, _curve(best.equity, clock, cash), best.warnings)
+    return Finding(winner, verdict, explanation, ranking, _curve(best.equity, clock, cash), whole.warnings or ())
 
 
 def _sharpe(each: Tried) -> float:

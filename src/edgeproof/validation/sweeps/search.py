@@ -23,7 +23,7 @@ from edgeproof.validation.sweeps.dispatch import run_all
 from edgeproof.validation.sweeps.grid import Combination, Failure, Params, axes_of, combine, size_of
 from edgeproof.validation.sweeps.ranking import Tried, rank
 from edgeproof.validation.sweeps.results import Ranking, Sweep, WalkForward
-from edgeproof.validation.sweeps.resuming import identity, saved_trials
+from edgeproof.validation.sweeps.resuming import saved_trials, store_path
 from edgeproof.validation.sweeps.store import TrialStore, recorded_trials
 from edgeproof.validation.sweeps.trials import FEWEST_PERIODS, Clock, Runner, SweepTerms, Trial
 from edgeproof.validation.sweeps.walk_forward import FEWEST_PERIODS_A_WINDOW, walk
@@ -68,7 +68,7 @@ def sweep(
 
     The other options are those of `backtest`.
     """
-    base, axes = remembering(load_strategy(strategy).with_params(params or {})), axes_of(grid)
+    base, axes = remembering(load_strategy(strategy).with_params(params or {}), light=True), axes_of(grid)
     if both := axes.keys() & (params or {}).keys():
         raise InputError(f"{min(both)} is both set and in the grid. Leave it out of one.")
     combinations, failures = combine(base, axes, sample, seed)
@@ -82,12 +82,12 @@ def sweep(
     setup = Setup.of(data, symbol=symbol, funding=funding, start=start, end=end, days=days, **settings)
     export_dir = None if ai_export_dir is None else Path(ai_export_dir).expanduser().resolve()
     terms = SweepTerms(_frozen(setup, combinations), setup.period, settings, model, export_dir)
-    clock, cash = _clock(combinations, terms), setup.settings.cash
+    clock = _clock(combinations, terms)
     clock.require(FEWEST_PERIODS, "Give it a longer period.")
     if walk_forward:
         clock.require(FEWEST_PERIODS_A_WINDOW * windows, "Use fewer --windows, or a longer period.")
 
-    path = None if folder is None else Path(folder).expanduser() / f"{identity(base, terms, clock)}.sqlite"
+    path = None if folder is None else store_path(Path(folder).expanduser(), base, terms, clock)
     # A function with no file of its own may read values that no hash covers.
     resumes = bool(definition) and not (model and model.settings.fresh)
     with closing(TrialStore(path)) as store:
@@ -109,9 +109,9 @@ def sweep(
     own, simulated = len({each.combination.key for each in tried}), tried[0].trial.simulated
     trials = own if folder is None else recorded_trials(folder, [base], *clock, simulated=simulated)
     if walk_forward:
-        found = walk(tried, terms, clock, cash, windows)
+        found = walk(tried, terms, clock, windows)
     else:
-        found = rank(tried, sharpes, trials, axes, clock, cash, sampled=count < size_of(axes))
+        found = rank(tried, sharpes, trials, axes, terms, clock, sampled=count < size_of(axes))
 
     if chunk := next(trial.chunk for each, trial in tried if each is found.winner):
         # A merge takes the latest chunk, unless it is told otherwise. On a cluster, it may be on another disk.

@@ -23,7 +23,10 @@ _MIGRATIONS = (
     CREATE TABLE IF NOT EXISTS trials (key TEXT PRIMARY KEY, sharpe REAL, figures TEXT NOT NULL, equity BLOB NOT NULL);
     CREATE TABLE IF NOT EXISTS subject (family TEXT PRIMARY KEY, first INTEGER NOT NULL, last INTEGER NOT NULL);
     """,
+    "ALTER TABLE trials ADD COLUMN revision INTEGER NOT NULL DEFAULT 0;",
 )
+# Of the rules for fills. Raise it when a result is corrected, and say in `resuming` which trials that touches.
+REVISION = 1
 _FAILURE = "cannot use this saved sweep ({error}). Check the disk, move the file away, or choose another folder."
 
 
@@ -36,14 +39,17 @@ class TrialStore:
     def close(self) -> None:
         self._db.close()
 
-    def get(self, key: str) -> Trial | None:
-        row = self._db.one("SELECT equity, sharpe, figures FROM trials WHERE key = ?", key)
-        if not row:
-            return None
+    def revisions(self) -> dict[str, int]:
+        """By each saved trial's key."""
+        return {row["key"]: row["revision"] for row in self._db.all("SELECT key, revision FROM trials")}
+
+    def get(self, key: str) -> Trial:
+        (row,) = self._db.all("SELECT equity, sharpe, figures FROM trials WHERE key = ?", key)
         figures = json.loads(row[2])
-        # Trials that were saved before warnings had codes have only the texts.
-        coded = zip_longest(figures.pop("warning_codes", ()), figures["warnings"], fillvalue="uncoded")
-        figures["warnings"] = tuple(Notice(code, text) for code, text in coded)
+        if figures["warnings"] is not None:
+            # Trials that were saved before warnings had codes have only the texts.
+            coded = zip_longest(figures.pop("warning_codes", ()), figures["warnings"], fillvalue="uncoded")
+            figures["warnings"] = tuple(Notice(code, text) for code, text in coded)
         figures["benchmark"] = figures["benchmark"] and tuple(figures["benchmark"])
         return Trial(np.frombuffer(row[0], "<f8"), row[1], **figures)
 
@@ -51,9 +57,10 @@ class TrialStore:
         with self._db.transaction():
             for key, trial in trials.items():
                 figures = {name: value for name, value in vars(trial).items() if name not in ("equity", "sharpe")}
-                figures |= as_json("warning", trial.warnings)
-                row = key, trial.sharpe, json.dumps(figures), trial.equity.astype("<f8").tobytes()
-                self._db.run("INSERT OR REPLACE INTO trials VALUES (?, ?, ?, ?)", *row)
+                if trial.warnings is not None:
+                    figures |= as_json("warning", trial.warnings)
+                row = key, trial.sharpe, json.dumps(figures), trial.equity.astype("<f8").tobytes(), REVISION
+                self._db.run("INSERT OR REPLACE INTO trials VALUES (?, ?, ?, ?, ?)", *row)
 
     def sharpes(self) -> Floats:
         """Of all the trials that were ever saved here, and that traded."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,7 +12,7 @@ import numpy as np
 
 from edgeproof.ai_filters.export import EntryLog, write_chunk
 from edgeproof.errors import EdgeproofError, InputError, NotEnoughDataError, ServiceError
-from edgeproof.execution.loop import Loop
+from edgeproof.execution.loop import Loop, Summary
 from edgeproof.llm.model import Model
 from edgeproof.market.clock import DAY, HOUR, Floats, Period, Times, floor_time, iso, times_of
 from edgeproof.notices import Notice
@@ -57,10 +57,21 @@ class Trial:
     return_pct: float
     max_drawdown_pct: float
     trades: int
-    benchmark: tuple[str, float] | None  # its name and its return
-    warnings: Sequence[Notice]
     simulated: bool
-    chunk: str | None
+    # Only a whole run has these.
+    benchmark: tuple[str, float] | None = None  # its name and its return
+    warnings: Sequence[Notice] | None = None
+    chunk: str | None = None
+
+    @classmethod
+    def of(cls, summary: Summary, cash: float) -> Trial:
+        return cls(sharpe=sharpe_of(returns_of(summary.equity, cash)), **summary._asdict())
+
+    @classmethod
+    def of_run(cls, run: Run, marks: Times) -> Trial:
+        summary = Summary(equity_at(run, marks), run.return_pct, run.max_drawdown_pct, len(run.trades), run.simulated)
+        benchmark = (run.benchmark.name, run.benchmark_return_pct or 0.0) if run.benchmark else None
+        return replace(cls.of(summary, run.cash), benchmark=benchmark, warnings=run.warnings)
 
 
 # Combinations by their keys, and for each its trial or what went wrong.
@@ -80,6 +91,10 @@ class SweepTerms:
 
     def setup(self, log: EntryLog | None = None) -> Setup:
         return Setup.of(self.data, model=self.model, entry_gate=log, **self.settings).over(self.period)
+
+    def run(self, strategy: Strategy) -> Run:
+        setup = self.setup()
+        return Loop(strategy.replay(setup), finish=setup.completed).run()
 
 
 @dataclass(frozen=True)
@@ -108,19 +123,12 @@ class Runner:
                 f"It runs from {iso(replay.first)} to {iso(replay.last)}, and the sweep from {iso(clock.first)} to "
                 f"{iso(clock.last)}. Choose a period that all combinations share, with --start and --end."
             )
+        # A chunk is made from a whole run. With a model, running the winner again could spend more.
+        if not (folder or self.terms.model) and (summary := replay.summary(clock.marks)):
+            return Trial.of(summary, setup.settings.cash)
         run = Loop(replay, finish=setup.completed).run()
-        equity, benchmark = equity_at(run, clock.marks), run.benchmark
-        return Trial(
-            equity=equity,
-            sharpe=sharpe_of(returns_of(equity, run.cash)),
-            return_pct=run.return_pct,
-            max_drawdown_pct=run.max_drawdown_pct,
-            trades=len(run.trades),
-            benchmark=(benchmark.name, run.benchmark_return_pct or 0.0) if benchmark else None,
-            warnings=run.warnings,
-            simulated=run.simulated,
-            chunk=str(write_chunk(run, log, folder)) if log and folder else None,
-        )
+        chunk = str(write_chunk(run, log, folder)) if log and folder else None
+        return replace(Trial.of_run(run, clock.marks), chunk=chunk)
 
 
 def equity_at(run: Run, marks: Times) -> Floats:

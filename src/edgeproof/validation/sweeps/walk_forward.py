@@ -11,7 +11,6 @@ import numpy as np
 import polars as pl
 
 from edgeproof.errors import EmptyPeriodError, NotEnoughDataError
-from edgeproof.execution.loop import Loop
 from edgeproof.market.clock import Period, iso, time_column, to_datetime
 from edgeproof.notices import Notice
 from edgeproof.results.performance import worst_drawdown
@@ -21,20 +20,22 @@ from edgeproof.validation.sweeps.grid import Combination
 from edgeproof.validation.sweeps.ranking import Finding, Tried
 from edgeproof.validation.sweeps.results import CONFIDENCE_PCT, Verdict, WalkForward, Window
 from edgeproof.validation.sweeps.trials import Clock, SweepTerms, equity_at
+from edgeproof.validation.sweeps.winners import check_picks
 
 FEWEST_PERIODS_A_WINDOW = 10
 # A window's own warnings of this sort are left out, since trades are counted over all the windows together.
 _ABOUT_TRADE_COUNTS = ("few_trades", "no_trades")
 
 
-def walk(tried: Sequence[Tried], terms: SweepTerms, clock: Clock, cash: float, count: int) -> Finding:
+def walk(tried: Sequence[Tried], terms: SweepTerms, clock: Clock, count: int) -> Finding:
     """Each window is a backtest of its own, so a change of rules pays to close and to open again.
 
     Splicing the trials' curves would inherit open positions for free.
     """
-    marks = clock.marks
+    marks, cash = clock.marks, terms.setup().settings.cash
     spans = [slice(rows[0], rows[-1] + 1) for rows in np.array_split(np.arange(len(marks)), count)]
     picks = [_best(tried, span, cash) for span in spans]
+    doubts = check_picks(picks, terms)
     runs: list[Run] = []
     windows, marked, balance = [], [], cash
     for pick, span in zip(picks, spans[1:], strict=False):
@@ -62,7 +63,7 @@ def walk(tried: Sequence[Tried], terms: SweepTerms, clock: Clock, cash: float, c
         benchmark=_benchmark(runs),
     )
     verdict, explanation = _verdict(figures, picks[-1].strategy.has_entries)
-    return Finding(picks[-1], verdict, explanation, figures, equity, _warnings(runs))
+    return Finding(picks[-1], verdict, explanation, figures, equity, [*doubts, *_warnings(runs, doubts)])
 
 
 def _best(tried: Sequence[Tried], span: slice, cash: float) -> Combination:
@@ -80,9 +81,8 @@ def _end_of(period: Period) -> int | None:
 
 
 def _traded(pick: Combination, terms: SweepTerms, period: Period, cash: float) -> Run:
-    setup = replace(terms, period=period, settings={**terms.settings, "cash": cash}).setup()
     try:
-        return Loop(pick.strategy.replay(setup), finish=setup.completed).run()
+        return replace(terms, period=period, settings={**terms.settings, "cash": cash}).run(pick.strategy)
     except EmptyPeriodError:
         raise NotEnoughDataError(
             f"Not enough data: the window from {iso(period.start or 0)} has none. Use fewer --windows, or fill the gap."
@@ -95,11 +95,11 @@ def _benchmark(runs: Sequence[Run]) -> tuple[str, float] | None:
     return (first.name, 100 * (math.prod(growths) - 1)) if first and len(growths) == len(runs) else None
 
 
-def _warnings(runs: Sequence[Run]) -> list[Notice]:
+def _warnings(runs: Sequence[Run], told: Sequence[Notice]) -> list[Notice]:
     places = defaultdict(list)
     for number, run in enumerate(runs, 1):
         for warning in run.warnings:
-            if warning.code not in _ABOUT_TRADE_COUNTS:
+            if warning.code not in _ABOUT_TRADE_COUNTS and warning not in told:
                 places[warning].append(str(number))
     return [
         warning.about(f"{'Windows' if len(numbers) > 1 else 'Window'} {', '.join(numbers)}")

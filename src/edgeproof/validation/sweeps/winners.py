@@ -1,0 +1,43 @@
+"""A sweep searches on summaries and a light look-ahead check. What it picks gets a closer look."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import replace
+
+from edgeproof.errors import LookAheadError
+from edgeproof.notices import Notice
+from edgeproof.strategies.base import Strategy
+from edgeproof.strategies.signals.arrays import ArrayStrategy, remembering
+from edgeproof.validation.curves import DOUBTS
+from edgeproof.validation.sweeps.grid import Combination
+from edgeproof.validation.sweeps.trials import Clock, SweepTerms, Trial
+
+
+def in_full(winner: Combination, trial: Trial, terms: SweepTerms, clock: Clock) -> Trial:
+    """Its trial with a whole run's warnings and benchmark, after the full look-ahead check."""
+    if trial.warnings is not None and not isinstance(winner.strategy, ArrayStrategy):
+        return trial
+    with _checked_in_full(winner) as strategy:
+        return replace(Trial.of_run(terms.run(strategy), clock.marks), chunk=trial.chunk)
+
+
+def check_picks(picks: Iterable[Combination], terms: SweepTerms) -> list[Notice]:
+    """The full look-ahead check, on the whole period's signals, by which they were picked. Gives its doubts."""
+    distinct = {each.strategy.signals_key: each for each in picks if isinstance(each.strategy, ArrayStrategy)}
+    doubts: list[Notice] = []
+    for pick in distinct.values():
+        with _checked_in_full(pick) as strategy:
+            assert isinstance(strategy, ArrayStrategy)
+            with closing(strategy.replay(terms.setup())) as replay:
+                doubts += [warning for warning in replay.warnings if warning.code in DOUBTS]
+    return list(dict.fromkeys(doubts))
+
+
+@contextmanager
+def _checked_in_full(pick: Combination) -> Iterator[Strategy]:
+    try:
+        yield remembering(pick.strategy, on=False)
+    except LookAheadError as error:
+        raise LookAheadError(f"The sweep has no result, because it picked {dict(pick.params)}. {error}") from error
