@@ -8,7 +8,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.validation.sweeps.cases import momentum
+from edgeproof.validation.sweeps import cores, sweep
+from tests.validation.sweeps.cases import GRID, momentum, random_walk
 
 # With no `__main__` guard, and data too large for a pipe's buffer.
 SCRIPT = """
@@ -42,6 +43,14 @@ def test_a_plain_script_runs_once_and_workers_stay_out_of_its_output():
         output, errors = script.communicate(timeout=120)
     assert output == "3 rows\n"
     assert set(errors.split()) == {"noise"}
+
+
+def test_a_short_sweep_starts_no_worker(monkeypatch):
+    started = []
+    monkeypatch.setattr(cores, "_ALONE_SECONDS", 600)
+    monkeypatch.setattr(cores, "_pools", lambda *given: started.append(given) or ())
+    assert len(sweep(momentum(), random_walk(), GRID, workers=2).ranking.rows) == 8
+    assert not started
 
 
 @pytest.mark.parametrize("ending", ["kill", "Ctrl-C"])

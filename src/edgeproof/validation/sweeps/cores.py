@@ -1,6 +1,6 @@
 """Shares a sweep among this machine's cores.
 
-This process is one of the workers, so a small sweep never waits for the others to start. They are loky's: a fork can
+This process is one of the workers, and a short sweep ends before any other is started. They are loky's: a fork can
 deadlock Polars, and multiprocessing's spawn would run the user's script again in each.
 """
 
@@ -12,17 +12,23 @@ import pickle
 import signal
 import sys
 import threading
-from collections.abc import Callable, Generator, Sequence
+import time
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Executor
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any
 
+from edgeproof.validation.sweeps.grid import Params
 from edgeproof.validation.sweeps.payload import WorkerPayload
 from edgeproof.validation.sweeps.trials import Batch, Outcomes, Runner
 
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS"), "1")
+# How long this process works alone.
+_ALONE_SECONDS = 0.5
+# A worker idles between tasks, so it is given about this much work in each.
+_TASK_SECONDS = 0.1
 
 _runner: Runner | None = None  # in a worker process
 
@@ -41,45 +47,70 @@ def on_cores(
     runner: Runner, payload: WorkerPayload, folder: Path, batches: Sequence[Batch], workers: int
 ) -> Generator[Outcomes, None, None]:
     """Each batch's outcomes, as they finish. `folder` holds the strategy's code."""
-    from multiprocessing import Pipe
-
-    from loky import ProcessPoolExecutor
-
     waiting: SimpleQueue[Batch] = SimpleQueue()
     finished: SimpleQueue[Outcomes] = SimpleQueue()
     for batch in batches:
         waiting.put(batch)
+
+    def start_workers() -> None:
+        with suppress(OSError, NotImplementedError):  # On a system with no semaphores, this process does it all.
+            for pool in _pools(stack, payload, folder, min(workers - 1, waiting.qsize())):
+                threading.Thread(target=_feed, args=(pool, waiting, finished), daemon=True).start()
+
+    unfinished = {key for batch in batches for key in batch}
+    with ExitStack() as stack:
+        starter = threading.Timer(_ALONE_SECONDS, start_workers)
+        starter.start()
+        try:
+            while unfinished:
+                own = _take(waiting, 1) if finished.empty() else {}
+                outcomes = runner.run(own) if own else finished.get()
+                unfinished.difference_update(outcomes)
+                yield outcomes
+        finally:
+            starter.cancel()
+            starter.join()
+
+
+def _pools(stack: ExitStack, payload: WorkerPayload, folder: Path, count: int) -> Iterator[Executor]:
+    """A pool for each worker, since a crash fails all that its pool holds. `stack` ends them."""
+    from multiprocessing import Pipe
+
+    from loky import ProcessPoolExecutor
+
     _start_resource_trackers()
     env = _ONE_THREAD | dict(os.environ) | {"PYTHONSAFEPATH": "1", "PYTHONPATH": os.pathsep.join(map(str, sys.path))}
-    with ExitStack() as stack:
-        lifeline, _ = map(stack.enter_context, Pipe(duplex=False))
-        start = _worker_start(lifeline, payload.pack(), folder)
-        with suppress(OSError, NotImplementedError):  # On a system with no semaphores, this process does it all.
-            # A pool for each worker, since a crash fails all that its pool holds.
-            for _ in range(workers - 1):
-                pool = ProcessPoolExecutor(1, initializer=start, env=env)
-                stack.callback(pool.shutdown, kill_workers=True)
-                threading.Thread(target=_feed, args=(pool, waiting, finished), daemon=True).start()
-        for _ in batches:
-            try:
-                own = waiting.get_nowait() if finished.empty() else None
-            except Empty:
-                own = None
-            yield finished.get() if own is None else runner.run(own)
+    lifeline, _ = map(stack.enter_context, Pipe(duplex=False))
+    start = _worker_start(lifeline, payload.pack(), folder)
+    for _ in range(count):
+        pool = ProcessPoolExecutor(1, initializer=start, env=env)
+        stack.callback(pool.shutdown, kill_workers=True)
+        yield pool
+
+
+def _take(waiting: SimpleQueue[Batch], count: int) -> Batch:
+    """Up to `count` batches, as one."""
+    taken: dict[str, Params] = {}
+    with suppress(Empty):
+        for _ in range(count):
+            taken.update(waiting.get_nowait())
+    return taken
 
 
 def _feed(pool: Executor, waiting: SimpleQueue[Batch], finished: SimpleQueue[Outcomes]) -> None:
     """Keeps one worker busy, until no batch is waiting. One that cannot start takes none."""
     with suppress(Exception):
         pool.submit(os.getpid).result()
-        while True:
-            batch = waiting.get_nowait()
+        count = 1
+        while batch := _take(waiting, count):
+            began = time.monotonic()
             try:
                 finished.put(pool.submit(_run, batch).result())
             except BaseException:
                 # Not tried again here, where the same crash would end the whole sweep.
                 finished.put(dict.fromkeys(batch, "Its worker process died, perhaps for lack of memory."))
                 return
+            count = 2 * count if time.monotonic() - began < _TASK_SECONDS else max(count // 2, 1)
 
 
 def _start_resource_trackers() -> None:
