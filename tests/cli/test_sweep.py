@@ -46,6 +46,13 @@ def test_ai_chunks(document):
         ("--grid size=0.5,2", "2 is not allowed"),
         ("--grid sise=1", "Did you mean 'size'"),
         ("--grid lookback=1", "given twice"),
+        ("--grid size=0.1:0.5", "FIRST:LAST:STEP, as in"),
+        ("--grid size=0.1:0.5:x", "FIRST:LAST:STEP, as in"),
+        ("--grid size=0.1:1e999999999:1", "FIRST:LAST:STEP, as in"),
+        ("--grid size=0.1:0.5:0", "never gets from 0.1 to 0.5"),
+        ("--grid size=0.5:0.1:0.1", "never gets from 0.5 to 0.1"),
+        ("--grid size=0.1:1:1e-30", "over 5,000 values"),
+        ("--grid size=0.5:1.5:0.5", "1.5 is not allowed"),
         ("--windows 3", "Add --walk-forward"),
     ],
 )
@@ -62,3 +69,30 @@ def test_grid_values():
         "b": ["5m", None],
         "c": [["BTC", "ETH"], ["SOL"]],
     }
+
+
+@pytest.mark.parametrize(
+    ("text", "values"),
+    [
+        ("10:25:5", [10, 15, 20, 25]),
+        ("10:30:10", [10, 20, 30]),  # a time of day in TOML
+        ("1:6:2", [1, 3, 5]),
+        ("0.1:0.4:0.1", [0.1, 0.2, 0.3, 0.4]),
+        ("1:2:.5", [1.0, 1.5, 2.0]),
+        ("1:-1:-1", [1, 0, -1]),
+        ("none, 2, 10 : 12 : 1,7:7:1", [None, 2, 10, 11, 12, 7]),
+        ("BTC/USDT:USDT,a:b:c", ["BTC/USDT:USDT", "a:b:c"]),
+        ('"1:3:1","a,1:3:1"', ["1:3:1", "a,1:3:1"]),
+    ],
+)
+def test_grid_ranges(text, values):
+    assert repr(parse_grid([f"a={text}"])["a"]) == repr(values)
+
+
+def test_a_parameter_that_takes_text_keeps_its_colons(document):
+    file = Path("momentum.py")
+    file.write_text(file.read_text().replace("lookback: int = 4", "lookback=4, opens='8:00'"))
+    line = (
+        "sweep momentum.py --data prices.parquet --workers 1 --grid lookback=2:4:2 --grid opens=09:30,9:30:15,1000X:Y"
+    )
+    assert document(line)["grid"] == {"lookback": [2, 4], "opens": ["09:30", "9:30:15", "1000X:Y"]}

@@ -2,7 +2,13 @@
 
 from __future__ import annotations
 
+import datetime
+import re
 import tomllib
+from collections.abc import Callable
+from contextlib import suppress
+from fractions import Fraction
+from functools import partial
 from typing import Annotated, Any
 
 import typer
@@ -16,8 +22,16 @@ from edgeproof.reports.documents.sweep import sweep_document
 from edgeproof.reports.rules_files import winner_path
 from edgeproof.reports.saving import save
 from edgeproof.reports.views.sweep import sweep_report
+from edgeproof.strategies.base import Strategy
 from edgeproof.strategies.loading import load_strategy
 from edgeproof.validation import sweeps
+from edgeproof.validation.sweeps.grid import MOST_COMBINATIONS
+
+_NUMBER = r"\s*([-+]?(?:\d{1,20}\.?\d{0,20}|\.\d{1,20})(?:[eE][-+]?\d{1,2})?)\s*"
+_RANGE = re.compile(":".join([_NUMBER] * 3), re.ASCII)
+_MEANT_AS_RANGE = re.compile(r":|[-+.\d][^:]*:")
+
+Accepts = Callable[[str, Any], bool]
 
 
 def _flag(name: str, text: str, metavar: str | None = None, default: str | bool = False) -> Any:
@@ -28,7 +42,7 @@ def _flag(name: str, text: str, metavar: str | None = None, default: str | bool 
 def sweep(
     context: typer.Context,
     strategy: options.StrategyFile,
-    grid: Annotated[list[str], _flag("--grid", "A parameter and its values. May be repeated.", "NAME=A,B,C")],
+    grid: Annotated[list[str], _flag("--grid", "Values to try, or FIRST:LAST:STEP. May be repeated.", "NAME=A,B,C")],
     data: options.Data = None,
     sample: Annotated[int | None, _flag("--sample", "Try only this many combinations, at random.", "N")] = None,
     seed: Annotated[int, _flag("--seed", "Draws another sample.", "N", True)] = 0,
@@ -57,7 +71,7 @@ def sweep(
         result = sweeps.sweep(
             rules,
             data_for(context, rules.kind),
-            parse_grid(grid),
+            parse_grid(grid, partial(_accepts, rules)),
             params=options.parse_assignments(assignments),
             sample=sample,
             seed=seed,
@@ -91,8 +105,18 @@ def sweep(
         typer.echo("\nAdd --out DIR for the report and the winner's rules. Finished combinations will not run again.")
 
 
-def parse_grid(entries: list[str]) -> dict[str, list[Any]]:
-    """Values are read as `--set` reads them. In a TOML list or table, a comma does not part them."""
+def _accepts(strategy: Strategy, name: str, value: Any) -> bool:
+    with suppress(InputError):
+        strategy.with_params({name: value})
+        return True
+    return False
+
+
+def parse_grid(entries: list[str], accepts: Accepts = lambda name, value: False) -> dict[str, list[Any]]:
+    """Values are ranges, or are read as `--set` reads them. In a TOML list or table, a comma does not part them.
+
+    `accepts` says whether a parameter can take a value, which tells text such as 9:30:15 from a range.
+    """
     grid: dict[str, list[Any]] = {}
     for entry in entries:
         name, _, text = (part.strip() for part in entry.partition("="))
@@ -100,8 +124,43 @@ def parse_grid(entries: list[str]) -> dict[str, list[Any]]:
             raise InputError(f"--grid {entry}: write it as NAME=A,B,C, as in --grid fast=10,20,30.")
         if name in grid:
             raise InputError(f"--grid {name} is given twice. Put all its values in one.")
-        try:
-            grid[name] = tomllib.loads(f"values = [{text}]")["values"]
-        except (tomllib.TOMLDecodeError, RecursionError):
-            grid[name] = [options.parse_assignments([f"{name}={part}"])[name] for part in text.split(",")]
+        grid[name] = _as_toml(text) or [
+            value for part in text.split(",") for value in _values(name, part.strip(), accepts)
+        ]
     return grid
+
+
+def _as_toml(text: str) -> list[Any] | None:
+    try:
+        values: list[Any] = tomllib.loads(f"values = [{text}]")["values"]
+    except (tomllib.TOMLDecodeError, RecursionError):
+        return None
+    # To TOML, the range 10:50:10 is a time of day.
+    return None if any(isinstance(value, datetime.time) for value in values) else values
+
+
+def _values(name: str, part: str, accepts: Accepts) -> list[Any]:
+    if not _MEANT_AS_RANGE.match(part):
+        return [options.parse_assignments([f"{name}={part}"])[name]]
+    try:
+        values = _range(name, part)
+    except InputError:
+        if accepts(name, part):
+            return [part]
+        raise
+    # A parameter with no type takes text, but also anything else.
+    return [part] if accepts(name, part) and not accepts(name, values) else values
+
+
+def _range(name: str, text: str) -> list[Any]:
+    where = f"--grid {name}={text:.100}"
+    if not (match := _RANGE.fullmatch(text)):
+        raise InputError(f"{where}: write a range as FIRST:LAST:STEP, as in --grid fast=10:50:5.")
+    # Fractions, so that 0.1 and two steps of 0.1 are exactly 0.3.
+    first, last, step = map(Fraction, match.groups())
+    if not step or (last - first) / step < 0:
+        raise InputError(f"{where}: its step never gets from {match[1]} to {match[2]}. The order is FIRST:LAST:STEP.")
+    if (count := (last - first) // step + 1) > MOST_COMBINATIONS:
+        raise InputError(f"{where} has over {MOST_COMBINATIONS:,} values. Take larger steps.")
+    kind = float if set(text) & set(".eE") else int
+    return [kind(first + at * step) for at in range(count)]
