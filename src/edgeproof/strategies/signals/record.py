@@ -160,6 +160,10 @@ def _levels(values: Floats) -> Floats:
 
 def _partial_levels(rows: Any, pnl: Floats) -> RunTable:
     target, stop, tenths = _levels(rows["first_target"]), _levels(rows["first_stop"]), np.arange(1, 10)[:, None]
+    has_levels = not (np.isnan(target) & np.isnan(stop)).all()
+    for level in (target, stop):
+        # A fill on the level itself leaves no way to go, whatever floats say.
+        level[np.isclose(level, rows["first_price"], rtol=positions.SAME, atol=0)] = np.nan
     with np.errstate(divide="ignore", invalid="ignore"):
         ahead = tenths_reached(rows["first_price"], target, rows["best"]) >= tenths
         behind = tenths_reached(rows["first_price"], stop, rows["worst"]) >= tenths
@@ -172,7 +176,6 @@ def _partial_levels(rows: Any, pnl: Floats) -> RunTable:
         "then_won": (behind & closed & (pnl > 0)).sum(axis=1),
     }
     note = "How many trades came this share of the way to their target or first stop, and how many of them turned."
-    has_levels = not (np.isnan(target) & np.isnan(stop)).all()
     return RunTable(pl.DataFrame(levels).head(9 if has_levels else 0), note)
 
 
