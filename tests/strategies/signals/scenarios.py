@@ -72,6 +72,9 @@ class Scenario:
     def __str__(self):
         return f"{self.form}-{self.seed}"
 
+    def markets(self):
+        return random_markets(self.seed)
+
     def run(self, markets=None, *, scale=1, **options):
         random = Random(f"terms {self.seed}")
         settings = {
@@ -94,7 +97,7 @@ class Scenario:
             levels = {"minutes": random.choice([None, 12]), "size": random.choice([None, 0.6])}
             levels |= moving_exits(random) | shared
             strategy = ep.array_strategy(take_profit_pct=3.1, stop_loss_pct=2.3, **levels)(self._sides)
-        data = as_candles(markets or random_markets(self.seed), scale)
+        data = as_candles(markets or self.markets(), scale)
         return ep.backtest(strategy, data, **settings | options)
 
     def _dice(self, market):

@@ -9,10 +9,15 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from tests.strategies.signals.helpers import at
-from tests.strategies.signals.scenarios import LAST, Scenario, random_markets, random_rows
+from tests.strategies.signals.mixed import RUINED, MixedWithRules
+from tests.strategies.signals.scenarios import LAST, Scenario, random_rows
 
-SCENARIOS = [Scenario(form, seed) for form in ("call", "array") for seed in range(18)]
-OUTCOMES = ("warming_up", "waited", "invalid", "rejected", "cancelled", "failed", "traded", "pending")
+PLAIN = [Scenario(form, seed) for form in ("call", "array") for seed in range(18)]
+MIXED = [MixedWithRules(form, seed) for form in ("call", "array") for seed in range(18)]
+SCENARIOS = PLAIN + MIXED + [MixedWithRules("call", seed) for seed in RUINED]
+OUTCOMES = (
+    "warming_up", "waited", "invalid", "rejected", "no_slot", "cancelled", "failed", "traded", "added", "pending",
+)  # fmt: skip
 for_any_scenario = pytest.mark.parametrize("scenario", SCENARIOS, ids=str)
 
 
@@ -38,9 +43,19 @@ def assert_same_run(run, other):
 def test_the_scenarios_reach_every_outcome():
     runs = [usual(scenario)[0] for scenario in SCENARIOS]
     reasons = {reason for run in runs for reason in run.trades["reason"]}
-    assert reasons == {"stop_loss", "take_profit", "time_expired", "exit", "scale_out", "open"}
+    assert reasons == {
+        "stop_loss",
+        "take_profit",
+        "time_expired",
+        "exit",
+        "tired",
+        "scale_out",
+        "liquidated",
+        "wiped_out",
+        "open",
+    }
     assert all(any(run.funnel.get(outcome) for run in runs) for outcome in OUTCOMES)
-    assert {"market", "limit", "breakout"} <= {reason for run in runs for reason in run.decisions["reason"]}
+    assert {"market", "limit", "breakout", "add"} <= {reason for run in runs for reason in run.decisions["reason"]}
 
 
 @for_any_scenario
@@ -49,7 +64,7 @@ def test_changing_the_future_changes_nothing_in_the_past(scenario):
     cut = random.randint(-20, 100)
     markets = {
         symbol: [row for row in rows if row[0] < cut] + random_rows(random, cut + random.randint(0, 6), LAST)
-        for symbol, rows in random_markets(scenario.seed).items()
+        for symbol, rows in scenario.markets().items()
     }
 
     def past(run, events):
@@ -76,7 +91,7 @@ def test_neither_skipping_nor_listening_changes_the_run(scenario):
 
 @for_any_scenario
 def test_skipping_changes_nothing_in_a_chosen_period(scenario):
-    period = {"start": at(-33 + scenario.seed), "end": at(90 + scenario.seed)}
+    period = {"start": at(-33 + scenario.seed % 18), "end": at(90 + scenario.seed % 18)}
     assert_same_run(scenario.run(**period), scenario.run(**period, skip=False))
 
 
@@ -95,7 +110,10 @@ def test_the_funnel_accounts_for_every_call_and_agrees_with_the_events(scenario)
     assert funnel["asked"] == sum(funnel[outcome] for outcome in OUTCOMES)
     assert funnel["traded"] == len(run.trades) == told["opened"]
     assert funnel["invalid"] + funnel["rejected"] == told["rejected"]
-    assert (funnel["cancelled"], funnel["failed"]) == (told["cancelled"], told["error"])
+    assert funnel["added"] + funnel["scaled_in"] == run.trades["entries"].sum() - len(run.trades) == told["added"]
+    # The orders of a ladder were never asked for, so they are not among the funnel's outcomes.
+    ladder_orders = run.decisions["detail"].str.starts_with("scale-in order").sum()
+    assert (funnel["cancelled"] + ladder_orders, funnel["failed"]) == (told["cancelled"], told["error"])
 
 
 @for_any_scenario
@@ -112,5 +130,5 @@ def test_scaling_prices_changes_no_percentage(scenario):
 
 @pytest.mark.parametrize("scenario", [scenario for scenario in SCENARIOS if scenario.seed % 3], ids=str)
 def test_the_order_of_the_symbols_changes_nothing(scenario):
-    markets = dict(reversed(random_markets(scenario.seed).items()))
+    markets = dict(reversed(scenario.markets().items()))
     assert_same_run(scenario.run(markets), usual(scenario)[0])

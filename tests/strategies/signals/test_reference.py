@@ -1,5 +1,6 @@
-"""The trader against a plain candle-by-candle statement of the fill rules, with longs and shorts spelt out."""
+"""The kernel against the plain reference, on seeded markets. Raise `SEEDS` after a change to the kernel."""
 
+from functools import cache
 from random import Random
 from types import SimpleNamespace
 
@@ -7,145 +8,104 @@ import numpy as np
 import pytest
 
 import edgeproof as ep
-from tests.strategies.signals.helpers import minute
-from tests.strategies.signals.scenarios import FIRST, LAST, as_candles, plain_signal, random_markets
+from tests.strategies.signals.helpers import counts, minute
+from tests.strategies.signals.mixed import RUINED, Mixed
+from tests.strategies.signals.reference import Reference, average_price
+from tests.strategies.signals.scenarios import as_candles, plain_signal, random_markets
+
+SEEDS = 60
+MIXED = [Mixed(form, seed) for form in ("call", "array") for seed in range(SEEDS)]
+MIXED += [Mixed("call", seed) for seed in RUINED]
+reference_of = cache(Mixed.reference)
 
 
-def above(price, level, long):
-    """Above for a long and below for a short, without float noise."""
-    return round(price, 9) > round(level, 9) if long else round(price, 9) < round(level, 9)
+def assert_agree(run, reference):
+    trades = run.trades.to_dicts()
+    for found, trade in zip(trades, reference.trades, strict=False):
+        expected = {
+            "symbol": trade.symbol,
+            "side": trade.signal.side,
+            "entry_time": trade.time,
+            "exit_time": trade.exit_time,
+            "reason": trade.reason,
+            "entry_price": average_price(trade.bought),
+            "exit_price": None if trade.held else average_price(trade.sold),
+            "quantity": sum(fill.quantity for fill in trade.bought),
+            "entries": len(trade.bought),
+            "pnl": reference.pnl(trade),
+            "funding_usd": trade.funding,
+            "leverage": trade.signal.leverage,
+            "tag": trade.signal.tag or None,
+            "ambiguous": trade.ambiguous,
+        }
+        found |= {name: minute(found[name]) for name in ("entry_time", "exit_time")}
+        assert {name: found[name] for name in expected} == pytest.approx(expected, abs=1e-8)
+    assert len(trades) == len(reference.trades)
+    np.testing.assert_allclose(run.equity["equity"], reference.curve, rtol=1e-10)
+    assert {name: count for name, count in counts(run).items() if name != "asked"} == +reference.funnel
 
 
-def entry_in(candle, signal, asked_at_price):
-    """The kind of order, its quote, and whether it filled inside the candle; or None."""
-    (open_, high, low, _), long = candle, signal.side == "long"
-    best, worst = (high, low) if long else (low, high)
-    if signal.entry is None:
-        return "market", open_, False
-    if above(asked_at_price, signal.entry, long):
-        inside = not above(signal.entry, open_, long)
-        return ("limit", signal.entry, inside) if above(signal.entry, worst, long) else None
-    if above(signal.entry, best, long):
-        return None
-    return ("breakout", signal.entry, True) if above(signal.entry, open_, long) else ("breakout", open_, False)
+@pytest.mark.parametrize("mixed", MIXED, ids=str)
+def test_every_feature_agrees_with_the_reference(mixed):
+    assert_agree(mixed.run(), reference_of(mixed))
 
 
-class Reference:
-    def __init__(self, markets, decide, every, fee_bps, slippage_bps, order_timeout_minutes):
-        self.fee, self.slip, self.timeout = fee_bps / 1e4, slippage_bps / 1e4, order_timeout_minutes
-        self.cash, self.size = 1000.0, 1 / len(markets)
-        self.orders, self.held, self.prices, self.trades, self.curve = {}, {}, {}, [], []
-        by_time = {symbol: {time: prices for time, *prices in rows} for symbol, rows in markets.items()}
-        fresh = set()
-        for time in range(FIRST, LAST):
-            candles = {symbol: rows[time] for symbol, rows in by_time.items() if time in rows}
-            self.trade(time, candles)
-            self.prices |= {symbol: candle[3] for symbol, candle in candles.items()}
-            self.curve += [self.equity()] if candles else []
-            fresh |= candles.keys()
-            if (time + 1) % every == 0:
-                for symbol in fresh - self.held.keys() - self.orders.keys():
-                    if signal := decide(symbol, time + 1, self.prices[symbol]):
-                        self.orders[symbol] = (signal, time + 1, self.prices[symbol])
-                fresh.clear()
+@pytest.mark.parametrize("form", ["call", "array"])
+def test_the_scenarios_reach_every_feature(form):
+    references = [reference_of(mixed) for mixed in MIXED if mixed.form == form]
+    trades = [trade for reference in references for trade in reference.trades]
+    reasons = {"stop_loss", "take_profit", "scale_out", "time_expired", "exit", "tired", "liquidated", "open"}
+    for side in ("long", "short"):
+        assert reasons <= {trade.reason for trade in trades if trade.signal.side == side}
+    assert any(reference.wiped_out for reference in references)
 
-    def trade(self, time, candles):
-        for symbol in self.held.keys() & candles.keys():
-            self.at_open(self.held[symbol], time, candles[symbol][0])
-        fills, equity = [], self.equity()
-        for symbol in self.orders.keys() & candles.keys():
-            signal, asked, price = self.orders[symbol]
-            if signal.entry is not None and time >= asked + self.timeout:
-                del self.orders[symbol]
-            elif fill := entry_in(candles[symbol], signal, price):
-                fills.append((fill[2], symbol, *fill[:2]))
-        for inside, symbol, kind, quote in sorted(fills):
-            if (trade := self.buy(symbol, time, kind, quote, equity)) and not inside:
-                self.at_open(trade, time, candles[symbol][0])
-        for symbol in self.held.keys() & candles.keys():
-            trade, (_, high, low, close) = self.held[symbol], candles[symbol]
-            best, worst = (high, low) if trade.long else (low, high)
-            if not above(worst, trade.stop, trade.long):
-                self.sell(trade, time, "stop_loss", trade.stop)
-            elif above(close if (trade.kind, trade.time) == ("limit", time) else best, trade.target, trade.long):
-                self.sell(trade, time, "take_profit", trade.target, resting=True)
-
-    def at_open(self, trade, time, open_):
-        if not above(open_, trade.stop, trade.long):
-            self.sell(trade, time, "stop_loss", open_)
-        elif above(open_, trade.target, trade.long):
-            resting = time > trade.time
-            self.sell(trade, time, "take_profit", trade.target if resting else open_, resting)
-        elif trade.minutes and time - trade.time >= trade.minutes:
-            self.sell(trade, time, "time_expired", open_)
-
-    def buy(self, symbol, time, kind, quote, equity):
-        signal = self.orders.pop(symbol)[0]
-        long, stake = signal.side == "long", min(equity * (signal.size or self.size), self.cash)
-        if stake < 1e-6:
-            return None
-        sign = 1 if long else -1
-        fill = quote if kind == "limit" else quote * (1 + sign * self.slip)
-        trade = SimpleNamespace(symbol=symbol, long=long, kind=kind, time=time, fill=fill, stake=stake)
-        trade.quantity, trade.minutes = stake / (fill * (1 + self.fee)), signal.minutes
-        trade.target = signal.take_profit or fill * (1 + sign * signal.take_profit_pct / 100)
-        trade.stop = signal.stop_loss or fill * (1 - sign * signal.stop_loss_pct / 100)
-        trade.exit_time, trade.reason = None, "open"
-        self.cash -= stake
-        self.held[symbol] = trade
-        self.trades.append(trade)
-        return trade
-
-    def pnl(self, trade, quote, resting=False):
-        price = quote if resting else quote * (1 - self.slip if trade.long else 1 + self.slip)
-        gain = price - trade.fill if trade.long else trade.fill - price
-        return trade.quantity * (gain - self.fee * (trade.fill + price))
-
-    def sell(self, trade, time, reason, quote, resting=False):
-        trade.exit_time, trade.reason = time, reason
-        self.cash += trade.stake + self.pnl(trade, quote, resting)
-        del self.held[trade.symbol]
-
-    def equity(self):
-        return self.cash + sum(t.stake + self.pnl(t, self.prices[t.symbol]) for t in self.held.values())
+    outcomes = {"waited", "invalid", "cancelled", "traded", "added", "scaled_in", "cut", "pending"}
+    unused = {"note", "features"}
+    if form == "array":
+        outcomes |= {"no_slot", "ignored", "ignored_opposite"}
+        unused |= {"entry", "scale_out"}
+    else:
+        assert any(trade.reason == "wiped_out" for trade in trades)
+    assert {name for reference in references for name in +reference.funnel} == outcomes
+    used = {name for trade in trades for name, value in trade.signal._asdict().items() if value}
+    assert used == {*ep.Signal._fields} - unused
+    assert any(not (trade.stop or trade.target) for trade in trades)
+    assert any(trade.ambiguous for trade in trades)
+    assert any(trade.funding and len(trade.bought) > 2 and len(trade.sold) > 1 for trade in trades)
 
 
-def assert_agree(strategy, decide, markets, every, seed):
-    random = Random(seed)
+def assert_plain_agrees(strategy, plain, seed):
+    random, markets = Random(seed), random_markets(seed)
     settings = {
         "fee_bps": random.choice([0, 10]),
         "slippage_bps": random.choice([0, 5, 40]),
         "order_timeout_minutes": random.choice([2, 15]),
     }
     run = ep.backtest(strategy, as_candles(markets), **settings)
-    reference = Reference(markets, decide, every, **settings)
-    rows = run.trades["symbol", "entry_time", "exit_time", "reason"].rows()
-    assert len(rows) > 3
-    assert [(symbol, minute(entry), minute(exit_), reason) for symbol, entry, exit_, reason in rows] == [
-        (trade.symbol, trade.time, trade.exit_time, trade.reason) for trade in reference.trades
-    ]
-    np.testing.assert_allclose(run.equity["equity"], reference.curve, rtol=1e-10)
+    assert len(run.trades) > 3
+    assert_agree(run, Reference(markets, plain, settings))
 
 
 @pytest.mark.parametrize("seed", range(60))
-def test_a_called_strategy_agrees_with_the_reference(seed):
+def test_a_plain_called_strategy_agrees_with_the_reference(seed):
     def decide(symbol, time, price):
         return plain_signal(Random(f"{seed} {symbol} {time}"), price)
 
     every = (1, 1, 2, 5)[seed % 4]
     strategy = ep.strategy(every=f"{every}m")(lambda m: decide(m.symbol, int(minute(m.time)), m.price))
-    assert_agree(strategy, decide, random_markets(seed), every, seed)
+    assert_plain_agrees(strategy, SimpleNamespace(form="call", every=every, decide=decide, manage=lambda *_: []), seed)
 
 
 @pytest.mark.parametrize("seed", range(15))
-def test_an_array_strategy_agrees_with_the_reference(seed):
+def test_a_plain_array_strategy_agrees_with_the_reference(seed):
     levels = {"take_profit_pct": 3, "stop_loss_pct": 2, "minutes": 20}
 
-    def decide(symbol, time, price):
-        return {0: ep.long(**levels), 0.75: ep.short(**levels)}.get(price % 2)
+    def row(symbol, time, price):
+        return {"enter_long": price % 2 == 0, "enter_short": price % 2 == 0.75}
 
     @ep.array_strategy(**levels)
     def strategy(candles):
         return 1 * (candles.close % 2 == 0) - (candles.close % 2 == 0.75)
 
-    assert_agree(strategy, decide, random_markets(seed), 1, seed)
+    defaults = {"every": 1, "on_opposite": "ignore", "max_entries": 1, "max_open": None}
+    assert_plain_agrees(strategy, SimpleNamespace(form="array", row=row, levels=levels, **defaults), seed)
