@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -45,6 +46,17 @@ class Side:
 
     def price(self, price):
         return price if self.sign > 0 or price is None else 200 - price
+
+    @property
+    def other(self):
+        return SHORT if self.sign > 0 else LONG
+
+    def enter(self, **values):
+        """A row of arrays with this side's entry."""
+        return {f"enter_{self.name}": True, **values}
+
+    def exit(self, **values):
+        return {f"exit_{self.name}": True, **values}
 
     def signal(self, **terms):
         for name in terms.keys() & {"entry", "take_profit", "stop_loss"}:
@@ -102,8 +114,35 @@ def ending(run):
     return trade["reason"], price and round(price, 9), minute(trade["exit_time"])
 
 
+def story(run):
+    """Each trade's side, entry minute, exit minute and reason."""
+    rows = run.trades["side", "entry_time", "exit_time", "reason"].rows()
+    return [(side, minute(entry), minute(exit_), reason) for side, entry, exit_, reason in rows]
+
+
+def codes(run):
+    return {warning.code for warning in run.warnings}
+
+
 def counts(run):
     return {name: count for name, count in run.funnel.items() if count}
+
+
+def from_arrays(script, **levels):
+    """An array strategy with the values of `script`, which is keyed as for `scripted`. The rest are missing."""
+
+    @ep.array_strategy(**levels)
+    def follow(candles):
+        minutes = (candles.time - np.datetime64(MIDNIGHT.replace(tzinfo=None))) // np.timedelta64(1, "m") + 1
+        rows = [script.get((candles.symbol, now), script.get(now, {})) for now in minutes.tolist()]
+        names = {name for row in script.values() for name in row}
+        return ep.Signals(**{name: [row.get(name) for row in rows] for name in names})
+
+    return follow
+
+
+def play_arrays(script, data, levels=None, **settings):
+    return ep.backtest(from_arrays(script, **levels or {}), data, **FREE | {"check_look_ahead": False} | settings)
 
 
 def managed(script):

@@ -3,7 +3,17 @@
 import pytest
 
 import edgeproof as ep
-from tests.strategies.signals.helpers import LONG, SHORT, both_sides, counts, ending, managed, only_trade, play
+from tests.strategies.signals.helpers import (
+    LONG,
+    SHORT,
+    both_sides,
+    counts,
+    ending,
+    managed,
+    only_trade,
+    play,
+    play_arrays,
+)
 
 
 # Each stake buys about one unit, so two at 100 and 90 average 95, or 105 for a short.
@@ -93,3 +103,28 @@ def test_manage_adds_at_the_next_open_and_sees_the_average_cost(side):
 def test_an_order_to_add_is_cancelled_if_the_position_has_closed(side):
     run = side.play({"size": 0.1, "stop_loss": 90}, "100 80", manage=managed({1: ep.add()}))
     assert (bought(run)[0], counts(run)["cancelled"]) == (1, 1)
+
+
+@both_sides
+@pytest.mark.parametrize(("most", "average", "ignored"), [(1, 100, 2), (2, 105, 1), (3, 110, 0)])
+def test_further_signals_add_up_to_max_entries(side, most, average, ignored):
+    script = {time: side.enter(stake_usd=side.price(100 + 10 * time)) for time in range(3)}
+    run = play_arrays(script, side.candles("100 110 120"), {"max_entries": most})
+    assert (bought(run), run.funnel.get("ignored", 0)) == ((most, most, side.price(average)), ignored)
+
+
+@both_sides
+@pytest.mark.parametrize(("second", "stop"), [(95, 95), (80, 90)])
+def test_a_further_signal_only_tightens_the_stop(side, second, stop):
+    script = {0: side.enter(stop_loss=side.price(90)), 1: side.enter(stop_loss=side.price(second))}
+    run = play_arrays(script, side.candles("100 100 100/100/70/70"), {"max_entries": 2, "size": 0.1})
+    assert ending(run) == ("stop_loss", side.price(stop), 2)
+
+
+def test_a_sale_leaves_the_average_cost_alone():
+    """Short 10 at 100, cover 5 at 100, add 5 at 200, and cover all at 200."""
+    manage = managed({1: ep.close(share=0.5), 2: ep.add(stake_usd=1000), 3: ep.close()})
+    run = play(ep.short(stake_usd=1000), LONG.candles("100 100 200 200"), manage=manage, cash=10_000)
+    trade = only_trade(run)
+    assert (trade["quantity"], trade["pnl"], run.final_equity) == pytest.approx((15, -500, 9500))
+    assert (trade["entry_price"], trade["exit_price"]) == pytest.approx((2000 / 15, 2500 / 15))

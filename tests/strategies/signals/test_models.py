@@ -172,6 +172,32 @@ def test_a_users_strategy_and_its_manage_are_blinded_too(run, model_server):
     assert "stop_loss" in blind.trades["reason"]
 
 
+def test_a_blind_strategy_may_read_another_symbol_add_and_move_its_target(run):
+    seen = []
+
+    def manage(market, position):
+        market.ask("Keep it?", Opinion)
+        if position.entries == 1:
+            return ep.add(size=0.1, stop_loss=position.stop_loss * 1.01, take_profit=market.price * 1.2)
+        return ep.move_target(market.price * 1.001)
+
+    @ep.strategy(every="30m", manage=manage)
+    def own(market):
+        market.ask("Buy?", Opinion)
+        other = market.candles("1m", 2, symbol="OTHER")
+        seen.append((other.symbol, round(other.close[-1], 9), other.time[-1].astype(int)))
+        return ep.long(size=0.1, leverage=2, stop_loss=market.price * 0.9, scale_out={market.price * 1.002: 0.5})
+
+    dear = CANDLES.to_frame().with_columns(pl.col("open", "high", "low", "close") * 777)
+    data = {"SECRETCOIN": dear, "OTHER": CANDLES.to_frame()}
+    blind = run(in_turn({"buy": True}), own, data, blind=True)
+    assert set(seen) == {("ASSET", 100, -60_000)}
+    assert (blind.funnel["added"] > 0, "take_profit" in blind.trades["reason"]) == (True, True)
+    assert blind.trades["pnl"].to_list() == pytest.approx(
+        run(in_turn({"buy": True}), own, data).trades["pnl"].to_list()
+    )
+
+
 def test_a_blind_run_warns_a_strategy_that_goes_by_the_clock(run):
     @ep.strategy(every="1h")
     def at_three(market):

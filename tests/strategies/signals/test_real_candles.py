@@ -1,6 +1,7 @@
 """Figures on recorded Bitcoin candles, from a separate plain implementation of the fill rules."""
 
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -47,3 +48,16 @@ def test_known_figures(real_data, strategy, reasons, equity, drawdown):
     run = ep.backtest(strategy, ep.read_candles(real_data / "candles" / "BTCUSDT_1m.parquet"))
     assert Counter(run.trades["reason"]) == reasons
     assert (run.final_equity, run.max_drawdown_pct) == pytest.approx((equity, drawdown), abs=5e-5)
+
+
+@pytest.mark.parametrize(
+    "path", sorted((Path(__file__).parents[3] / "examples").glob("*.py")), ids=lambda path: path.stem
+)
+def test_the_examples_run_on_recorded_history(real_data, path):
+    # These two ask for candles shorter than the history's hours.
+    by_minute = path.stem in ("cross", "trend")
+    run = ep.backtest(path, real_data / ("candles/BTCUSDT_1m.parquet" if by_minute else "history"))
+    assert len(run.trades) > 20
+    assert run.trades["pnl"].sum() == pytest.approx(run.final_equity - 1000)
+    assert "unchecked_signals" not in {warning.code for warning in run.warnings}
+    assert (run.trades["funding_usd"] != 0).any() == (path.stem == "breakout")
