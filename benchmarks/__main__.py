@@ -7,7 +7,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-SUITES = ("signals", "timeframes", "tokens", "engines", "reading", "ai_filters", "indexer", "worker", "web", "sweeps")
+SUITES = ("signals", "symbols", "timeframes", "sweeps", "tokens", "engines", "reading", "ai_filters", "indexer")
+SUITES += ("worker", "web")
 # These measure how often a verdict is right, and take some minutes each.
 SUITES += ("gate", "comparison", "token_quality")
 

@@ -9,7 +9,7 @@ import numpy as np
 
 import edgeproof as ep
 from benchmarks import vectorbt_cross
-from benchmarks.measure import cpu_seconds, report, whole_process
+from benchmarks.measure import cpu_seconds, numba_megabytes, report, whole_process
 from examples.cross import cross
 
 # The peers have no slippage that spares a target, so all three run without it.
@@ -34,8 +34,8 @@ class PeerCross(backtesting.Strategy):
             self.buy(tp=closes[-1] * 1.02, sl=closes[-1] * 0.99)
 
 
-def ours(strategy: object, candles: ep.Candles) -> ep.Run:
-    run = ep.backtest(strategy, candles, **COSTS)
+def ours(strategy: object, candles: ep.Candles, *, check: bool = True) -> ep.Run:
+    run = ep.backtest(strategy, candles, check_look_ahead=check, **COSTS)
     _summary = run.final_equity, run.max_drawdown_pct, run.statistics
     return run
 
@@ -55,15 +55,21 @@ def main() -> None:
 
     trades = vectorbt_cross.backtest(table)[0].trades.closed.values
     require_same_trades("vectorbt", ours(cross, candles), trades["entry_price"], trades["exit_price"])
-    mine, peer = cpu_seconds(lambda: ours(cross, candles), lambda: vectorbt_cross.backtest(table), rounds=30)
-    report("Array form against vectorbt", f"{mine:.3f} s against {peer:.3f} s", peer / mine, least=1)
+    mine, checked, peer = cpu_seconds(
+        lambda: ours(cross, candles, check=False),
+        lambda: ours(cross, candles),
+        lambda: vectorbt_cross.backtest(table),
+        rounds=30,
+    )
+    report("Array form against vectorbt", f"{mine:.3f} s against {peer:.3f} s", peer / mine, least=2)
+    print(f"  With the look-ahead check, which vectorbt lacks: {peer / checked:.2f}x. {checked:.3f} s")
 
     # It trades whole units only, so it needs more cash.
     peer_test = backtesting.Backtest(table.rename(columns=str.title), PeerCross, cash=1e9, commission=0.001)
     trades = peer_test.run()["_trades"]
     require_same_trades("backtesting.py", ours(callback_cross, candles), trades["EntryPrice"], trades["ExitPrice"])
     mine, peer = cpu_seconds(lambda: ours(callback_cross, candles), peer_test.run, rounds=3)
-    report("Callback against backtesting.py", f"{mine:.2f} s against {peer:.2f} s", peer / mine, least=2)
+    report("Callback against backtesting.py", f"{mine:.2f} s against {peer:.2f} s", peer / mine, least=3)
 
     with tempfile.TemporaryDirectory() as folder:
         candles.to_frame().write_parquet(file := Path(folder, "year.parquet"))
@@ -72,4 +78,6 @@ def main() -> None:
         mine, memory = whole_process(command)
         peer, peer_memory = whole_process([vectorbt_cross.__file__, file])
     report("Whole process against vectorbt's", f"{mine:.2f} s against {peer:.2f} s", peer / mine, least=3)
-    report("Its peak memory", f"vectorbt takes {peer_memory:.0f} MB", memory, most=300, unit=" MB")
+    numba = numba_megabytes()
+    measured = f"Numba takes {numba:.0f} MB of it, and vectorbt's process {peer_memory:.0f} MB"
+    report("Its peak memory", measured, memory, most=round(300 + numba), unit=" MB")

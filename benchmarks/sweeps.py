@@ -6,13 +6,14 @@ As a module, it is vectorbt's side: python -m benchmarks.sweeps FILE
 import gc
 import itertools
 import json
+import math
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 
-from benchmarks.measure import report, whole_process
+from benchmarks.measure import numba_megabytes, report, whole_process
 
 GRID = {
     "fast": [10, 15, 20, 30, 40],
@@ -20,6 +21,9 @@ GRID = {
     "take_profit_pct": [1, 2, 3, 4],
     "stop_loss_pct": [0.5, 1],
 }
+# Two workers need a sweep that is much longer than a process takes to start.
+LONG_GRID = GRID | {"fast": list(range(10, 50, 2)), "slow": list(range(60, 360, 10))}
+MEGABYTES_BESIDE_NUMBA = 237
 STRATEGY = Path(__file__).parents[1] / "examples" / "cross.py"
 
 
@@ -65,6 +69,7 @@ def peer_sweep(file: str) -> None:
 def main() -> None:
     import edgeproof as ep
 
+    numba = numba_megabytes()
     with tempfile.TemporaryDirectory() as folder:
         file, homes = Path(folder, "year.parquet"), (Path(folder, str(number)) for number in itertools.count())
         ep.simulate_candles(365, seed=1, volatility_pct=48).to_frame().write_parquet(file)
@@ -79,17 +84,22 @@ def main() -> None:
             began = time.perf_counter()
             return *whole_process(arguments, rounds=1), time.perf_counter() - began
 
-        mine, memory, one = measured(alone := command(1))
-        *_, two = measured(command(2))
+        times, memories, _ = zip(*(measured(command(1)) for _ in range(3)), strict=True)
+        mine, memory = min(times), max(memories)
+        (*_, one), (*_, two) = (measured(command(workers, LONG_GRID)) for workers in (1, 2))
         peer, peer_memory, _ = measured(["-m", "benchmarks.sweeps", str(file)])
         _, small_memory, _ = measured(command(1, GRID | {"fast": [10]}))
-        resumed = subprocess.run([sys.executable, *alone], check=True, capture_output=True).stdout
-        trades = sum(row["trades"] for row in json.loads(resumed)["ranking"]["rows"])
-        print(f"  {trades:,} trades, and {json.loads(file.with_suffix('.json').read_text()):,} in vectorbt")
-    report("Sweep against vectorbt's", f"{mine:.1f} s against {peer:.1f} s", peer / mine, least=2)
-    report("Its peak memory", f"{memory:.0f} MB against {peer_memory:.0f} MB", memory / peer_memory, most=0.5)
+        result = subprocess.run([sys.executable, *command(1)], check=True, capture_output=True).stdout
+        trades = sum(row["trades"] for row in json.loads(result)["ranking"]["rows"])
+        peer_trades = json.loads(file.with_suffix(".json").read_text())
+    agreement = "the same" if trades == peer_trades else "DIFFERENT"
+    print(f"  {trades:,} trades, and {peer_trades:,} in vectorbt: {agreement}")
+    report("Sweep against vectorbt's", f"{mine:.1f} s against {peer:.1f} s", peer / mine, least=6)
+    shares = f"Numba takes {numba:.0f} MB of it, and vectorbt's process {peer_memory:.0f} MB"
+    report("Its peak memory", shares, memory, most=round(MEGABYTES_BESIDE_NUMBA + numba), unit=" MB")
     report("Memory, 200 combinations against 40", f"40 take {small_memory:.0f} MB", memory / small_memory, most=1.1)
-    report("Two workers against one", f"{two:.1f} s against {one:.1f} s on the clock", one / two, least=1.7)
+    clock = f"{two:.1f} s against {one:.1f} s on the clock, for {math.prod(map(len, LONG_GRID.values())):,}"
+    report("Two workers against one", f"{clock} combinations", one / two, least=1.8)
 
 
 if __name__ == "__main__":
