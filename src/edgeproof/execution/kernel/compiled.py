@@ -25,7 +25,7 @@ Advance = Callable[[Bars, Intents, State, int], int]
 
 _MODULES = (positions, records, pricing, levels, exits, orders, entries, turns, coasting, steps)
 # The kernel allocates nothing, so it needs no reference counts, which would take most of its time.
-_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
+_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_rewrites": True}
 _LOCK = threading.Lock()
 
 
@@ -49,6 +49,7 @@ def _compile() -> Advance:
         dispatcher = numba.njit(entry, cache=True, nogil=True, **_OPTIONS)
     except RuntimeError:  # neither the package's folder nor the user's cache can be written to
         dispatcher = numba.njit(entry, nogil=True, **_OPTIONS)
+    _load_directly(dispatcher)
     for module in _MODULES:
         for function in vars(module).values():
             if inspect.isfunction(function) and function.__module__ == module.__name__:
@@ -64,6 +65,23 @@ def _compile() -> Advance:
         if collecting:
             gc.enable()
     return advance
+
+
+def _load_directly(dispatcher: Any) -> None:
+    """Before it reads its cache, Numba imports all that it could compile. That takes half a second.
+
+    The kernel needs none of it. These names are private to Numba: if they go, loading is only slower.
+    """
+    stored: Any = getattr(dispatcher, "_cache", None)
+
+    def load(signature: Any, context: Any) -> Any:
+        try:
+            return stored._load_overload(signature, context)
+        except Exception:  # a damaged cache too, which compiling replaces
+            return None
+
+    if hasattr(stored, "_load_overload"):
+        stored.load_overload = load
 
 
 class _Announcer(event.Listener):  # type: ignore[misc]
