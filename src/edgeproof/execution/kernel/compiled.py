@@ -18,7 +18,19 @@ from numba.core import event
 from numba.extending import register_jitable
 
 from edgeproof.execution import positions
-from edgeproof.execution.kernel import coasting, entries, exits, levels, orders, pricing, records, spans, steps, turns
+from edgeproof.execution.kernel import (
+    coasting,
+    entries,
+    exits,
+    levels,
+    linking,
+    orders,
+    pricing,
+    records,
+    spans,
+    steps,
+    turns,
+)
 from edgeproof.execution.kernel.records import ROWS, Bars, Intents, State, dtype_of
 
 Advance = Callable[[Bars, Intents, State, int], int]
@@ -45,15 +57,16 @@ def _compile() -> Advance:
         _ = sources
         return steps.advance(spans.as_spans(bars), spans.as_spans(intents), spans.as_spans(state), until)
 
+    part, whole = linking.pipelines()
     try:
-        dispatcher = numba.njit(entry, cache=True, nogil=True, **_OPTIONS)
+        dispatcher = numba.njit(entry, cache=True, nogil=True, pipeline_class=whole, **_OPTIONS)
     except RuntimeError:  # neither the package's folder nor the user's cache can be written to
-        dispatcher = numba.njit(entry, nogil=True, **_OPTIONS)
+        dispatcher = numba.njit(entry, nogil=True, pipeline_class=whole, **_OPTIONS)
     _load_directly(dispatcher)
     for module in _MODULES:
         for function in vars(module).values():
             if inspect.isfunction(function) and function.__module__ == module.__name__:
-                register_jitable(**_OPTIONS)(function)
+                register_jitable(pipeline_class=part, **_OPTIONS)(function)
 
     # Numba makes millions of objects, and searching them for cycles would take a fifth of the time.
     collecting = gc.isenabled()
