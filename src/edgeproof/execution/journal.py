@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 from edgeproof.execution import events, positions
 from edgeproof.execution.kernel import records
@@ -42,9 +42,14 @@ _COUNTS = tuple(FunnelRow.__annotations__)
 
 
 class Journal:
-    def __init__(self, kernel: Kernel, logbook: Logbook, signal_of: Callable[[int], Signal]) -> None:
-        """`signal_of` gives the signal behind a symbol's latest order."""
-        self._kernel, self._logbook, self._signal_of = kernel, logbook, signal_of
+    def __init__(self, kernel: Kernel, logbook: Logbook, array_terms: Signal | None) -> None:
+        self._kernel, self._logbook, self._array_terms = kernel, logbook, array_terms
+        self.given: dict[int, Signal] = {}  # the latest that each symbol's callbacks returned
+
+    def signal_of(self, index: int) -> Signal:
+        """The one behind a symbol's latest order."""
+        terms = self._array_terms
+        return terms if terms and self._kernel.orders[index].from_arrays else self.given[index]
 
     def read(self) -> None:
         """Empties the log. Call it before writing anything else to the logbook, so that all stays in order."""
@@ -114,7 +119,7 @@ class Journal:
             logbook.instruct(time, symbol, "reduce", share_pct=100 * entry.amount, reason=kernel.reasons[entry.code])
 
     def _instruct(self, entry: LogRow) -> None:
-        kernel, given = self._kernel, self._signal_of(entry.symbol)
+        kernel, given = self._kernel, self.signal_of(entry.symbol)
         terms = as_signal(kernel, kernel.symbols[entry.symbol], given)._asdict()
         size = terms.pop("size") or (None if terms["risk_pct"] or terms["stake_usd"] else kernel.account.default_size)
         if entry.code == records.ADD:

@@ -5,9 +5,9 @@ It fills nothing, and stops before any step that might. A run that is advanced o
 
 from __future__ import annotations
 
-from edgeproof.execution.kernel.exits import needs_work
+from edgeproof.execution.kernel.exits import nearest_of, needs_work
 from edgeproof.execution.kernel.levels import reach
-from edgeproof.execution.kernel.pricing import worth
+from edgeproof.execution.kernel.pricing import valuation, worth_at
 from edgeproof.execution.kernel.records import TRAIL, Bars, Intents, State
 from edgeproof.execution.positions import LONG
 
@@ -27,6 +27,13 @@ def coast(bars: Bars, intents: Intents, state: State, until: int) -> None:
     end, first, row, ask = min(until, account.day_ends, account.entries_until), symbol.candle, symbol.candle, symbol.ask
     to_step, best_so_far, worst_so_far = account.step - first, trade.side * trade.best, trade.side * trade.worst
     bests, worsts = (bars.high, bars.low) if trade.side == LONG else (bars.low, bars.high)
+    side, cash, nearest, valued = (
+        trade.side,
+        account.cash,
+        nearest_of(trade),
+        valuation(symbol, trade, account.slippage),
+    )
+    funded, exposed = trade.funded, account.exposed
 
     while row < symbol.last_candle:
         now = bars.close_time[row]
@@ -37,13 +44,13 @@ def coast(bars: Bars, intents: Intents, state: State, until: int) -> None:
             break
         if holding:
             best, worst = bests[row], worsts[row]
-            if needs_work(trade, now - bars.interval, best, worst) or (follows and trade.side * best > best_so_far):
+            if needs_work(nearest, side, now - bars.interval, best, worst) or (follows and side * best > best_so_far):
                 break
-            if trade.funded and (not len(bars.funding) or bars.funding[row] != 0):
+            if funded and (not len(bars.funding) or bars.funding[row] != 0):
                 break
-            if account.exposed and account.cash + worth(symbol, trade, worst, account.slippage) <= 0:
+            if exposed and cash + worth_at(valued, worst) <= 0:
                 break
-            best_so_far, worst_so_far = max(best_so_far, trade.side * best), min(worst_so_far, trade.side * worst)
+            best_so_far, worst_so_far = max(best_so_far, side * best), min(worst_so_far, side * worst)
         row += 1
         ask += asked
     if row == first:
@@ -53,11 +60,11 @@ def coast(bars: Bars, intents: Intents, state: State, until: int) -> None:
         reach(state, symbol, trade, account.now, trade.side * worst_so_far)
         reach(state, symbol, trade, account.now, trade.side * best_so_far)
         for at in range(first, row):
-            state.equity[at + to_step] = account.cash + worth(symbol, trade, bars.close[at], account.slippage)
+            state.equity[at + to_step] = cash + worth_at(valued, bars.close[at])
     else:
         state.funnel[0].asked += ask - symbol.ask
         state.funnel[0].waited += ask - symbol.ask
         for at in range(first, row):
-            state.equity[at + to_step] = account.cash
+            state.equity[at + to_step] = cash
     symbol.candle, symbol.ask, symbol.price = row, ask, bars.close[row - 1]
     account.step, account.now, account.equity = row + to_step, bars.close_time[row - 1], state.equity[row + to_step - 1]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from edgeproof.execution import positions
 from edgeproof.execution.kernel.levels import is_closing, move_target, reach, refresh, spend_rung
 from edgeproof.execution.kernel.pricing import DUST, fetched, round_quantity, worth
@@ -34,14 +36,24 @@ def passes_target(trade: TradeRow, price: float) -> bool:
     return beyond(trade.side, price, trade.target) or beyond(trade.side, price, trade.next_out)
 
 
-def needs_work(trade: TradeRow, time: int, best: float, worst: float) -> bool:
-    """Whether prices from `worst` to `best`, in the candle of `time`, come to any level or deadline of a position."""
+class Nearest(NamedTuple):
+    """A position's nearest levels, each times its side, and its next deadline."""
+
+    ahead: float
+    behind: float
+    deadline: int
+
+
+def nearest_of(trade: TradeRow) -> Nearest:
     side = trade.side
-    if time >= min(trade.expires, trade.closing_from, trade.next_target_time) or trade.target_was_passed:
-        return True
-    ahead = min(side * trade.target, side * trade.next_out)
     behind = max(side * trade.stop, side * trade.liquidation, side * trade.next_in)
-    return side * best >= ahead or side * worst <= behind + 2 * SAME * abs(behind)
+    deadline = -NEVER if trade.target_was_passed else min(trade.expires, trade.closing_from, trade.next_target_time)
+    return Nearest(min(side * trade.target, side * trade.next_out), behind + 2 * SAME * abs(behind), deadline)
+
+
+def needs_work(nearest: Nearest, side: int, time: int, best: float, worst: float) -> bool:
+    """Whether prices from `worst` to `best`, in the candle of `time`, come to any of them."""
+    return time >= nearest.deadline or side * best >= nearest.ahead or side * worst <= nearest.behind
 
 
 def exit_at_open(state: State, symbol: SymbolRow, trade: TradeRow, time: int, open_: float, just_filled: bool) -> None:

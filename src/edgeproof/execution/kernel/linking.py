@@ -24,6 +24,7 @@ def pipelines() -> tuple[Any, Any]:
         def compile_extra(self, function: Any) -> Any:
             library, link = _new_library(self, function)
             library.add_linking_library = lambda other: None if other in parts else link(other)
+            library._optimize_final_module = lambda: None
             parts.append(library)
             return super().compile_extra(function)
 

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from edgeproof.execution.kernel.records import SymbolRow, TradeRow
-from edgeproof.execution.positions import beyond, exists, nowhere, value
+from edgeproof.execution.positions import FAR, beyond, exists, nowhere, value
 
 # Less than this share of an amount is what float arithmetic leaves behind.
 DUST = 1e-9
@@ -38,9 +40,24 @@ def fetched(trade: TradeRow, quantity: float, price: float, fee: float) -> float
 
 def worth(symbol: SymbolRow, trade: TradeRow, quote: float, slippage: float) -> float:
     """What selling all of it at market would fetch."""
-    price = quote * (1 - trade.side * slippage)
-    cash = value(trade, price) - trade.held * price * symbol.taker_fee
-    return max(cash, 0.0) if trade.leverage else cash
+    return worth_at(valuation(symbol, trade, slippage), quote)
+
+
+class Valuation(NamedTuple):
+    """A position's worth is `fixed + per_quote * quote`, and at least `floor`."""
+
+    fixed: float
+    per_quote: float
+    floor: float
+
+
+def valuation(symbol: SymbolRow, trade: TradeRow, slippage: float) -> Valuation:
+    per_quote = trade.held * (trade.side - symbol.taker_fee) * (1 - trade.side * slippage)
+    return Valuation(value(trade, 0.0), per_quote, 0.0 if trade.leverage else -FAR)
+
+
+def worth_at(valued: Valuation, quote: float) -> float:
+    return max(valued.fixed + valued.per_quote * quote, valued.floor)
 
 
 def breakeven(symbol: SymbolRow, trade: TradeRow, slippage: float) -> float:

@@ -10,6 +10,7 @@ from edgeproof.execution.kernel.exits import (
     exit_at_open,
     is_ruined,
     is_stopped,
+    nearest_of,
     needs_work,
     passes_target,
     stop_out,
@@ -67,7 +68,7 @@ def work_candles(bars: Bars, state: State, now: int) -> None:
             symbol.candle = row + 1
             if symbol.trade >= 0:
                 trade, open_ = state.trades[symbol.trade], bars.open[row]
-                if needs_work(trade, time, open_, open_):
+                if needs_work(nearest_of(trade), trade.side, time, open_, open_):
                     scale_in(bars, state, symbol, trade, time, open_)
                     exit_at_open(state, symbol, trade, time, open_, False)
             symbol.price = bars.close[row]
@@ -107,7 +108,7 @@ def fill_ladders(bars: Bars, state: State, time: int) -> None:
 def work_inside(bars: Bars, state: State, symbol: SymbolRow, trade: TradeRow, time: int) -> None:
     row, side = symbol.candle - 1, trade.side
     best, worst = (bars.high[row], bars.low[row]) if side == LONG else (bars.low[row], bars.high[row])
-    if needs_work(trade, time, best, worst):
+    if needs_work(nearest_of(trade), side, time, best, worst):
         fill_inside(bars, state, symbol, trade, time, best, worst)
         if not trade.held:
             trade.ended_inside = True

@@ -169,10 +169,10 @@ def encode(layout: Layout, frames: Sequence[CandleColumns], arrays: Sequence[Arr
         all_flags.append(asked)
         all_levels.append(levels)
         conflicts += both
-    level_starts = np.array([names.index(name) * len(layout.all_asks) if name in names else -1 for name in LEVELS], np.int64)
-    intents = Intents(
-        layout.all_asks, joined(all_flags, np.uint8), np.hstack(all_levels).ravel(), level_starts
+    level_starts = np.array(
+        [names.index(name) * len(layout.all_asks) if name in names else -1 for name in LEVELS], np.int64
     )
+    intents = Intents(layout.all_asks, joined(all_flags, np.uint8), np.hstack(all_levels).ravel(), level_starts)
     return Encoded(intents, list(texts["tag"]), list(texts["exit_reason"]), conflicts)
 
 

@@ -49,7 +49,7 @@ class BoundStrategy:
 class SignalTrader:
     def __init__(self, strategy: BoundStrategy, kernel: Kernel, data: RunData, setup: Setup) -> None:
         self.strategy, self.kernel, self.logbook = strategy, kernel, setup.logbook
-        self.journal = Journal(kernel, setup.logbook, self._signal_of)
+        self.journal = Journal(kernel, setup.logbook, strategy.terms)
         self.awaiter = Awaiter()
         self.states: dict[str, dict[str, Any]] = defaultdict(dict)
         self.blind = False
@@ -63,7 +63,6 @@ class SignalTrader:
         self._offsets = [
             count - row.first_candle for count, row in zip(kernel.layout.skipped, kernel.symbols, strict=True)
         ]
-        self._given: dict[int, Signal] = {}
         self._lists_positions = any(rule.reads_positions for rule in strategy.risk)
 
         account = kernel.account
@@ -133,17 +132,12 @@ class SignalTrader:
             if symbol.trade >= 0:
                 self.logbook.funnel["asked"] += 1
         else:
-            self._given[symbol.index] = signal
+            self.journal.given[symbol.index] = signal
             symbol.wish, symbol.written = kernel.orders[symbol.index].side, True
-
-    def _signal_of(self, index: int) -> Signal:
-        """An order that the kernel wrote has the array form's terms."""
-        terms = self.strategy.terms
-        return terms if terms and self.kernel.orders[index].from_arrays else self._given[index]
 
     def _check(self, symbol: SymbolRow, view: CandleView) -> None:
         kernel = self.kernel
-        signal, order = as_signal(kernel, symbol, self._signal_of(symbol.index)), kernel.orders[symbol.index]
+        signal, order = as_signal(kernel, symbol, self.journal.signal_of(symbol.index)), kernel.orders[symbol.index]
         if rules := self.strategy.risk:
             market = Market(view, self.states[view.symbol], None, self._others)
             if failed := failures(rules, signal, market, self._account_view(symbol)):
