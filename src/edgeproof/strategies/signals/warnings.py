@@ -97,9 +97,7 @@ def signal_warnings(
 def _perp_warnings(trader: SignalTrader, trades: Any) -> list[Notice]:
     kernel, warnings = trader.kernel, []
     if count := int((trades["reason"] == LIQUIDATED).sum()):
-        warnings.append(
-            Notice("liquidations", f"Positions that were liquidated: {count:,}. Each lost its whole margin.")
-        )
+        warnings.append(Notice("liquidated", f"Positions that were liquidated: {count:,}. Each lost its whole margin."))
     if unfunded := {name: row.unfunded for name, row in zip(kernel.names, kernel.symbols, strict=True) if row.unfunded}:
         text = (
             f"Funding is unknown for {', '.join(unfunded):.200} on {sum(unfunded.values()):,} candles with a position "
