@@ -23,7 +23,6 @@ from edgeproof.agents.store import AgentStore, Clock, wall_clock
 from edgeproof.agents.workspace import Workspace
 from edgeproof.errors import EdgeproofError, EmptyPeriodError, InputError
 from edgeproof.execution.entry_filter import Entry, EntryFilter
-from edgeproof.execution.kernel.compiled import compiled_advance
 from edgeproof.execution.settings import Settings
 from edgeproof.market.clock import HOUR, MINUTE, SECOND, floor_time
 from edgeproof.notices import Notice
@@ -80,6 +79,8 @@ class Worker:
         due = [agent for name in store.names() if self._is_due(agent := store.agent(name), signatures)]
         if self.live and any(family_of(agent.kind) == "candles" for agent in due):
             # Before any step is timed, and before a new agent's start is fixed.
+            from edgeproof.execution.kernel.compiled import compiled_advance
+
             compiled_advance()
         # One that is stuck reads for itself, or all would read again what has come since it stopped.
         tokens = {each.name: each for each in due if each.kind == "token_filter" and each.name not in self.failures}
