@@ -95,7 +95,7 @@ def test_the_array_forms_levels_are_set_like_parameters_for_one_run_only():
     assert only_trade(ep.backtest(always, DATA, **FREE))["stop_loss_price"] == 90
 
 
-@pytest.mark.parametrize("params", [{"stop_loss_pct": 0}, {"take_profit_pct": None}, {"size": 2}])
+@pytest.mark.parametrize("params", [{"stop_loss_pct": 0}, {"take_profit_pct": -1}, {"leverage": 0.5}, {"size": 2}])
 def test_the_array_forms_levels_have_bounds(params):
     with pytest.raises(ep.InputError, match=next(iter(params))):
         ep.backtest(always, DATA, params=params)
