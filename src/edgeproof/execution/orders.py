@@ -34,7 +34,8 @@ def write_order(kernel: Kernel, index: int, signal: Signal) -> None:
     order.kind, order.side, order.from_arrays = MARKET, LONG if signal.side == "long" else SHORT, False
     order.entry = _number("entry", signal.entry)
 
-    target_pct, rungs = signal.take_profit_pct, []
+    target_pct = signal.take_profit_pct
+    rungs: list[Rung] = []
     if isinstance(target_pct, Mapping):
         target_pct, rungs = _later_targets(target_pct)
     order.target, order.target_distance = _level("take_profit", signal.take_profit, target_pct)
@@ -135,7 +136,9 @@ def _later_targets(table: Mapping[float, float]) -> tuple[float | None, list[Run
 
 def _ladders(signal: Signal) -> list[Rung]:
     try:
-        outs = [(price, None, share) for price, share in dict(signal.scale_out or {}).items()]
+        outs: list[tuple[Any, Any, float]] = [
+            (price, None, share) for price, share in dict(signal.scale_out or {}).items()
+        ]
         outs += [(None, pct, share) for pct, share in dict(signal.scale_out_pct or {}).items()]
     except (TypeError, ValueError):
         reason = Notice("invalid_scale_out", "scale_out takes {level: share of the position}, as in {105: 0.5}")

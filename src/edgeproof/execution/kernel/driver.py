@@ -56,7 +56,7 @@ class Kernel:
         self._advance = compiled_advance()
 
         rows = list(map(_zeros, ROWS, (1, 1, count, count + 1, 0, _FIRST_ROWS, _FIRST_ROWS)))
-        self.arrays = State(*rows, np.zeros(count, np.int64), np.empty(len(self.bars.clock)))
+        self.arrays = State._make([*rows, np.zeros(count, np.int64), np.empty(len(self.bars.clock))])
         self.state = State(*map(_as_objects, ROWS, rows), *self.arrays[len(rows) :])
         self.account: AccountRow = self.state.account[0]
         self.symbols: list[SymbolRow] = list(self.state.symbols)

@@ -38,10 +38,9 @@ def lay_out(markets: Sequence[CandleColumns], every: int | None, start: int) -> 
 
     first = int(closes[0] == start)
     with_candles = slice(first, None) if len(clock) == len(closes) else np.searchsorted(clock, closes[first:])
-    prices = (joined([getattr(columns, name) for columns in symbols], np.float64) for name in PRICES)
-    bars = Bars(
-        joined([clock], np.int64), symbols[0].interval, joined(close_times, np.int64), *prices, _funding(symbols)
-    )
+    open_, high, low, close = (joined([getattr(columns, name) for columns in symbols], np.float64) for name in PRICES)
+    clock, close_time = joined([clock], np.int64), joined(close_times, np.int64)
+    bars = Bars(clock, symbols[0].interval, close_time, open_, high, low, close, _funding(symbols))
     return Layout(symbols, skipped, asks, joined(asks, np.int64), bars, with_candles)
 
 
@@ -53,7 +52,7 @@ def _asks(columns: CandleColumns, close_times: Times, every: int | None) -> Time
     """The end of each `every` in which a candle closed."""
     if every is None or every == columns.interval:
         return close_times
-    ends = columns.boundaries(close_times - 1, every) + every
+    ends: Times = columns.boundaries(close_times - 1, every) + every
     return ends[np.append(True, ends[1:] != ends[:-1])]
 
 

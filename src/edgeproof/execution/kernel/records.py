@@ -49,7 +49,7 @@ BAD_LEVELS, BAD_SCALE_OUT, BAD_SCALE_IN, BAD_SIZE, BAD_LEVERAGE, RISK_WITHOUT_ST
 TIMED_OUT, NO_CASH, UNDER_ONE_STEP, UNDER_MINIMUM, NOTHING_TO_ADD_TO = range(7, 12)
 
 Row = TypeVar("Row", bound=ctypes.Structure)
-_C_TYPES = {"int": ctypes.c_int64, "float": ctypes.c_double, "bool": ctypes.c_bool}
+_C_TYPES: dict[str, Any] = {"int": ctypes.c_int64, "float": ctypes.c_double, "bool": ctypes.c_bool}
 
 
 def row(kind: type[Row]) -> type[Row]:
