@@ -30,31 +30,36 @@ def fault(fix):
     return fix.checks["valid"].value
 
 
-@pytest.mark.parametrize(
-    ("rules", "reason"),
-    [
-        ({}, "`kind` is missing"),
-        (17, "is not a strategy"),
-        (RULES | {"stop_los_pct": 5}, "Did you mean 'stop_loss_pct'"),
-        (RULES | {"stop_loss_pct": "tight"}, "'tight' is not allowed"),
-        (RULES | {"stop_loss_pct": 100.1}, "less than or equal to 100"),
-        (RULES | {"stop_loss_pct": float("nan")}, "finite"),
-        (RULES | {"filters": {"quality": {"min": 9, "max": 1}}}, "above max"),
-        ({"kind": "dca"}, "kind dca"),
-        (RULES | {"cooldown_minutes": 5}, "cooldown_minutes, which is locked"),
-        (RULES | {"filters": {"noise": {"max": 0.5}}}, "filters.noise.max, which is locked"),
-        (RULES | {"stale_haircut_pct": 1}, "stale_haircut_pct, which is locked"),
-        (RULES | {"gas_usd": 0}, "unknown field 'gas_usd'"),
-        (RULES, "changes nothing"),
-        (RULES | {"stop_loss_pct": 15.0, "rank_by": "Score"}, "changes nothing"),
-        (RULES | {"rank_by": "qualty"}, "Did you mean 'quality'"),
-        (RULES | {"filters": {"quality": {"equals": "high"}}}, "holds numbers"),
-    ],
-)
-def test_an_invalid_fix_fails_alone_with_its_reason(rules, reason):
-    result = gate(RULES, [rules, GOOD_FIX], DATA, locked=["cooldown_minutes", "filters.noise"])
-    assert reason in fault(result.fixes[0])
-    assert result.best == 1
+INVALID = [
+    ({}, "`kind` is missing"),
+    (17, "is not a strategy"),
+    (RULES | {"stop_los_pct": 5}, "Did you mean 'stop_loss_pct'"),
+    (RULES | {"stop_loss_pct": "tight"}, "'tight' is not allowed"),
+    (RULES | {"stop_loss_pct": 100.1}, "less than or equal to 100"),
+    (RULES | {"stop_loss_pct": float("nan")}, "finite"),
+    (RULES | {"filters": {"quality": {"min": 9, "max": 1}}}, "above max"),
+    ({"kind": "dca"}, "kind dca"),
+    (RULES | {"cooldown_minutes": 5}, "cooldown_minutes, which is locked"),
+    (RULES | {"filters": {"noise": {"max": 0.5}}}, "filters.noise.max, which is locked"),
+    (RULES | {"stale_haircut_pct": 1}, "stale_haircut_pct, which is locked"),
+    (RULES | {"gas_usd": 0}, "unknown field 'gas_usd'"),
+    (RULES, "changes nothing"),
+    (RULES | {"stop_loss_pct": 15.0, "rank_by": "Score"}, "changes nothing"),
+    (RULES | {"rank_by": "qualty"}, "Did you mean 'quality'"),
+    (RULES | {"filters": {"quality": {"equals": "high"}}}, "holds numbers"),
+]
+
+
+@pytest.fixture(scope="module")
+def all_invalid_and_one_good():
+    fixes = [*(rules for rules, _ in INVALID), GOOD_FIX]
+    return gate(RULES, fixes, DATA, locked=["cooldown_minutes", "filters.noise"])
+
+
+@pytest.mark.parametrize(("at", "reason"), list(enumerate(reason for _, reason in INVALID)))
+def test_an_invalid_fix_fails_alone_with_its_reason(at, reason, all_invalid_and_one_good):
+    assert reason in fault(all_invalid_and_one_good.fixes[at])
+    assert all_invalid_and_one_good.best == len(INVALID)
 
 
 @pytest.mark.parametrize(
@@ -91,7 +96,7 @@ def test_locked_code_leaves_the_parameters_free(tmp_path):
 
 @pytest.mark.parametrize("lock", ["filters", "filters.quality", "filters.Quality", "filters.quality.min"])
 def test_a_lock_holds_what_is_under_it_even_against_removal(lock):
-    assert "locked" in fault(gate(GOOD_FIX, [RULES], DATA, locked=[lock]).fixes[0])
+    assert "locked" in fault(gate(GOOD_FIX, [RULES], DATA, locked=[lock], window_days=0.25).fixes[0])
 
 
 @pytest.mark.parametrize("lock", ["stop_los_pct", "stop_loss_pct.min", "filters.", "filters.quality.minimum"])

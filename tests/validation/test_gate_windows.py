@@ -7,7 +7,6 @@ import pytest
 
 import edgeproof as ep
 from edgeproof.market.snapshots import files as snapshot_files
-from edgeproof.market.tables import table as tables
 from edgeproof.strategies.engines import data as engine_data
 from tests.strategies.engines import helpers as engines
 from tests.strategies.signals.helpers import from_closes
@@ -168,8 +167,8 @@ def test_a_period_is_refused_rather_than_ignored(option):
 
 def test_snapshots_are_read_once(monkeypatch, tmp_path):
     launches().write_parquet(path := tmp_path / "snapshots.parquet")
-    opened = []
-    monkeypatch.setattr(snapshot_files, "open_tables", lambda *given: opened.append(1) or tables.open_tables(*given))
+    opened, open_tables = [], snapshot_files.open_tables
+    monkeypatch.setattr(snapshot_files, "open_tables", lambda *given: opened.append(1) or open_tables(*given))
     result = gate(RULES, [GOOD_FIX, RULES | {"rank_by": "noise"}, RULES | {"position_pct": 5}], path)
     assert all(fix.figures for fix in result.fixes)
     assert len(opened) == 1

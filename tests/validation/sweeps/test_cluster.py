@@ -48,7 +48,7 @@ def start():
 
 def test_a_cluster_that_loses_a_worker_gives_the_local_results(start, monkeypatch):
     grid = {"lookback": range(2, 14), "minutes": [120, 240]}
-    local = sweep(momentum(_HANG_ONCE.strip()), random_walk(), grid, workers=1)
+    local = sweep(momentum(_HANG_ONCE.strip()), random_walk(4), grid, workers=1)
 
     start("scheduler", "--port", "0", "--scheduler-file", "scheduler.json")
     workers = {}
@@ -63,7 +63,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results(start, monkeypatc
 
     with ThreadPoolExecutor(1) as killer:
         killed = killer.submit(lambda: workers[wait_for("held")].kill())
-        remote = sweep("momentum.py", random_walk(), grid, scheduler=address)
+        remote = sweep("momentum.py", random_walk(4), grid, scheduler=address)
         killed.result()
     assert sum(worker.poll() is None for worker in workers.values()) == 1
     assert (remote.ranking, remote.failures) == (local.ranking, ())

@@ -17,7 +17,7 @@ TOKENS = Path(__file__).parents[3] / "examples" / "tokens" / "momentum.toml"
 
 
 def run(grid=GRID, data=None, **options):
-    return sweep("momentum.py", data or random_walk(), grid, **{"workers": 1, "folder": "sweeps"} | options)
+    return sweep("momentum.py", data or random_walk(4), grid, **{"workers": 1, "folder": "sweeps"} | options)
 
 
 def test_an_interrupted_sweep_resumes():
@@ -50,7 +50,7 @@ def test_saved_trials_keep_their_warnings_with_or_without_codes():
 def test_other_code_data_or_settings_do_not_resume():
     momentum()
     run()
-    for change in ({"fee_bps": 1}, {"days": 10}, {"data": random_walk(seed=1)}, {"params": {"size": 0.5}}):
+    for change in ({"fee_bps": 1}, {"days": 2}, {"data": random_walk(4, seed=1)}, {"params": {"size": 0.5}}):
         assert run(**change).resumed == 0
     momentum("lookback += 1")
     assert run().resumed == 0
@@ -68,15 +68,15 @@ def test_narrowing_the_grid_does_not_shed_its_trials():
     ("change", "trials"),
     [
         ({"cash": 5000}, 16),
-        ({"start": "2025-01-03"}, 16),
-        ({"start": "2025-01-12"}, 8),  # no shared dates
+        ({"start": "2025-01-01T12:00"}, 16),
+        ({"start": "2025-01-03T06:00"}, 8),  # no shared dates
         ({"data": "real.csv"}, 8),  # the first was on simulated prices
     ],
 )
 def test_sweeps_on_other_terms_count_if_they_share_dates(change, trials):
     momentum()
-    random_walk().to_frame().write_csv("real.csv")
-    run(end="2025-01-11")
+    random_walk(4).to_frame().write_csv("real.csv")
+    run(end="2025-01-03")
     assert run(**change).trials == trials
 
 
@@ -86,18 +86,18 @@ def test_editing_the_code_keeps_the_trials_and_another_strategy_has_its_own():
     momentum("lookback += 1")
     assert run().trials == 16
     Path("other.py").write_text(Path("momentum.py").read_text().replace("def momentum", "def other"))
-    assert sweep("other.py", random_walk(), GRID, workers=1, folder="sweeps").trials == 8
+    assert sweep("other.py", random_walk(4), GRID, workers=1, folder="sweeps").trials == 8
 
 
 def test_the_winner_brings_its_trials_to_the_gate_even_when_edited():
     momentum()
     ep.save(result := run(), "out")
     winner = load_strategy("out/winner/momentum.toml")
-    assert ep.backtest(winner, random_walk()).return_pct == result.ranking.rows[0].return_pct
+    assert ep.backtest(winner, random_walk(4)).return_pct == result.ranking.rows[0].return_pct
 
     def counted(folder):
         fixes = [winner, winner.with_params({"lookback": 5})]
-        gated = ep.gate("momentum.py", fixes, random_walk(), window_days=4, prior_trials=100, sweeps=folder)
+        gated = ep.gate("momentum.py", fixes, random_walk(4), window_days=0.75, prior_trials=100, sweeps=folder)
         return [fix.evidence.trials for fix in gated.fixes]
 
     assert counted("sweeps") == [110, 110]
@@ -141,14 +141,15 @@ def test_each_signal_array_is_computed_once():
 
     @ep.array_strategy(take_profit_pct=1, stop_loss_pct=1)
     def periodic(candles, period: int = 5):
-        calls[period] += len(candles) == 480
+        calls[period] += len(candles) == 96
         return np.arange(len(candles)) % period == 1
 
-    sweep(periodic, random_walk(), {"take_profit_pct": range(1, 12), "period": range(5, 11)})
+    sweep(periodic, random_walk(4), {"take_profit_pct": range(1, 12), "period": range(5, 11)})
     swept = calls.copy()
+    assert all(swept[period] for period in range(5, 11))
     calls.clear()
     for period in range(5, 11):
-        ep.backtest(periodic, random_walk(), params={"period": period})
+        ep.backtest(periodic, random_walk(4), params={"period": period})
     assert swept == calls
 
 
@@ -233,7 +234,7 @@ def test_other_kinds(kind, walk_forward):
     strategy, data, grid = {
         "tokens": lambda: (
             TOKENS,
-            ep.simulate_launches(2, launches_per_hour=20),
+            ep.simulate_launches(2, launches_per_hour=5),
             {"filters.age_minutes.max": [60, 240]},
         ),
         "engine": lambda: (

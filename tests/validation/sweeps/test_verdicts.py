@@ -9,13 +9,13 @@ from edgeproof.validation.sweeps import sweep
 from tests.validation.sweeps.cases import FREE, GRID, momentum, random_walk, trending
 
 
-@pytest.mark.parametrize("walk_forward", [False, True])
-def test_on_random_walks_the_winner_is_called_luck(walk_forward):
-    # Without costs, so that the winners do make money.
-    options = {"walk_forward": walk_forward, "workers": 1, **FREE}
-    results = [sweep(momentum(), random_walk(seed=seed), GRID, **options) for seed in range(10)]
-    assert sum((each.walk_forward or each.ranking.rows[0]).return_pct > 0 for each in results) >= 3
-    assert sum(each.verdict == "luck" for each in results) >= 9
+def test_on_random_walks_the_winner_is_called_luck():
+    for walk_forward in (False, True):  # The second resumes from the trials of the first.
+        # Without costs, so that the winners do make money.
+        options = {"walk_forward": walk_forward, "workers": 1, **FREE}
+        results = [sweep(momentum(), random_walk(seed=seed), GRID, folder=str(seed), **options) for seed in range(10)]
+        assert sum((each.walk_forward or each.ranking.rows[0]).return_pct > 0 for each in results) >= 3
+        assert sum(each.verdict == "luck" for each in results) >= 9
 
 
 def test_padding_a_lucky_winner_with_near_copies_does_not_improve_it():
@@ -48,12 +48,12 @@ def test_a_planted_edge_survives_walk_forward_and_each_window_is_a_real_backtest
 
 
 def test_a_walk_forward_pick_does_not_depend_on_what_came_later():
-    data = random_walk(40).to_frame()
+    data = random_walk(12).to_frame()
     options = {"walk_forward": True, "windows": 4, "workers": 1}
     before = sweep(momentum(), data, GRID, **options).walk_forward.windows
     for seed in range(1, 4):
-        other = random_walk(40, seed).to_frame()
-        changed = pl.concat([data[:481], other[481:]])
+        other = random_walk(12, seed).to_frame()
+        changed = pl.concat([data[:145], other[145:]])
         after = sweep(momentum(), changed, GRID, **options).walk_forward.windows
         assert after[0] == before[0]
         assert after[1].params == before[1].params
@@ -79,7 +79,7 @@ def test_short_runs_use_hourly_returns():
 
 
 def test_neighbours_are_one_step_away_in_one_parameter():
-    result = sweep(momentum(), random_walk(), {"lookback": [8, 2, 16, 4], "minutes": [120, 240]}, workers=1)
+    result = sweep(momentum(), random_walk(4), {"lookback": [8, 2, 16, 4], "minutes": [120, 240]}, workers=1)
     best = result.params
     expected = {(best["lookback"], 360 - best["minutes"])}
     expected |= {(each, best["minutes"]) for each in GRID["lookback"] if each / best["lookback"] in (0.5, 2)}
