@@ -12,7 +12,7 @@ from contextlib import closing
 import pytest
 
 from edgeproof.agents.store import AgentStore
-from edgeproof.cli import app
+from edgeproof.cli import main
 from tests.agents.live.helpers import HOME, assert_as_backtest, logged, replay, strategy_of, write_data
 
 KINDS = ("callback", "tokens", "trend")
@@ -23,12 +23,8 @@ def steps_taken(goal=0, process=None):
     """Waits for `goal` steps. It closes the database again, so that each new process has to recover it."""
     with closing(sqlite3.connect(HOME / "edgeproof.sqlite", timeout=30)) as db:
         while (count := db.execute("SELECT count(*) FROM steps").fetchone()[0]) < goal and process.is_alive():
-            time.sleep(0.002)
+            time.sleep(0.005)
     return count
-
-
-def command(arguments):
-    app(arguments)
 
 
 def add_agents():
@@ -38,7 +34,7 @@ def add_agents():
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="there is no SIGKILL")
-def test_kills_at_random_moments_lose_and_double_nothing():
+def test_kills_at_random_moments_lose_and_double_nothing(monkeypatch):
     paths = [write_data(kind) for kind in KINDS]
     add_agents()
     replay(*paths)
@@ -53,11 +49,12 @@ def test_kills_at_random_moments_lose_and_double_nothing():
     arguments = ["worker", f"--home={HOME}", *(f"--replay={path}" for path in paths)]
     # Forked from a process that has done the imports, which would take most of the time.
     processes = multiprocessing.get_context("forkserver")
-    processes.set_forkserver_preload(["pytest", "edgeproof.cli", "edgeproof.agents.live.background_jobs"])
+    processes.set_forkserver_preload(["pytest", "edgeproof.cli", "edgeproof.agents.live.background_jobs", "filelock"])
+    monkeypatch.setattr(sys, "argv", ["edgeproof", *arguments])  # which each new process is given
     reached = []
     for moment in moments:
         goal = max(moment, steps_taken() + 1)
-        process = processes.Process(target=command, args=(arguments,), daemon=True)
+        process = processes.Process(target=main, daemon=True)
         process.start()
         steps_taken(goal, process)
         time.sleep(chance.uniform(0, 0.004))  # so that it is not always just after a commit
