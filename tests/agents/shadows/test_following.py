@@ -59,7 +59,7 @@ def dip(store, tmp_path):
 )
 def test_a_bad_filter_leaves_the_trades_and_the_record_unchanged(store, dip, body, said):
     entry_filter(store, body)
-    failed = ["The shadow gate of bot failed: SystemExit: gone"] * ("exit" in body)
+    failed = ["The shadow gate of bot failed: SystemExit: gone"] if "exit" in body else []
     replay(store, CANDLES.head(96), failed)
     replay(store, CANDLES, failed)
     assert same_trades(paper_run(store, "bot"), ep.backtest(dip, CANDLES))
@@ -79,7 +79,7 @@ def test_a_bad_filter_leaves_the_trades_and_the_record_unchanged(store, dip, bod
 )
 def test_bad_rules_leave_the_trades_unchanged(store, dip, tmp_path, body, said):
     shadow(store, written(tmp_path, "bad.py", SIGNAL.format(body)))
-    failed = ["The shadow other of bot failed: SystemExit: gone"] * ("exit" in body)
+    failed = ["The shadow other of bot failed: SystemExit: gone"] if "exit" in body else []
     replay(store, CANDLES.head(96), failed)
     replay(store, CANDLES, failed)
     assert same_trades(paper_run(store, "bot"), ep.backtest(dip, CANDLES))
