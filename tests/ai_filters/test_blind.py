@@ -43,7 +43,7 @@ def foreign(symbol, scale, time):
 
 def test_a_blind_prompt_is_the_same_for_any_name_price_level_and_date(model, model_server):
     for market in (("SOLUSDT", 1, START), ("DOGEUSDT", 0.001, START + 9999 * HOUR)):
-        trial = ai_train(write([foreign(*market)]), model=model(blind=True, fresh=True))
+        result = ai_train(write([foreign(*market)]), model=model(blind=True, fresh=True))
     first, second = model_server.requests
     assert first.body == second.body
     payload = json.loads(first.messages[1]["content"])
@@ -54,7 +54,7 @@ def test_a_blind_prompt_is_the_same_for_any_name_price_level_and_date(model, mod
         "candles15m": [{"timestamp": -HOUR, "close": 99.835}],
     }
     assert payload["additionalIndicators"] == {"confirmed": True}
-    assert "Blinding withheld" in trial.warnings[0]
+    assert "Blinding withheld" in result.warnings[0]
 
 
 def test_an_adapter_gets_the_blinded_payload(model, model_server):

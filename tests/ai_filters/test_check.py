@@ -31,9 +31,9 @@ def test_each_closed_trade_is_a_row_and_exporting_changes_nothing(market):
     closed, rows = run.trades.filter(pl.col("reason") != "open"), read(path)
     assert [(each["symbol"], each["profit"]) for each in rows] == closed.select("symbol", "pnl").rows() != []
     assert export(*market)[1] == path
-    trial = ai_train(path, recent=0)
-    assert (trial.simulated, trial.score.p_value_basis, trial.warnings) == (True, "return", ())
-    assert 0 < trial.score.approved < len(rows)
+    result = ai_train(path, recent=0)
+    assert (result.simulated, result.score.p_value_basis, result.warnings) == (True, "return", ())
+    assert 0 < result.score.approved < len(rows)
 
 
 @pytest.mark.parametrize("market", [SIGNALS, TOKENS], ids=["signals", "tokens"])

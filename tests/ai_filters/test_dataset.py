@@ -55,8 +55,8 @@ def test_windows_text_and_unknown_keys_are_read():
 
 
 def test_a_repeated_row_counts_once():
-    trial = ai_train(write([row(1), row(2), row(1)]))
-    assert (trial.score.answered, trial.warnings) == (2, ("Repeated rows are left out: 1.",))
+    result = ai_train(write([row(1), row(2), row(1)]))
+    assert (result.score.answered, result.warnings) == (2, ("Repeated rows are left out: 1.",))
 
 
 def test_the_latest_dataset_is_read_with_all_its_parts():

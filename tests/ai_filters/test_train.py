@@ -17,9 +17,9 @@ def answer(direction, quality):
     return {"direction": direction, "quality": quality, "reason": "Because."}
 
 
-def figures(trial):
+def figures(result):
     """All but what says how much was paid this time."""
-    return {key: value for key, value in filter_document(trial).items() if key not in ("bill", "variants")}
+    return {key: value for key, value in filter_document(result).items() if key not in ("bill", "variants")}
 
 
 def test_the_worked_case(model, model_server):
@@ -100,12 +100,12 @@ def test_variants_meet_the_same_rows_and_raise_the_bar(model, model_server):
     for name in "ab":
         Path(f"{name}.md").write_text(f"Prompt {name}")
     path = write(graded([5, 1, 1, 5, 2, 4, 1, 1], [3, -1, -1, 2, -1, 1, -1, -2]))
-    trial = ai_train(path, model=model(), prompt=["a.md", "b.md"], gate=by_score)
-    assert [variant.name for variant in trial.variants] == ["ollama/small, a.md", "ollama/small, b.md", "by_score"]
+    result = ai_train(path, model=model(), prompt=["a.md", "b.md"], gate=by_score)
+    assert [variant.name for variant in result.variants] == ["ollama/small, a.md", "ollama/small, b.md", "by_score"]
     assert {request.messages[0]["content"] for request in model_server.requests} == {"Prompt a", "Prompt b"}
     alone = ai_train(path, gate=by_score).score
-    assert {variant.score.p_value for variant in trial.variants} == {alone.p_value}
-    assert trial.score.p_value_adjusted == pytest.approx(3 * alone.p_value_adjusted)
+    assert {variant.score.p_value for variant in result.variants} == {alone.p_value}
+    assert result.score.p_value_adjusted == pytest.approx(3 * alone.p_value_adjusted)
 
 
 def test_only_trades_after_the_cut_off_can_convince(model):
@@ -163,8 +163,8 @@ def test_a_real_model_answers_in_shape(real_model, provider, path):
     Path("short.md").write_text("Rate the trade. Give a reason of three words.")
     with Model(f"{provider}/{real_model.name}", base_url=real_model.url + path, max_output_tokens=80) as model:
         rows = write([row(1), row(2, -1.0, "SHORT")])
-        trial = ai_train(rows, model=model, prompt="short.md", adapter=lambda each: each["signal"]["direction"])
+        result = ai_train(rows, model=model, prompt="short.md", adapter=lambda each: each["signal"]["direction"])
     # So small a model may ramble on until it is cut off.
-    assert set(trial.variants[0].answers["outcome"]) <= {"ok", "truncated"}
-    assert trial.score.answered + trial.score.errors == 2
+    assert set(result.variants[0].answers["outcome"]) <= {"ok", "truncated"}
+    assert result.score.answered + result.score.errors == 2
     assert all(call.text.lstrip().startswith("{") and call.input_tokens for call in model.calls)

@@ -31,7 +31,7 @@ _FIRST_BITCOIN = 1_230_768_000_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class FilterTrial:
+class FilterResult:
     """Each variant's result on the same rows. `score` and `verdict` are those of the first."""
 
     dataset: Path
@@ -51,7 +51,7 @@ class FilterTrial:
         return self.variants[0].verdict
 
     def __repr__(self) -> str:
-        return f"<FilterTrial {self.strategy}, {len(self.trades):,} trades: {self.verdict}>"
+        return f"<FilterResult {self.strategy}, {len(self.trades):,} trades: {self.verdict}>"
 
 
 def ai_train(
@@ -68,7 +68,7 @@ def ai_train(
     parallel: int = 4,
     repeat: int = 1,
     on_progress: Callable[[float], object] | None = None,
-) -> FilterTrial:
+) -> FilterResult:
     """Puts the `recent` latest trades (0 for all) before a filter, and tests its approvals against chance.
 
     `dataset` is a file, or a folder whose latest merged file is meant. With no `model` or `gate`, the built-in rules
@@ -102,7 +102,7 @@ def ai_train(
         assess(judge, rows, trades, replay(judge, rows, repeat, parallel, on_row), min_quality, len(judges))
         for judge in judges
     )
-    return FilterTrial(
+    return FilterResult(
         dataset=path,
         strategy=", ".join(sorted({row.strategy for row in rows})),
         simulated=any(row.simulated for row in rows),

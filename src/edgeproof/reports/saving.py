@@ -11,7 +11,7 @@ from pathlib import Path
 
 import polars as pl
 
-from edgeproof.ai_filters.train import FilterTrial
+from edgeproof.ai_filters.train import FilterResult
 from edgeproof.errors import InputError
 from edgeproof.reports.blocks import Report
 from edgeproof.reports.documents.ai_filter import filter_document
@@ -34,7 +34,7 @@ from edgeproof.validation.sweeps.results import Sweep
 Content = Document | pl.DataFrame | str
 
 
-def save(result: Run | Sweep | GateResult | FilterTrial, folder: str | os.PathLike[str]) -> Path:
+def save(result: Run | Sweep | GateResult | FilterResult, folder: str | os.PathLike[str]) -> Path:
     """Writes what the command's `--out` would, and returns the path of `report.html`."""
     match result:
         case Run():
@@ -49,7 +49,7 @@ def save(result: Run | Sweep | GateResult | FilterTrial, folder: str | os.PathLi
         case GateResult():
             document = gate_document(result)
             return save_report(gate_report(document), {"gate.json": document}, folder).resolve()
-        case FilterTrial():
+        case FilterResult():
             answers = pl.concat(each.answers.with_columns(variant=pl.lit(each.name)) for each in result.variants)
             files = {"trial.json": filter_document(result), "answers.parquet": answers}
             return save_report(filter_report(result), files, folder)

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from importlib.metadata import version
 from typing import Any
 
-from edgeproof.ai_filters.train import FilterTrial
+from edgeproof.ai_filters.train import FilterResult
 from edgeproof.ai_filters.variant import Variant
 from edgeproof.market.clock import iso
 from edgeproof.reports.documents.encoding import json_safe, with_codes
@@ -14,7 +14,7 @@ from edgeproof.reports.documents.encoding import json_safe, with_codes
 FORMAT_VERSION = 1
 
 
-def filter_document(result: FilterTrial) -> dict[str, Any]:
+def filter_document(result: FilterResult) -> dict[str, Any]:
     """The first variant's figures are also at the top level."""
     variants = [_variant(variant) for variant in result.variants]
     document = {

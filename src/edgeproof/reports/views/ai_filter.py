@@ -9,7 +9,7 @@ from itertools import cycle
 import polars as pl
 
 from edgeproof.ai_filters.scores import QualityScore, Score
-from edgeproof.ai_filters.train import FilterTrial
+from edgeproof.ai_filters.train import FilterResult
 from edgeproof.ai_filters.variant import Variant
 from edgeproof.reports import blocks as b
 from edgeproof.reports.charts import Chart, Colour, line, time_chart
@@ -22,7 +22,7 @@ _FOOTER = (
 )
 
 
-def filter_report(result: FilterTrial, *, brief: bool = False) -> b.Report:
+def filter_report(result: FilterResult, *, brief: bool = False) -> b.Report:
     """If `brief`, without the chart and the answers, and with the comparison last, where a terminal shows it."""
     chart = None if brief else b.Section("", [_profit_chart(result)])
     blocks = [block for variant in result.variants for block in _variant(variant, brief=brief)]
@@ -43,7 +43,7 @@ def filter_report(result: FilterTrial, *, brief: bool = False) -> b.Report:
     return b.Report(heading, [b.warnings(result.warnings), *blocks], banners(result.simulated), _FOOTER)
 
 
-def _profit_chart(result: FilterTrial) -> Chart:
+def _profit_chart(result: FilterResult) -> Chart:
     times, profit = result.trades["time"], result.trades["profit"]
     lines = [line("Every trade", times, profit.cum_sum(), "muted")]
     for variant, colour in zip(result.variants, cycle(_COLOURS)):
