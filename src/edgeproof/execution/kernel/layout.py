@@ -53,7 +53,7 @@ def _asks(columns: CandleColumns, close_times: Times, every: int | None) -> Time
     if every is None or every == columns.interval:
         return close_times
     ends: Times = columns.boundaries(close_times - 1, every) + every
-    return ends[np.append(True, ends[1:] != ends[:-1])]
+    return np.asarray(ends[np.append(True, ends[1:] != ends[:-1])])
 
 
 def _from(times: Times, start: int) -> Times:
