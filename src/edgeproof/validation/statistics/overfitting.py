@@ -11,7 +11,7 @@ import numpy as np
 from edgeproof.market.clock import Floats
 
 BLOCKS = 16
-_SPLITS_AT_ONCE = 128
+_RATIOS_AT_ONCE = 16_000  # few enough to stay in the processor's cache
 # Rounding noise on a flat curve is not risk to divide by.
 _FLAT = 1e-12
 
@@ -69,14 +69,18 @@ def overfitting_probability(returns: Floats, blocks: int = BLOCKS) -> float | No
         ratios: Floats = np.divide(total / size, spread, out=np.zeros_like(total), where=spread > _FLAT)
         return ratios.round(12)  # so that identical columns tie
 
-    halves = np.array(list(combinations(range(blocks), blocks // 2)))
+    def overfit_count(own: Floats, others: Floats) -> int:
+        picked = np.take_along_axis(others, own.argmax(axis=1)[:, None], axis=1)
+        ranks = (others < picked).sum(axis=1) + ((others == picked).sum(axis=1) + 1) / 2
+        return int((2 * ranks <= count + 1).sum())
+
+    # Each split is judged both ways, so only the halves with the first block are listed. `blocks` is even.
+    halves = np.array([(0, *rest) for rest in combinations(range(1, blocks), blocks // 2 - 1)])
     splits = np.zeros((len(halves), blocks))
     np.put_along_axis(splits, halves, 1, axis=1)
-    overfit = 0
-    for first in range(0, len(splits), _SPLITS_AT_ONCE):
-        chosen = splits[first : first + _SPLITS_AT_ONCE]
-        others = sharpes(1 - chosen)
-        picked = np.take_along_axis(others, sharpes(chosen).argmax(axis=1)[:, None], axis=1)
-        ranks = (others < picked).sum(axis=1) + ((others == picked).sum(axis=1) + 1) / 2
-        overfit += int((2 * ranks <= count + 1).sum())
-    return overfit / len(splits)
+    overfit, at_once = 0, _RATIOS_AT_ONCE // count + 1
+    for first in range(0, len(splits), at_once):
+        chosen = splits[first : first + at_once]
+        one, other = sharpes(chosen), sharpes(1 - chosen)
+        overfit += overfit_count(one, other) + overfit_count(other, one)
+    return overfit / (2 * len(splits))
