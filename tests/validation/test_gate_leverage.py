@@ -7,9 +7,12 @@ import pytest
 import edgeproof as ep
 from edgeproof.market.simulation.history import as_files
 from edgeproof.reports.files import write_together
+from edgeproof.strategies.loading import load_strategy
 from edgeproof.validation.gate.evidence import return_at_doubled_costs
+from edgeproof.validation.gate.judging import changes_between
 from tests.strategies.engines.helpers import history
 from tests.strategies.signals import helpers as signals
+from tests.validation.gate_cases import written
 
 
 @ep.array_strategy(minutes=600)
@@ -57,3 +60,24 @@ def test_a_liquidated_trade_loses_no_more_at_doubled_costs():
     run, doubled = (signals.play(signal, candles, fee_bps=10 * times, slippage_bps=5 * times) for times in (1, 2))
     assert run.trades["reason"].to_list() == ["liquidated"]
     assert return_at_doubled_costs(run) == pytest.approx(doubled.return_pct)
+
+
+SET_LEVELS = """
+import edgeproof as ep
+
+@ep.array_strategy(size=0.1, max_entries=3, max_open=2, on_opposite="close", leverage=2)
+def pyramid(candles):
+    return candles.close > 0
+"""
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new"),
+    [("max_entries", 3, 1), ("on_opposite", "close", "ignore"), ("max_open", 2, None), ("leverage", 2, None)],
+)
+def test_a_fix_that_switches_a_level_off_says_so_and_is_stored_so(tmp_path, name, old, new):
+    current = load_strategy(written(tmp_path, "pyramid.py", SET_LEVELS))
+    fix = current.with_params({name: new})
+    assert changes_between(current, fix) == {name: (old, new)}
+    assert fix.definition().rules["params"] == {name: new}
+    assert ep.backtest(fix, signals.table("100 100")).recipe.params[name] == new

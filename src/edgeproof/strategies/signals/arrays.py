@@ -83,10 +83,12 @@ class ArrayStrategy(SignalStrategy):
 
     @property
     def params(self) -> dict[str, Any]:
+        # A level that the decorator sets stays listed when it is switched off, or a stored copy would get it back.
+        fields = self.parameters.model_fields
         return {
             name: value
             for name, value in super().params.items()
-            if name not in self.levels or name in ALWAYS_LISTED or value != UNSET.get(name)
+            if name not in self.levels or name in ALWAYS_LISTED or not value == fields[name].default == UNSET.get(name)
         }
 
     def bounds(self) -> dict[str, Mapping[str, Any]]:
@@ -119,7 +121,7 @@ class ArrayStrategy(SignalStrategy):
         kernel.labels += [Label(tag=tag) for tag in computed.encoded.tags]
         kernel.reasons += computed.encoded.reasons
         kernel.account.on_opposite = _ON_OPPOSITE[levels["on_opposite"]]
-        kernel.account.max_entries, kernel.account.max_open = levels["max_entries"], levels.get("max_open", NEVER)
+        kernel.account.max_entries, kernel.account.max_open = levels["max_entries"], levels.get("max_open") or NEVER
         try:
             write_order(kernel, records.template(kernel.state), terms)
         except InvalidSignalError as fault:
