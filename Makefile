@@ -8,9 +8,10 @@ demo: .venv/.product
 	@$(BIN)/edgeproof demo
 
 # worksteal gives each process neighbouring tests, so few shared fixtures are built twice, and none idles at the end.
-# The tests start many Pythons, and each would compile the package again where bytecode is not written.
+# The tests start many Pythons, and each would compile the package, or the kernel, again.
 test: .venv/.dev
 	$(BIN)/python -m compileall -q src
+	$(BIN)/python -c 'from edgeproof.execution.kernel.compiled import compiled_advance; compiled_advance()'
 	$(BIN)/pytest -n auto --dist worksteal
 
 lint: .venv/.dev
