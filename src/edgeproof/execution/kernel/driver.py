@@ -28,7 +28,8 @@ from edgeproof.execution.settings import Instrument, Settings
 from edgeproof.market.clock import MINUTE, NEVER
 from edgeproof.market.symbols import find_symbol
 
-_FIRST_ROWS = 1024
+# Room at first for one trade in this many steps. It doubles when it runs out.
+_STEPS_A_TRADE = 256
 # Each symbol may log, in one step, this many rows besides two for each rung.
 _ROWS_A_STEP = 64
 
@@ -55,7 +56,8 @@ class Kernel:
         self._intents = intents or Intents(layout.all_asks, np.empty(0, np.uint8), np.empty(0), no_levels)
         self._advance = compiled_advance()
 
-        rows = list(map(_zeros, ROWS, (1, 1, count, count + 1, 0, _FIRST_ROWS, _FIRST_ROWS)))
+        trades = len(self.bars.clock) // _STEPS_A_TRADE + 64
+        rows = list(map(_zeros, ROWS, (1, 1, count, count + 1, 0, trades, 5 * trades)))
         self.arrays = State._make([*rows, np.zeros(count, np.int64), np.empty(len(self.bars.clock))])
         self.state = State(*map(_as_objects, ROWS, rows), *self.arrays[len(rows) :])
         self.account: AccountRow = self.state.account[0]
