@@ -2,6 +2,7 @@
 
 import tempfile
 import warnings
+from functools import partial
 from pathlib import Path
 
 import backtesting
@@ -40,6 +41,13 @@ def ours(strategy: object, candles: ep.Candles, *, check: bool = True) -> ep.Run
     return run
 
 
+def strategy_alone(candles: ep.Candles, run: ep.Run) -> None:
+    """As many calls as the run made, with no engine around them."""
+    close = candles.close
+    for end in np.linspace(101, len(close), run.funnel["asked"]).astype(int).tolist():
+        crossed(close[end - 101 : end])
+
+
 def require_same_trades(peer: str, run: ep.Run, entry_prices: np.ndarray, exit_prices: np.ndarray) -> None:
     closed = run.trades.drop_nulls("exit_price")
     np.testing.assert_allclose(entry_prices, closed["entry_price"], rtol=1e-9)
@@ -68,8 +76,10 @@ def main() -> None:
     peer_test = backtesting.Backtest(table.rename(columns=str.title), PeerCross, cash=1e9, commission=0.001)
     trades = peer_test.run()["_trades"]
     require_same_trades("backtesting.py", ours(callback_cross, candles), trades["EntryPrice"], trades["ExitPrice"])
-    mine, peer = cpu_seconds(lambda: ours(callback_cross, candles), peer_test.run, rounds=3)
+    own_work = partial(strategy_alone, candles, ours(callback_cross, candles))
+    mine, peer, alone = cpu_seconds(lambda: ours(callback_cross, candles), peer_test.run, own_work, rounds=3)
     report("Callback against backtesting.py", f"{mine:.2f} s against {peer:.2f} s", peer / mine, least=3)
+    print(f"  The strategy's own averages take {alone:.2f} s of that, so no engine could pass {peer / alone:.2f}x")
 
     with tempfile.TemporaryDirectory() as folder:
         candles.to_frame().write_parquet(file := Path(folder, "year.parquet"))
