@@ -128,3 +128,16 @@ def test_a_sale_leaves_the_average_cost_alone():
     trade = only_trade(run)
     assert (trade["quantity"], trade["pnl"], run.final_equity) == pytest.approx((15, -500, 9500))
     assert (trade["entry_price"], trade["exit_price"]) == pytest.approx((2000 / 15, 2500 / 15))
+
+
+@pytest.mark.parametrize(
+    ("changes", "advice"),
+    [
+        ([ep.add(size=0.1), ep.add(size=0.3)], "Add up the sizes"),
+        ([ep.short(), ep.add()], "or choose"),
+        ([ep.close(share=0.5), ep.close(share=0.25)], "Add up the shares"),
+    ],
+)
+def test_orders_from_manage_that_would_replace_each_other_are_refused(changes, advice):
+    with pytest.raises(ep.StrategyError, match=advice):
+        play(ep.long(size=0.1), LONG.candles("100 100 100"), manage=managed({1: changes}))

@@ -253,4 +253,14 @@ def _changes(answer: Any, position: Position) -> list[Signal | Adjustment]:
             raise TypeError(
                 f"manage returned ep.{change.side}() for a {position.side} position. To buy more, return ep.add()"
             )
+    if len(changes) > 1:
+        _require_one_order_each(changes)
     return changes
+
+
+def _require_one_order_each(changes: list[Signal | Adjustment]) -> None:
+    """A symbol holds one order to enter and one to close, so a second would replace the first."""
+    if sum(isinstance(change, Signal) or change.add is not None for change in changes) > 1:
+        raise TypeError("manage may return one ep.add() or one opposite signal at a step. Add up the sizes, or choose")
+    if sum(isinstance(change, Adjustment) and change.share < 1 for change in changes) > 1:
+        raise TypeError("manage may return one ep.close(share=...) at a step. Add up the shares")
