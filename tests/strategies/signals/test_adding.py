@@ -7,6 +7,7 @@ from tests.strategies.signals.helpers import (
     LONG,
     SHORT,
     both_sides,
+    codes,
     counts,
     ending,
     managed,
@@ -141,3 +142,10 @@ def test_a_sale_leaves_the_average_cost_alone():
 def test_orders_from_manage_that_would_replace_each_other_are_refused(changes, advice):
     with pytest.raises(ep.StrategyError, match=advice):
         play(ep.long(size=0.1), LONG.candles("100 100 100"), manage=managed({1: changes}))
+
+
+@pytest.mark.parametrize("levels", [{"max_entries": 2}, {"scale_in_pct": {5: 0.1}}], ids=["signal", "ladder"])
+@pytest.mark.parametrize(("size", "entries"), [(None, 1), (0.1, 2)])
+def test_a_first_entry_that_leaves_no_cash_to_add_with_gets_a_warning(levels, size, entries):
+    run = play_arrays({0: LONG.enter(), 1: LONG.enter()}, LONG.candles("100 90 90"), levels | {"size": size})
+    assert (bought(run)[0], "adds_without_cash" in codes(run)) == (entries, entries == 1)

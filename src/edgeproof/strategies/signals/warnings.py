@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from edgeproof.execution.kernel.records import LIQUIDATED
+from edgeproof.execution.kernel.records import ADD, LIQUIDATED, ORDER_KINDS, RUNG
 from edgeproof.execution.positions import SHORT
 from edgeproof.execution.settings import Settings
 from edgeproof.market.candles.series import CandleColumns
@@ -54,6 +54,10 @@ def signal_warnings(
     if (count := funnel.get("cut", 0)) > trades["entries"].sum() * _OFTEN:
         text = f"Orders that were cut to the free cash: {count:,}. They are smaller than the strategy asked for."
         warnings.append(Notice("orders_cut", text))
+    unpaid = [decision.detail for decision in decisions if decision.reason.code == "no_free_cash"]
+    if count := sum(detail.startswith((ORDER_KINDS[ADD], ORDER_KINDS[RUNG])) for detail in unpaid):
+        text = f"Orders to add to a position that were cancelled for lack of free cash: {count:,}."
+        warnings.append(Notice("adds_without_cash", f"{text} To leave room for them, make each entry smaller."))
     if count := codes["risk_rule_error"]:
         first = next(decision.detail for decision in decisions if decision.reason.code == "risk_rule_error")
         text = f"Errors in a risk rule: {count:,}. Each rejected its signal. The first time, {first}"
