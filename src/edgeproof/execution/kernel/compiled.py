@@ -8,6 +8,7 @@ import inspect
 import logging
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -90,7 +91,10 @@ def _load_directly(dispatcher: Any) -> None:
     def load(signature: Any, context: Any) -> Any:
         try:
             return stored._load_overload(signature, context)
-        except Exception:  # a damaged cache too, which compiling replaces
+        except Exception:
+            # A damaged cache too. Numba reads the index again to save what it compiles, so that must be emptied.
+            with suppress(Exception):
+                stored.flush()
             return None
 
     if hasattr(stored, "_load_overload"):
