@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import Annotated, Any, Literal, overload
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, PlainValidator, TypeAdapter, ValidationError
 
 from edgeproof.errors import InputError
 from edgeproof.execution.kernel.orders import MOST_LEVERAGE
@@ -35,6 +35,24 @@ def _with_decimal_keys(steps: Any) -> Any:
 
 
 _Steps = Annotated[dict[float, float], BeforeValidator(_with_decimal_keys)]
+
+_Distance = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+
+
+def _target(value: Any) -> Target | None:
+    try:
+        target: Target | None = _adapter(is_table=isinstance(value, Mapping)).validate_python(value)
+    except ValidationError:
+        raise ValueError(
+            f"{value!r:.60} is not allowed: give a number above 0, or a table of minutes and numbers. "
+            "In a rules file or a flag, write a table as { 0 = 8, 720 = 4 }"
+        ) from None
+    return target
+
+
+@cache
+def _adapter(*, is_table: bool) -> TypeAdapter[Any]:
+    return TypeAdapter(_Steps if is_table else _Distance | None)
 
 
 @overload
@@ -103,26 +121,29 @@ def array_strategy(
     def number(value: float | None, **bounds: Any) -> tuple[Any, Any]:
         return float | None, Field(value, **bounds or {"gt": 0})
 
-    def ladder(steps: ScaleOut | None) -> tuple[Any, Any]:
-        return _Steps | None, dict(steps) if steps else None
+    def ladder(name: str, steps: ScaleOut | None) -> tuple[Any, Any]:
+        try:
+            return _Steps | None, dict(steps) if steps else None
+        except (TypeError, ValueError):
+            raise InputError(f"{name} takes {{distance: share}}, as in {{5: 0.25}}, not {steps!r:.60}.") from None
 
+    shown = _Steps if isinstance(take_profit_pct, Mapping) else _Distance
     levels = {
         "take_profit_pct": (
-            (_Steps | Annotated[float, Field(gt=0)] | None, dict(take_profit_pct))
-            if isinstance(take_profit_pct, Mapping)
-            else number(take_profit_pct)
+            Annotated[Any, PlainValidator(_target, json_schema_input_type=shown | None)],
+            take_profit_pct,
         ),
         "stop_loss_pct": number(stop_loss_pct),
         "minutes": number(minutes),
         "size": number(size, gt=0, le=1),
         "trail_pct": number(trail_pct, gt=0, le=100),
         "breakeven_at_pct": number(breakeven_at_pct),
-        "scale_out_pct": ladder(scale_out_pct),
+        "scale_out_pct": ladder("scale_out_pct", scale_out_pct),
         "risk_pct": number(risk_pct, gt=0, le=100),
         "stake_usd": number(stake_usd),
         "leverage": number(leverage, ge=1, le=MOST_LEVERAGE),
         "trail_after_pct": number(trail_after_pct),
-        "scale_in_pct": ladder(scale_in_pct),
+        "scale_in_pct": ladder("scale_in_pct", scale_in_pct),
         "on_opposite": (Literal["ignore", "close", "reverse"], on_opposite),
         "max_entries": (int, Field(max_entries, ge=1, le=10_000)),
         "max_open": (int | None, Field(max_open, ge=1, le=1_000_000)),
