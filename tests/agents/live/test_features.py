@@ -174,6 +174,7 @@ UNSAVED = {
         "in the paper account": "cash wiped_out",
         "worked out again": "rung_width log_reserve orders positions occupied busy exposed trades step",
         "within one step": "logged bought now due turn awaiting asking refused",
+        "only for the warnings of a backtest": "doubtful_trails",
     },
     SymbolRow: {
         "from the settings and the data": "index candle first_candle last_candle ask last_ask price maker_fee "

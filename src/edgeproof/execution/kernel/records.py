@@ -88,6 +88,7 @@ class AccountRow(ctypes.Structure):
     exposed: int  # shorts without isolated margin, which alone can lose more than their stake
     trades: int
     logged: int
+    doubtful_trails: int  # candles whose low is under the stop that their own high moved
     bought: float  # the quantity of the last purchase
 
     # Where a call left off.

@@ -120,6 +120,9 @@ def work_inside(bars: Bars, state: State, symbol: SymbolRow, trade: TradeRow, ti
         reach(state, symbol, trade, time, best)
     if trade.trail or trade.breakeven_at:
         follow(symbol, trade, best, state.account[0].slippage)
+        # If the low came after the high, a real stop was hit. If the close is under it too, the next open sells.
+        if best != symbol.price and not beyond(side, worst, trade.stop) and beyond(side, symbol.price, trade.stop):
+            state.account[0].doubtful_trails += 1
     if trade.funded:
         fund(bars, state, symbol, trade)
 

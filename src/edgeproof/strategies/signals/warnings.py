@@ -18,6 +18,7 @@ from edgeproof.notices import Notice
 from edgeproof.strategies.signals.trader import SignalTrader
 
 _OFTEN = 0.1
+_FAR_STOP = 0.1
 _NO_DECISION = "It made no decision at those steps."
 
 
@@ -42,6 +43,15 @@ def signal_warnings(
     if count := int(trades["ambiguous"].sum()):
         text = f"Candles that touched both the stop and the target: {count:,}. Each counts as a stop"
         warnings.append(Notice("ambiguous_exits", f"{text}; finer data would tell."))
+    if count := kernel.account.doubtful_trails:
+        text = (
+            f"Candles that moved a trailing or break-even stop past their own worst price: {count:,}. The trades went "
+            "on, though real ones may have been stopped, which can flatter this run. Finer data would tell."
+        )
+        warnings.append(Notice("doubtful_trails", text))
+    if count := int(((trades["first_stop"] > 0) & (trades["first_stop"] < trades["first_price"] * _FAR_STOP)).sum()):
+        text = f"Trades whose stop was over {1 - _FAR_STOP:.0%} below the entry, and so all but absent: {count:,}."
+        warnings.append(Notice("distant_stops", f"{text} stop_loss is a price, and stop_loss_pct a distance."))
     if count := funnel.get("invalid", 0):
         reason = next(decision.reason for decision in decisions if decision.action == "invalid")
         text = f"Invalid signals: {count:,}. The table of rejections says why. For the first, {reason}."
@@ -82,9 +92,12 @@ def signal_warnings(
     warnings += [
         Notice(
             "data_ends_early",
-            f"The data for {symbol} ends at {iso(ended)}, so its open position is valued at that last price.",
+            f"The data for {symbol} ends at {iso(ended)}, so its "
+            f"{'open position is valued at that last price' if row.trade >= 0 else 'order never fills'}. "
+            "It keeps its place under any limit on open positions.",
         )
-        for symbol in (kernel.names[each.index] for each in kernel.holding())
+        for symbol, row in zip(kernel.names, kernel.symbols, strict=True)
+        if row.trade >= 0 or row.has_order
         if (ended := int(known[symbol].time[-1]) + known[symbol].interval) < now - known[symbol].interval
     ]
     if (warm := trader.last_warm_up[0]) - start > (now - start) / 20 > 0:
