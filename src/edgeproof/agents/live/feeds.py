@@ -100,7 +100,7 @@ class Feeds:
         markets, table = self.candles(agent), agent.live.funding
         beside = self.paths(agent) if self.replayed else self.workspace.history / "perp"
         try:
-            markets = with_funding(markets, beside, table and table.source())
+            markets = with_funding(markets, beside, table.source() if table else None)
         except InputError as error:
             if self.replayed:
                 raise

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from edgeproof.agents.agent import FundingFile, LiveTerms
+from edgeproof.agents.agent import LiveTerms
 from edgeproof.agents.documents import agent_summary
 from edgeproof.agents.live.feeds import checked_terms
 from edgeproof.agents.store import AgentStore
@@ -52,7 +52,7 @@ def live_terms(context: typer.Context, kind: str, before: LiveTerms) -> LiveTerm
         changes["source"] = str(Path(changes["source"]).resolve())
     if table := funding_of(context):
         FundingTable(open_table(table))  # refused now, and not only in the worker
-        changes["funding"] = FundingFile(**asdict(table) | {"path": str(Path(table).expanduser().absolute())})
+        changes["funding"] = asdict(table) | {"path": str(Path(table).expanduser().absolute())}
     terms = LiveTerms.model_validate({**dict(before), **changes})
     if flags["ai_filter"]:
         if not ((local := flags["local_only"] or flags["gate"]) or terms.model):

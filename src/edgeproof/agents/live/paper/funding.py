@@ -147,7 +147,9 @@ class FundingTracker:
 
 
 def _first_rate(columns: CandleColumns) -> int:
-    known = [] if columns.funding is None else columns.close_time[~np.isnan(columns.funding)]
+    if columns.funding is None:
+        return NEVER
+    known = columns.close_time[~np.isnan(columns.funding)]
     return int(known[0]) if len(known) else NEVER
 
 
