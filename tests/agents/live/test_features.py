@@ -20,6 +20,7 @@ from edgeproof.agents.live.worker import open_worker
 from edgeproof.agents.shadows.following import add_shadow
 from edgeproof.agents.store import AgentStore
 from edgeproof.agents.workspace import WorkerSettings, Workspace
+from edgeproof.cli import main
 from edgeproof.execution.forward import dump, load
 from edgeproof.execution.kernel.records import AccountRow, OrderRow, Rung, SymbolRow, TradeRow
 from edgeproof.market.candles.files import read_markets
@@ -29,7 +30,7 @@ from edgeproof.market.clock import HOUR, NEVER, SECOND
 from edgeproof.strategies.signals import saving
 from tests.agents.live.helpers import HOME, coded, logged, replay
 from tests.agents.live.scenarios import INSTRUMENTS, code_of, write_market
-from tests.agents.live.test_crash import command, steps_taken
+from tests.agents.live.test_crash import steps_taken
 
 FORMS, SEEDS = ("array", "callback"), range(6)
 SETTINGS = {"instruments": INSTRUMENTS, "check_look_ahead": False}
@@ -137,7 +138,7 @@ def test_the_rules_may_change_form_while_positions_are_open(store):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="there is no SIGKILL")
-def test_kills_lose_and_double_nothing():
+def test_kills_lose_and_double_nothing(monkeypatch):
     data, funding = write_market(3, days=12)
 
     def add_agents():
@@ -151,8 +152,9 @@ def test_kills_lose_and_double_nothing():
     strategies, reached = add_agents(), set()
     processes = multiprocessing.get_context("forkserver")
     processes.set_forkserver_preload(["pytest", "edgeproof.cli", "edgeproof.agents.live.background_jobs"])
+    monkeypatch.setattr(sys, "argv", ["edgeproof", "worker", f"--home={HOME}", f"--replay={data}"])
     for eighths in (1, 3, 5, 6):
-        process = processes.Process(target=command, args=(["worker", f"--home={HOME}", f"--replay={data}"],))
+        process = processes.Process(target=main, daemon=True)
         process.start()
         steps_taken(total * eighths // 8, process)
         process.kill()

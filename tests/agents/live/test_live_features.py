@@ -10,10 +10,10 @@ import pytest
 from typer.testing import CliRunner
 
 from edgeproof.agents.agent import FundingFile
-from edgeproof.agents.live import worker
 from edgeproof.agents.live.messages import LOG, write_log
 from edgeproof.agents.live.paper.record import paper_run
 from edgeproof.cli import app
+from edgeproof.execution.kernel import compiled
 from edgeproof.market.clock import DAY, HOUR, time_column
 from tests.agents.live.helpers import HOME, START, STEP, TOKENS, live, logged, strategy_of, write_data
 from tests.agents.live.scenarios import INSTRUMENTS
@@ -207,12 +207,15 @@ def test_an_account_keeps_its_instruments_and_knows_them_again(desk):
 
 def test_compiling_the_kernel_makes_no_step_late(desk, monkeypatch):
     def compile_slowly():
+        monkeypatch.setattr(compiled, "compiled_advance", compile_once)
         for price in (100, ENTER_LONG):
             desk.candle(False, X=price)
+        return compile_once()
 
+    compile_once = compiled.compiled_advance
     desk.add_signal(BY_PRICE.replace("LEVERAGE", "None"))
     desk.candle(False, X=100)
-    monkeypatch.setattr(worker, "compiled_advance", compile_slowly)
+    monkeypatch.setattr(compiled, "compiled_advance", compile_slowly)
     desk.worker.tick()
     assert [tuple(row) for row in desk.store.db.all("SELECT time, may_enter FROM steps")] == [(desk.time, 1)]
 
