@@ -10,6 +10,10 @@ from edgeproof.errors import InputError
 from edgeproof.storage.atomic import writing
 
 
+class LockHeldError(InputError):
+    """Another thread or process holds the lock."""
+
+
 @contextmanager
 def file_lock(path: Path, *, wait: bool = True) -> Iterator[None]:
     """Admits one holder at a time, of any thread or process, and ends with its process.
@@ -24,7 +28,9 @@ def file_lock(path: Path, *, wait: bool = True) -> Iterator[None]:
         try:
             lock.acquire(blocking=wait)
         except filelock.Timeout:
-            raise InputError(f"{path}: another edgeproof process holds this lock. Stop it, or wait for it.") from None
+            raise LockHeldError(
+                f"{path}: another edgeproof process holds this lock. Stop it, or wait for it."
+            ) from None
     try:
         yield
     finally:

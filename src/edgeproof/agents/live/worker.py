@@ -25,7 +25,7 @@ from edgeproof.execution.entry_filter import Entry, EntryFilter
 from edgeproof.execution.settings import Settings
 from edgeproof.market.clock import HOUR, MINUTE, SECOND, floor_time
 from edgeproof.notices import Notice
-from edgeproof.storage.locks import file_lock
+from edgeproof.storage.locks import LockHeldError, file_lock
 from edgeproof.strategies.base import Strategy
 
 _NOT_COSTS = {"cash", "on_error"}
@@ -205,9 +205,7 @@ def open_worker(
     with ExitStack() as stack:
         try:
             stack.enter_context(file_lock(workspace.folder / "worker.lock", wait=False))
-        except InputError as error:
-            if "holds this lock" not in str(error):
-                raise
+        except LockHeldError:
             raise InputError(f"Another worker is already running on {workspace.folder}. Stop it first.") from None
         store, models = stack.enter_context(AgentStore(workspace.folder, clock)), Models(workspace, clock)
         stack.callback(models.close)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -101,10 +102,9 @@ def _find_token(snapshots: Snapshots, step: int, wanted: str) -> str:
     if len(found) > 1:
         raise InputError(f"token: {wanted!r} could be any of {len(found)} tokens. Name one: {', '.join(found[:10])}.")
     if not found:
-        hint = unknown_name("token", wanted, names)
-        raise InputError(
-            hint if "Did you mean" in hint else f"token: {wanted!r} is not in this data. Check its address."
-        )
+        if difflib.get_close_matches(wanted.lower(), [name.lower() for name in names], n=1):
+            raise InputError(unknown_name("token", wanted, names))
+        raise InputError(f"token: {wanted!r} is not in this data. Check its address.")
     return found[0]
 
 
