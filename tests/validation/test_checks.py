@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import pytest
 
-from edgeproof.validation.gate.checks import CHECKS, Figures, run_checks
+from edgeproof.validation.gate.checks import CHECKS, GateFigures, run_checks
 
 
 def compounded(windows, drawdown, trades):
     growth = 1.0
     for window in windows:
         growth *= 1 + window / 100
-    return Figures(100 * (growth - 1), windows, drawdown, trades)
+    return GateFigures(100 * (growth - 1), windows, drawdown, trades)
 
 
 CURRENT = compounded((1, -2, 1, 0), 3, 11)

@@ -81,7 +81,7 @@ class Bars:
 
 
 @dataclass(frozen=True)
-class Table:
+class ReportTable:
     title: str
     columns: Sequence[Column]
     rows: Sequence[Sequence[Cell]]
@@ -93,7 +93,7 @@ class Table:
     omitted: int = 0
     cut_note: str = "These are the {keep} {kept:,} of {total:,} rows."
 
-    def shortened(self, most_rows: int) -> Table:
+    def shortened(self, most_rows: int) -> ReportTable:
         rows = self.rows[:most_rows] if self.keep == "first" else self.rows[-most_rows:]
         return replace(self, rows=rows, omitted=self.omitted + len(self.rows) - len(rows))
 
@@ -132,7 +132,7 @@ class Row:
     blocks: Blocks
 
 
-Block = Heading | Note | Warnings | Quote | Figures | Facts | Bars | Table | Drawing | Section | Part | Row
+Block = Heading | Note | Warnings | Quote | Figures | Facts | Bars | ReportTable | Drawing | Section | Part | Row
 Blocks = Sequence[Block | None]  # None shows nothing, so a view can write `block if condition else None`
 
 
@@ -172,11 +172,11 @@ def cell(key: str, value: object) -> Cell:
 
 def table(
     title: str, headings: Sequence[str], rows: Iterable[Sequence[str | Cell]], note: str = "", *, numbers: int = 0
-) -> Table:
+) -> ReportTable:
     """A table of text, whose last `numbers` columns are figures."""
     columns = [Column(text, "text" if at < len(headings) - numbers else "number") for at, text in enumerate(headings)]
     cells = [[each if isinstance(each, Cell) else Cell(plain(each)) for each in row] for row in rows]
-    return Table(title, columns, cells, note)
+    return ReportTable(title, columns, cells, note)
 
 
 def frame_table(
@@ -188,18 +188,18 @@ def frame_table(
     rest_in: str = "run.json",
     keep: Literal["first", "last"] = "first",
     details: Collection[str] = (),
-) -> Table:
+) -> ReportTable:
     """A frame as a table, without its empty columns."""
     kept = frame.head(most_rows) if keep == "first" else frame.tail(most_rows)
     columns = [column for column in kept if any(value not in (None, "") for value in column.to_list())]
-    return Table(
+    return ReportTable(
         title=label(key),
         columns=[_column(column, column.name in details) for column in columns],
         rows=list(zip(*map(_cells, columns), strict=True)),
         note=plain(note),
         keep=keep,
         omitted=len(frame) - len(kept),
-        cut_note=f"{Table.cut_note} All of them are in {rest_in}.",
+        cut_note=f"{ReportTable.cut_note} All of them are in {rest_in}.",
     )
 
 

@@ -15,7 +15,7 @@ from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
 from edgeproof.errors import EdgeproofError, InputError, validated
-from edgeproof.reports.blocks import MOST_ROWS, Table, table
+from edgeproof.reports.blocks import MOST_ROWS, ReportTable, table
 from edgeproof.reports.rules_files import rules_text
 from edgeproof.strategies.base import Definition, Strategy
 from edgeproof.strategies.loading import from_rules
@@ -128,7 +128,7 @@ def _form(site: Site, draft: Draft, origin: Strategy, problem: str = "", status:
     )
 
 
-def _bounds(strategy: Strategy) -> Table:
+def _bounds(strategy: Strategy) -> ReportTable:
     rows = [(name, _allowed(schema)) for name, schema in strategy.bounds().items()]
     return replace(table("What each field allows", ("Field", "Values"), rows), page_rows=MOST_ROWS)
 

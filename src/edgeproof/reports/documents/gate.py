@@ -7,7 +7,7 @@ from typing import Any
 
 from edgeproof.reports.documents.encoding import json_safe, with_codes
 from edgeproof.reports.documents.run import equity_curve
-from edgeproof.validation.gate.checks import Figures
+from edgeproof.validation.gate.checks import GateFigures
 from edgeproof.validation.gate.judging import FixResult, GateResult
 
 FORMAT_VERSION = 1
@@ -42,7 +42,7 @@ def _fix(fix: FixResult) -> dict[str, Any]:
         "passed": fix.passed,
         "passed_checks": fix.passed_checks,
         "changes": {name: {"from": old, "to": new} for name, (old, new) in fix.changes.items()},
-        **(asdict(fix.figures) if fix.figures else dict.fromkeys(field.name for field in fields(Figures))),
+        **(asdict(fix.figures) if fix.figures else dict.fromkeys(field.name for field in fields(GateFigures))),
         "evidence": fix.evidence and with_codes(asdict(fix.evidence)),
         "checks": {name: asdict(check) for name, check in fix.checks.items()},
         "warnings": fix.run.warnings if fix.run else (),

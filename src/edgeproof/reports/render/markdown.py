@@ -52,7 +52,7 @@ def _block(block: b.Block | None) -> str:
             return _spaced(*(_values([title, "Value"], facts.items()) for title, facts in groups.items()))
         case b.Bars(title, counts):
             return _spaced(_title(title), _values(["Stage", "Count"], ((name, f"{n:,}") for name, n in counts)))
-        case b.Table():
+        case b.ReportTable():
             table = block.shortened(_MOST_ROWS)
             return _spaced(_title(table.title), _escaped(table.note), _table(table), _escaped(table.cut))
         case b.Section(title, inner) | b.Part(title, inner):
@@ -64,10 +64,10 @@ def _block(block: b.Block | None) -> str:
 
 def _values(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     columns = [b.Column(text, "number" if at == 1 else "text") for at, text in enumerate(headings)]
-    return _table(b.Table("", columns, [[b.Cell(text) for text in row] for row in rows]))
+    return _table(b.ReportTable("", columns, [[b.Cell(text) for text in row] for row in rows]))
 
 
-def _table(table: b.Table) -> str:
+def _table(table: b.ReportTable) -> str:
     if not table.rows:
         return "None in this run."
     columns = {at: column for at, column in enumerate(table.columns) if not column.detail}

@@ -48,7 +48,7 @@ def _block(block: b.Block | None) -> RenderableType | None:
             return Group(*(Group(Text(title), _indented(facts)) for title, facts in lists.items()))
         case b.Bars(title, counts):
             return _block(b.Section(title, [b.Figures([b.Figure(name, f"{count:,}") for name, count in counts])]))
-        case b.Table():
+        case b.ReportTable():
             return _table(block)
         case b.Section(title, inner):
             return Group(*_line(title, "bold"), *parts) if (parts := _rendered(inner)) else None
@@ -72,7 +72,7 @@ def _figures(figures: b.Figures) -> RenderableType:
     return grid
 
 
-def _table(table: b.Table) -> RenderableType:
+def _table(table: b.ReportTable) -> RenderableType:
     grid = rich_table.Table(box=None, pad_edge=False, header_style="dim")
     for column in table.columns:
         grid.add_column(Text(column.label), justify="right" if column.holds == "number" else "left", overflow="fold")

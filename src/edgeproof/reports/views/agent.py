@@ -49,7 +49,7 @@ def agent_figures(agent: Document) -> b.Figures:
     return b.Figures(figures)
 
 
-def rules_table(agent: Document) -> b.Table:
+def rules_table(agent: Document) -> b.ReportTable:
     rows = [(name, value_text(value)) for name, value in flattened(agent["rules"]).items()]
     return replace(b.table("Rules", ("Field", "Value"), rows), page_rows=b.MOST_ROWS)
 
@@ -58,17 +58,17 @@ def versions(agent: Document) -> b.Facts:
     return b.Facts(dict(map(_version, agent["how_it_improves"])))
 
 
-def audit_table(events: Sequence[Document]) -> b.Table:
+def audit_table(events: Sequence[Document]) -> b.ReportTable:
     rows = [(when(event["time"]), event["actor"], event["action"], event["detail"]) for event in events]
     return b.table("Audit trail", ("Time (UTC)", "By", "Action", "Detail"), rows)
 
 
-def latest_events(agent: Document) -> b.Table:
+def latest_events(agent: Document) -> b.ReportTable:
     cut_note = "These are the last {kept} of {total:,} events. --json has them all."
     return replace(audit_table(agent["audit"]), keep="last", cut_note=cut_note).shortened(_MOST_EVENTS)
 
 
-def agents_table(agents: Sequence[Document]) -> b.Table:
+def agents_table(agents: Sequence[Document]) -> b.ReportTable:
     rows = [
         (
             agent["name"] + (" (paused)" if agent["paused"] else ""),
@@ -82,7 +82,7 @@ def agents_table(agents: Sequence[Document]) -> b.Table:
     return b.table("Agents", ("Name", "Kind", "History", "Version", "Trades", "PnL", "Proposal"), rows, numbers=4)
 
 
-def history_table(agent: Document, most_rows: int) -> b.Table:
+def history_table(agent: Document, most_rows: int) -> b.ReportTable:
     """The history of an agent that has no paper record."""
     trades = agent["trades"]
     rows = [

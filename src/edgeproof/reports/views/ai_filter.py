@@ -119,7 +119,7 @@ def _bill(variant: Variant) -> b.Section | None:
     return b.Section("The model's bill", [b.Figures(figures)])
 
 
-def _scores(title: str, heading: str, scores: Mapping[str, Score], note: str = "") -> b.Table:
+def _scores(title: str, heading: str, scores: Mapping[str, Score], note: str = "") -> b.ReportTable:
     rows = [
         (
             name,
@@ -135,7 +135,7 @@ def _scores(title: str, heading: str, scores: Mapping[str, Score], note: str = "
     return b.table(title, headings, rows, note, numbers=5)
 
 
-def _qualities(scores: Sequence[QualityScore]) -> b.Table:
+def _qualities(scores: Sequence[QualityScore]) -> b.ReportTable:
     keys = ("quality", "trades", "precision_pct")
     rows: list[list[str | b.Cell]] = [
         [*(b.cell(key, getattr(score, key)) for key in keys), _interval(score), b.cell("pnl", score.expectancy)]
@@ -144,7 +144,7 @@ def _qualities(scores: Sequence[QualityScore]) -> b.Table:
     return b.table("By quality", [*map(label, keys), "95% interval", "Per trade"], rows, numbers=4)
 
 
-def _answers(answers: pl.DataFrame) -> b.Table:
+def _answers(answers: pl.DataFrame) -> b.ReportTable:
     ruling = pl.when("approved").then(pl.lit("approved")).when(~pl.col("approved")).then(pl.lit("vetoed"))
     frame = answers.select(
         ruling.otherwise(pl.col("outcome").str.replace("_", " ")).alias("ruling"),

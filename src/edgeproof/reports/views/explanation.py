@@ -17,7 +17,7 @@ def explanation_report(answer: Explanation) -> b.Report:
     )
 
 
-def _checks(answer: Explanation) -> b.Table:
+def _checks(answer: Explanation) -> b.ReportTable:
     rank = f"{answer.rank:,} of {answer.passing:,}" if answer.rank else "not ranked"
     cost, most = answer.round_trip_cost_pct, answer.max_round_trip_cost_pct
     exempt = answer.token == answer.held_before

@@ -184,12 +184,12 @@ def evidence_section(evidence: Document) -> b.Section:
     return b.Section(title, [said, b.Figures(figures, compact=True)])
 
 
-def changes_table(fix: Document) -> b.Table:
+def changes_table(fix: Document) -> b.ReportTable:
     rows = [(name, value_text(change["from"]), value_text(change["to"])) for name, change in fix["changes"].items()]
     return replace(b.table("The change", ("Field", "From", "To"), rows), page_rows=b.MOST_ROWS)
 
 
-def checks_table(fix: Document) -> b.Table:
+def checks_table(fix: Document) -> b.ReportTable:
     rows = [(label(name), _passed(check), *_figure_and_bar(name, check)) for name, check in fix["checks"].items()]
     return b.table("Checks", ("Check", "Result", "Figure", "Bar"), rows, numbers=2)
 
@@ -209,7 +209,7 @@ def _passed(judged: Document) -> b.Cell:
     return b.Cell("pass", "gain") if judged["passed"] else b.Cell("FAIL", "loss")
 
 
-def _backtests(gate: Document) -> b.Table:
+def _backtests(gate: Document) -> b.ReportTable:
     keys = ("return_pct", "max_drawdown_pct", "closed_trades")
     rows = [
         (name, _passed(side) if "passed" in side else "", *(b.cell(key, side[key]) for key in keys))
@@ -218,7 +218,7 @@ def _backtests(gate: Document) -> b.Table:
     return b.table("Backtests", ("Rules", "Gate", *map(label, keys)), rows, numbers=len(keys))
 
 
-def _windows(gate: Document) -> b.Table:
+def _windows(gate: Document) -> b.ReportTable:
     runs, days = _runs(gate), gate["window_days"]
     rows: list[tuple[str | b.Cell, ...]] = [
         (f"{at + 1}: {when(end)}", *(b.cell("return_pct", side["window_returns_pct"][at]) for side in runs.values()))

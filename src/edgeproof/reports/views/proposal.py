@@ -87,7 +87,7 @@ def forward_trial_sentence(proposal: Document) -> str:
     return running if proposal["status"] == "trial" else "Cut short."
 
 
-def proposals_table(proposals: Sequence[Document]) -> b.Table:
+def proposals_table(proposals: Sequence[Document]) -> b.ReportTable:
     rows = [
         (
             str(each["id"]),

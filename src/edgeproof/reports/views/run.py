@@ -145,7 +145,7 @@ def _time_figures(run: Run) -> tuple[b.Figure, ...]:
     )
 
 
-def _exits(trades: pl.DataFrame) -> b.Table | None:
+def _exits(trades: pl.DataFrame) -> b.ReportTable | None:
     reasons = (
         trades.group_by("reason")
         .agg(trades=pl.len(), average_pnl=pl.col("pnl").mean(), total_pnl=pl.col("pnl").sum())
@@ -154,7 +154,7 @@ def _exits(trades: pl.DataFrame) -> b.Table | None:
     return b.frame_table("exits_by_reason", reasons, most_rows=20, rest_in="trades.parquet") if len(reasons) else None
 
 
-def trades_table(trades: pl.DataFrame, most_rows: int = b.MOST_ROWS) -> b.Table:
+def trades_table(trades: pl.DataFrame, most_rows: int = b.MOST_ROWS) -> b.ReportTable:
     # Words (a ticker, a note) tell trades apart, so they stay in view. Further numbers are detail.
     details = [
         name

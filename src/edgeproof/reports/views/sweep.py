@@ -134,7 +134,7 @@ def _figures(result: SweepRow | WalkForward, benchmark: tuple[str, float] | None
     return (*own, b.figure("return_pct", benchmark[1], name=plain(benchmark[0]))) if benchmark else tuple(own)
 
 
-def _rows(title: str, rows: Sequence[SweepRow], sweep: Sweep) -> b.Table:
+def _rows(title: str, rows: Sequence[SweepRow], sweep: Sweep) -> b.ReportTable:
     keys = ("sharpe", "return_pct", "max_drawdown_pct", "trades")
     cells: list[list[str | b.Cell]] = [
         [*map(value_text, row.params.values()), *(b.cell(key, getattr(row, key)) for key in keys)] for row in rows
@@ -142,7 +142,7 @@ def _rows(title: str, rows: Sequence[SweepRow], sweep: Sweep) -> b.Table:
     return b.table(title, [*map(plain, sweep.grid), *map(label, keys)], cells, numbers=len(keys))
 
 
-def _windows(walk: WalkForward, sweep: Sweep) -> b.Table:
+def _windows(walk: WalkForward, sweep: Sweep) -> b.ReportTable:
     rows: list[list[str | b.Cell]] = [
         [
             str(number),
@@ -157,7 +157,7 @@ def _windows(walk: WalkForward, sweep: Sweep) -> b.Table:
     return b.table("Windows", ["Window", "From", *map(plain, sweep.grid), "Return", "Trades"], rows, note, numbers=2)
 
 
-def _failed(failures: Sequence[Failure]) -> b.Table:
+def _failed(failures: Sequence[Failure]) -> b.ReportTable:
     """A row for each error, however many met it."""
     met = defaultdict(list)
     for each in failures:

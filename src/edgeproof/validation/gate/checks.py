@@ -19,14 +19,14 @@ _SAME = 1e-9
 
 
 @dataclass(frozen=True)
-class Figures:
+class GateFigures:
     return_pct: float
     window_returns_pct: tuple[float, ...]
     max_drawdown_pct: float
     closed_trades: int
 
     @classmethod
-    def of(cls, run: Run, window_ends: Times) -> Figures:
+    def of(cls, run: Run, window_ends: Times) -> GateFigures:
         """A step on a window's end belongs to that window, and returns compound."""
         rows = np.searchsorted(times_of(run.equity["time"]), window_ends, side="right")
         ends = np.append(run.cash, run.equity["equity"].to_numpy())[rows]
@@ -46,7 +46,7 @@ class Check:
     bar: float | str | None
 
 
-def run_checks(current: Figures, fix: Figures, *, margin_pct: float, must_trade: bool) -> dict[str, Check]:
+def run_checks(current: GateFigures, fix: GateFigures, *, margin_pct: float, must_trade: bool) -> dict[str, Check]:
     """Every check but `valid`."""
 
     def at_least(value: float, bar: float) -> Check:

@@ -17,7 +17,7 @@ from edgeproof.strategies.base import COST_RULES, Strategy
 from edgeproof.strategies.loading import StrategyLike, load_strategy, strategy_path
 from edgeproof.strategies.tokens.rules import Filter
 from edgeproof.validation.comparison import Comparison, compare
-from edgeproof.validation.gate.checks import CHECKS, Check, Figures, run_checks
+from edgeproof.validation.gate.checks import CHECKS, Check, GateFigures, run_checks
 from edgeproof.validation.gate.evidence import Evidence, Span, evidence_of
 from edgeproof.validation.gate.runner import GateRunner, Policy
 from edgeproof.validation.sweeps import recorded_trials
@@ -41,7 +41,7 @@ class FixResult:
     passed: bool  # under the policy
     checks: Mapping[str, Check]
     changes: Changes = field(default_factory=dict)  # field: (current value, new value)
-    figures: Figures | None = None
+    figures: GateFigures | None = None
     evidence: Evidence | None = None
     run: Run | None = None
     strategy: Strategy | None = None
@@ -53,7 +53,7 @@ class FixResult:
 
 @dataclass(frozen=True)
 class GateResult:
-    current: Figures
+    current: GateFigures
     current_run: Run
     fixes: tuple[FixResult, ...]
     policy: Policy
@@ -182,7 +182,7 @@ def judge(runner: GateRunner, fixes: Sequence[Fix], *, prior_trials: int = 0, re
     )
 
 
-def checked(runner: GateRunner, figures: Figures) -> dict[str, Check]:
+def checked(runner: GateRunner, figures: GateFigures) -> dict[str, Check]:
     return run_checks(runner.baseline_figures, figures, margin_pct=runner.margin_pct, must_trade=runner.must_trade)
 
 

@@ -16,7 +16,7 @@ from edgeproof.llm.model import Model
 from edgeproof.market.clock import DAY, Period, Times, iso
 from edgeproof.results.run import Run
 from edgeproof.strategies.base import Setup, Strategy
-from edgeproof.validation.gate.checks import WINDOWS, Figures
+from edgeproof.validation.gate.checks import WINDOWS, GateFigures
 
 Policy = Literal["standard", "strict"]
 LEAST_COVERAGE_PCT = 90
@@ -82,8 +82,8 @@ class GateRunner:
     def filterable(self) -> list[str]:
         return self.current.filterable(self._data)
 
-    def figures(self, run: Run) -> Figures:
-        return Figures.of(run, self.window_ends)
+    def figures(self, run: Run) -> GateFigures:
+        return GateFigures.of(run, self.window_ends)
 
     def _require_coverage(self, strategy: Strategy, series: Sequence[Times], spacing: int) -> None:
         edges = np.append(self.start, self.window_ends)
