@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 import edgeproof as ep
 from tests.model_server import ModelServer
-from tests.release.doors import LOG, clock_at, command, document, live_worker, messages, stored_snapshots
+from tests.release.entry_points import LOG, clock_at, command, document, live_worker, messages, stored_snapshots
 from tests.release.expectations import key_paths
 from tests.service_server import serve
 

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.release.doors import WRITTEN_AT, clock_at, copy_files
+from tests.release.entry_points import WRITTEN_AT, clock_at, copy_files
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ import pytest
 
 from tests.model_server import PROVIDERS, ModelServer
 from tests.release import cases
-from tests.release.doors import document, stored_snapshots, web_client
+from tests.release.entry_points import document, stored_snapshots, web_client
 from tests.release.expectations import as_released, key_paths, load
 from tests.service_server import serve
 

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.release import cases, surface
-from tests.release.doors import web_client
+from tests.release.entry_points import web_client
 from tests.release.expectations import load
 
 

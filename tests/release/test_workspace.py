@@ -3,7 +3,7 @@
 import pytest
 
 from tests.release import cases
-from tests.release.doors import LOG, clock_at, document, messages
+from tests.release.entry_points import LOG, clock_at, document, messages
 from tests.release.expectations import as_released, load
 
 pytestmark = pytest.mark.usefixtures("files")

@@ -28,7 +28,7 @@ import edgeproof as ep
 from tests.model_server import PROVIDERS, ModelServer
 from tests.release import cases, surface
 from tests.release.cases import AAA, CANDLES, HISTORY, LAUNCHES, NOON
-from tests.release.doors import (
+from tests.release.entry_points import (
     HERE,
     WRITTEN_AT,
     clock_at,
