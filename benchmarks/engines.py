@@ -8,7 +8,7 @@ import edgeproof as ep
 from benchmarks.measure import cpu_seconds, report
 from edgeproof.market.history.files import read_history
 from edgeproof.market.simulation.history import as_files
-from edgeproof.reports.files import write_together
+from edgeproof.storage.atomic import write_together
 from edgeproof.strategies.engines.strategy import ENGINES
 
 

@@ -15,7 +15,7 @@ from edgeproof.agents.database import open_database
 from edgeproof.errors import InputError, unknown_name, validated
 from edgeproof.execution.settings import Settings
 from edgeproof.reports.documents.encoding import json_safe
-from edgeproof.reports.files import write_together
+from edgeproof.storage.atomic import write_together
 from edgeproof.strategies.base import Definition, Strategy
 from edgeproof.strategies.loading import from_rules
 from edgeproof.validation.gate.judging import changes_between, check_locks

@@ -26,10 +26,10 @@ from edgeproof.market.simulation.history import as_files, simulate_history, simu
 from edgeproof.market.simulation.launches import simulate_launches
 from edgeproof.reports.documents.ai_filter import filter_document
 from edgeproof.reports.documents.run import run_document
-from edgeproof.reports.files import write_together
 from edgeproof.reports.saving import save, save_report
 from edgeproof.reports.views.demo import demo_report
 from edgeproof.reports.views.proposal import review_report
+from edgeproof.storage.atomic import write_together
 from edgeproof.strategies.backtest import backtest
 from edgeproof.strategies.loading import load_strategy
 from edgeproof.web.settings import open_workspace

@@ -14,7 +14,7 @@ from edgeproof.errors import InputError, unknown_name
 from edgeproof.market.simulation.candles import simulate_candles
 from edgeproof.market.simulation.history import as_files, simulate_history, simulated_parquet
 from edgeproof.market.simulation.launches import simulate_launches
-from edgeproof.reports.files import write_together
+from edgeproof.storage.atomic import write_together
 from edgeproof.strategies.engines.strategy import ENGINES
 from edgeproof.strategies.signals.llm_signal import DEFAULT_PROMPT
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from edgeproof.errors import InputError
-from edgeproof.reports.files import write_together
+from edgeproof.storage.atomic import write_together
 from edgeproof.strategies.base import Definition
 from edgeproof.strategies.functions import FunctionStrategy
 from edgeproof.strategies.user_code import plain_default

@@ -19,7 +19,6 @@ from edgeproof.reports.documents.encoding import Document, to_json
 from edgeproof.reports.documents.gate import gate_document
 from edgeproof.reports.documents.run import run_document
 from edgeproof.reports.documents.sweep import sweep_document
-from edgeproof.reports.files import write_together
 from edgeproof.reports.render.html import html_page
 from edgeproof.reports.render.markdown import markdown
 from edgeproof.reports.rules_files import winner_files, winner_path
@@ -28,6 +27,7 @@ from edgeproof.reports.views.gate import gate_report
 from edgeproof.reports.views.run import run_report
 from edgeproof.reports.views.sweep import sweep_report
 from edgeproof.results.run import Run
+from edgeproof.storage.atomic import write_together
 from edgeproof.validation.gate.judging import GateResult
 from edgeproof.validation.sweeps.results import Sweep
 

@@ -8,9 +8,10 @@ import io
 import os
 import time
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import polars as pl
 
@@ -66,3 +67,25 @@ def writing(path: Path) -> Iterator[None]:
             raise InputError(f"{path}: {_FULL}") from None
         cause = error.strerror or error
         raise InputError(f"{path}: cannot write it ({cause}). Check the folder and its permissions.") from None
+
+
+def write_together(folder: Path, contents: Mapping[str, bytes]) -> None:
+    """Writes all of the files or none, so that a failure never leaves a mixture of two results."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(prefix=".saving-", dir=folder) as staging, ExitStack() as undo:
+            for name, content in contents.items():
+                Path(staging, name).parent.mkdir(parents=True, exist_ok=True)
+                Path(staging, name).write_bytes(content)
+            for name in contents:
+                target = folder / name
+                target.parent.mkdir(parents=True, exist_ok=True)
+                if target.is_dir():
+                    raise InputError(f"Cannot write {target}: it is a folder. Move it, or save somewhere else.")
+                if target.exists():
+                    undo.callback(target.replace(Path(staging, f"{name}.earlier")).replace, target)
+                undo.callback(Path(staging, name).replace(target).unlink)
+            undo.pop_all()
+    except OSError as error:
+        problem = "It is a file" if isinstance(error, FileExistsError) else error.strerror or error
+        raise InputError(f"Cannot write to {folder}: {problem}. Choose a folder that you can write to.") from error

@@ -24,7 +24,7 @@ from edgeproof.market.candles.store import CandleStore
 from edgeproof.market.clock import HOUR, MINUTE, SECOND, parse_time
 from edgeproof.market.simulation.history import as_files
 from edgeproof.market.snapshots.store import SnapshotStore
-from edgeproof.reports.files import write_together
+from edgeproof.storage.atomic import write_together
 from edgeproof.strategies.loading import load_strategy
 from tests.agents.helpers import Clock
 
