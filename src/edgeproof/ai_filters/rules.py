@@ -1,4 +1,4 @@
-"""The built-in filter: a checklist that needs no model. It is a baseline to beat, and was fitted to no data."""
+"""The built-in filters, which need no model. The checklist is a baseline to beat, and was fitted to no data."""
 
 from __future__ import annotations
 
@@ -7,11 +7,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from edgeproof.ai_filters.payload import Payload
+from edgeproof.errors import InputError
 from edgeproof.market.clock import parse_interval
 
 Check = tuple[bool, str]  # whether it passed, and what was found
 
 _FRAME = re.compile(r"[1-9][0-9]{0,5}[smhdw]")
+FEWEST_BUYERS = 15
+MOST_FROM_ONE_PCT = 50
 
 
 def local_rules(payload: Payload) -> dict[str, Any]:
@@ -94,3 +97,18 @@ def _number(values: object, key: str) -> float | None:
     if isinstance(value, list) and value:
         value = value[-1]
     return float(value) if isinstance(value, int | float) and abs(value) < 1e200 else None
+
+
+def wallet_evidence(payload: Payload) -> dict[str, Any]:
+    """Is a token's recent buying broad, or is it a few wallets?"""
+    row = payload["additionalIndicators"]
+    buyers, top_pct = row.get("buyers_1h"), row.get("top_buyer_pct")
+    if buyers is None and top_pct is None:
+        raise InputError("its row has neither buyers_1h nor top_buyer_pct")
+    if buyers is not None and buyers < FEWEST_BUYERS:
+        return {"quality": 1, "reason": f"Only {buyers:g} wallets bought in the last hour."}
+    if top_pct is not None and top_pct > MOST_FROM_ONE_PCT:
+        return {"quality": 1, "reason": f"One wallet did {top_pct:.4g}% of the last hour's buying."}
+    if buyers is None or top_pct is None:
+        return {"quality": 5, "reason": "One of the two figures is unknown, and the other is within its bound."}
+    return {"quality": 5, "reason": "The buying is broad."}

@@ -1,17 +1,25 @@
-"""Each provider's wire format: the body to send, and how to read what comes back."""
+"""Each provider's wire format: the body to send, how to read what comes back, and where look-alike servers differ."""
 
 from __future__ import annotations
 
 import json
 import math
+import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
+from edgeproof.errors import InputError
 from edgeproof.llm.answers import Schema
 from edgeproof.llm.calls import Message, Outcome, Reply
 from edgeproof.llm.settings import ModelSettings
 
 Json = dict[str, Any]
+_OPENAI_MODEL = re.compile(r"gpt-\d|o\d|chatgpt|ft:")
+# Each of these takes a token at least.
+_WORD = re.compile(r"\d{1,3}|[A-Za-z]+")
+_SMALLEST_CONTEXT = 2048
+_MEND = "Name the model ollama/NAME, which sets the context and refuses a prompt that does not fit."
 
 # No body holds a sampling setting: reasoning models reject them.
 
@@ -121,3 +129,25 @@ def error_in(document: Any) -> tuple[int | None, str] | None:
         case {"choices": [choice, *_]}:
             return error_in(choice)
     return None
+
+
+def with_older_limit(body: Json) -> Json:
+    """Ollama ignores `max_completion_tokens`, and OpenAI's own models behind a gateway reject `max_tokens`."""
+    if "max_completion_tokens" not in body or _OPENAI_MODEL.match(body["model"]):
+        return body
+    return body | {"max_tokens": body["max_completion_tokens"]}
+
+
+def checked_for_cuts(reply: Reply, body: Json, document: Json) -> Reply:
+    """Ollama's OpenAI endpoint drops the start of a long prompt and answers as if it had read it all."""
+    if document.get("system_fingerprint") != "fp_ollama":
+        return reply
+    prompt = "\n".join(message["content"] for message in body["messages"])
+    if 0 < reply.input_tokens < len(_WORD.findall(prompt)):
+        raise InputError(
+            f"openai/{body['model']}: the prompt is longer than the context, and Ollama read only "
+            f"{reply.input_tokens} tokens of it. {_MEND}"
+        )
+    if reply.outcome == "ok" and len(prompt.encode()) > _SMALLEST_CONTEXT:
+        return replace(reply, detail=f"Ollama's OpenAI endpoint may have cut the prompts without saying so. {_MEND}")
+    return reply

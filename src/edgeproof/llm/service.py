@@ -10,8 +10,7 @@ from typing import Any
 
 from edgeproof.errors import InputError, ServiceError
 from edgeproof.llm.calls import NO_REPLY, Reply
-from edgeproof.llm.compatible import checked_for_cuts, with_older_limit
-from edgeproof.llm.formats import Json, error_in
+from edgeproof.llm.formats import Json, checked_for_cuts, error_in, with_older_limit
 from edgeproof.llm.providers import Provider, without_keys
 from edgeproof.llm.settings import ModelSettings
 from edgeproof.llm.transports import DROPPED, TIMED_OUT, UNREACHABLE, Response, connect

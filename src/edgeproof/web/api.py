@@ -12,10 +12,9 @@ from pydantic import BaseModel
 from edgeproof.agents.documents import agent_document, agent_summary
 from edgeproof.agents.review import proposals
 from edgeproof.reports.documents.encoding import json_safe
-from edgeproof.web import actions, runs
-from edgeproof.web.actions import Decision, Signature, Switch
+from edgeproof.web import runs
 from edgeproof.web.backtests import BacktestRequest, run_backtest
-from edgeproof.web.site import ThisSite, refused_as
+from edgeproof.web.site import Decision, Signature, Switch, ThisSite, decide_proposal, refused_as, set_paused
 
 
 class Json(JSONResponse):
@@ -63,7 +62,7 @@ def show_agent(site: ThisSite, name: str) -> Json:
 @router.post("/agents/{name}/{switch}", tags=["Agents"], responses=_problems(404))
 def pause_or_resume(site: ThisSite, name: str, switch: Switch, signature: Signature | None = None) -> Json:
     """A paused agent opens nothing, and its exits keep working."""
-    return Json(actions.set_paused(site, name, switch, signature or Signature()))
+    return Json(set_paused(site, name, switch, signature or Signature()))
 
 
 @router.get("/proposals", tags=["Proposals"])
@@ -83,7 +82,7 @@ def show_proposal(site: ThisSite, number: int) -> Json:
 @router.post("/proposals/{number}/{decision}", tags=["Proposals"], responses=_problems(404, 409))
 def decide(site: ThisSite, number: int, decision: Decision, signature: Signature | None = None) -> Json:
     """Approves it, rejects it, or starts its forward trial. Approving or rejecting again gives acted=false."""
-    return Json(actions.decide(site, number, decision, signature or Signature()))
+    return Json(decide_proposal(site, number, decision, signature or Signature()))
 
 
 @router.post("/backtests", tags=["Backtests"], responses=_problems(404, 429, 504))

@@ -16,16 +16,15 @@ from edgeproof.agents.review import proposals
 from edgeproof.reports import blocks as b
 from edgeproof.reports.views import agent as agent_view
 from edgeproof.reports.views import run as run_view
+from edgeproof.reports.views.agent import shadow_section
 from edgeproof.reports.views.proposal import evidence_report
 from edgeproof.reports.views.run_charts import equity_charts
-from edgeproof.reports.views.shadow import shadow_section
 from edgeproof.reports.wording import banners
-from edgeproof.web import actions, runs
-from edgeproof.web.actions import Decision, Signature, Switch
+from edgeproof.web import runs
 from edgeproof.web.cards import agent_card, state_of
 from edgeproof.web.guards import COOKIE, same_secret, session_of
 from edgeproof.web.rendering import bare_page, page
-from edgeproof.web.site import ThisSite, refused_as
+from edgeproof.web.site import Decision, Signature, Switch, ThisSite, decide_proposal, refused_as, set_paused
 
 _MOST_ROWS = 300
 _OWN_PAGE = re.compile(r"(/\w[\w.-]*)+", re.ASCII)  # a browser takes //name for another site
@@ -76,7 +75,7 @@ def agent(site: ThisSite, name: str) -> Response:
 
 @router.post("/agents/{name}/{switch}")
 def pause_or_resume(site: ThisSite, name: str, switch: Switch) -> Response:
-    return RedirectResponse(f"/agents/{actions.set_paused(site, name, switch, Signature())['name']}", 303)
+    return RedirectResponse(f"/agents/{set_paused(site, name, switch, Signature())['name']}", 303)
 
 
 @router.get("/proposals")
@@ -98,7 +97,7 @@ def proposal(site: ThisSite, number: int) -> Response:
 
 @router.post("/proposals/{number}/{decision}")
 def decide(site: ThisSite, number: int, decision: Decision, signature: Annotated[Signature, Form()]) -> Response:
-    name = actions.decide(site, number, decision, signature)["agent"]
+    name = decide_proposal(site, number, decision, signature)["agent"]
     return RedirectResponse(
         f"/agents/{name}#how-it-improves" if decision == "approve" else f"/proposals/{number}#decision", 303
     )

@@ -18,7 +18,7 @@ from edgeproof.agents.live.paper.record import paper_run
 from edgeproof.agents.shadows import following as shadows
 from edgeproof.agents.shadows.scoring import shadow_scores
 from edgeproof.agents.workspace import WorkerSettings, Workspace
-from edgeproof.ai_filters.wallets import wallet_evidence
+from edgeproof.ai_filters.rules import wallet_evidence
 from edgeproof.market.clock import HOUR
 from tests.agents.helpers import add
 from tests.agents.shadows.helpers import replay, score, shadow, until, worker_for

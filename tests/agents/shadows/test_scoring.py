@@ -6,7 +6,7 @@ from edgeproof.agents.agent import FilterTerms
 from edgeproof.agents.live.paper.record import paper_run
 from edgeproof.agents.shadows import following as shadows
 from edgeproof.agents.shadows.scoring import shadow_scores
-from edgeproof.reports.views.shadow import shadow_section
+from edgeproof.reports.views.agent import shadow_section
 from tests.agents.helpers import DATA, add
 from tests.agents.shadows.helpers import replay, score, shadow, until
 from tests.strategies.tokens.helpers import frame, row

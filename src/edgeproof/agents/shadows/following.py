@@ -14,7 +14,7 @@ from edgeproof.agents.live.paper.stepper import Step, Stepper
 from edgeproof.agents.live.paper.timing import max_delay
 from edgeproof.agents.store import AgentStore, definition_of, to_text
 from edgeproof.ai_filters.judge import Ruling
-from edgeproof.ai_filters.wallets import wallet_evidence
+from edgeproof.ai_filters.rules import wallet_evidence
 from edgeproof.errors import EmptyPeriodError, InputError, unknown_name
 from edgeproof.reports.wording import plain
 from edgeproof.results.run import Run

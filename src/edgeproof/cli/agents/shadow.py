@@ -16,7 +16,7 @@ from edgeproof.cli.agents.proposals import By
 from edgeproof.cli.backtesting import ai
 from edgeproof.cli.output import show, show_json, with_exit_status, working
 from edgeproof.errors import InputError, validated
-from edgeproof.reports.views.shadow import shadow_section
+from edgeproof.reports.views.agent import shadow_section
 from edgeproof.reports.wording import plain
 from edgeproof.strategies.loading import load_strategy
 

@@ -1,4 +1,4 @@
-"""The reports of agents, from their documents."""
+"""The reports of agents and their shadows, from their documents."""
 
 from __future__ import annotations
 
@@ -15,6 +15,8 @@ _SOURCES = {None: "no history yet", "backtest": "from a backtest", "file": "from
 _PAPER = {"final_equity": "on paper", "return_pct": "open trades included", "max_drawdown_pct": ""}
 _MOST_EVENTS = 20
 _RESULT = ("pnl", "return_pct")
+_NOT_FIGURES = ("agent", "name", "type", "uses", "since", "error", "vetoed", "comparison")
+_OF_A_COMPARISON = ("baseline_return_pct", "gain_pct", "interval_low_pct", "interval_high_pct", "p_value")
 
 
 def agent_report(agent: Document) -> b.Report:
@@ -121,3 +123,14 @@ def _version(version: Document) -> tuple[str, dict[str, str]]:
 def _promise(promised: Document) -> str:
     now, before = (shown("return_pct", promised[key]) for key in ("return_pct", "previous_return_pct"))
     return f"{now} against {before} in a {promised['days']:g}-day backtest. The evidence was {strength(promised)}."
+
+
+def shadow_section(score: Document) -> b.Section:
+    figures = {key: value for key, value in score.items() if key not in _NOT_FIGURES}
+    if comparison := score.get("comparison"):
+        figures |= {key: comparison[key] for key in _OF_A_COMPARISON}
+    if figures.get("p_value") is not None:
+        figures["p_value"] = f"{figures['p_value']:.2g}"  # two decimals would show 0.054 as 0.05
+    if score["error"]:
+        figures["verdict"] = f"It is failing: {score['error']} {score['verdict']}"
+    return b.section(plain(f"{score['agent']} / {score['name']} ({score['uses']})"), figures)

@@ -16,7 +16,7 @@ from edgeproof.market.snapshots.series import USUAL_SPACING
 from edgeproof.market.tables.table import column_name
 from edgeproof.notices import Notice
 from edgeproof.sources.tokens.fields import Row, address, frame_of, text
-from edgeproof.sources.tokens.schedule import GRACE, next_boundary
+from edgeproof.sources.tokens.source import GRACE, next_boundary
 
 LONGEST_LINE = 65_536
 MOST_FIELDS = 200

@@ -15,9 +15,8 @@ from edgeproof.notices import Notice
 from edgeproof.sources.tokens.lines import LinesSource
 from edgeproof.sources.tokens.merging import KINDS, conformed, merged
 from edgeproof.sources.tokens.panel import Answers, Indexer, Panel
-from edgeproof.sources.tokens.schedule import GRACE, next_boundary
 from edgeproof.sources.tokens.settings import RecordSettings
-from edgeproof.sources.tokens.source import TokenSource
+from edgeproof.sources.tokens.source import GRACE, TokenSource, next_boundary
 
 _BACKFILL_PASSES = 3  # each fills the time that the one before it took
 

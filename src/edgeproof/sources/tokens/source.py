@@ -1,4 +1,4 @@
-"""What the recorder asks of a source."""
+"""What the recorder asks of a source, and when."""
 
 from __future__ import annotations
 
@@ -6,6 +6,12 @@ from collections.abc import Collection
 from typing import Protocol
 
 import polars as pl
+
+from edgeproof.market.clock import SECOND
+from edgeproof.market.snapshots.series import USUAL_SPACING
+
+# Whatever is started on a boundary, by cron or by a user's indexer, gets here a little after it.
+GRACE = 10 * SECOND
 
 
 class TokenSource(Protocol):
@@ -19,3 +25,8 @@ class TokenSource(Protocol):
         The column `token` holds "chain:address", and any others are fields, null where unknown.
         Raises `ServiceError` on failure, and never answers with old values instead.
         """
+
+
+def next_boundary(time: int) -> int:
+    """The first at or after `time`."""
+    return time + -time % USUAL_SPACING
