@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from edgeproof.errors import InputError
-from edgeproof.market.clock import NEVER, Period, Times, empty_period, time_column
+from edgeproof.market.clock import HOUR, NEVER, Period, Times, empty_period, time_column
 from edgeproof.market.snapshots.columns import (
     BUILT_IN,
     REQUIRED,
@@ -33,6 +33,7 @@ from edgeproof.notices import Notice
 SnapshotData = Source | Sequence[Source]
 
 _MISSED = "missed"
+_ROWS_AHEAD = 50_000  # Past this many, the next reading is shorter, which bounds the memory.
 
 
 def read_snapshots(data: SnapshotData, fields: Mapping[str, FieldKind], period: Period) -> Snapshots:
@@ -92,10 +93,28 @@ def row_fetcher(data: SnapshotData) -> Callable[..., dict[str, Any]]:
         # A file without typed times is read whole, once, so that each fetch need not parse it again.
         return [table if table.frame.collect_schema()["time"] == pl.Datetime else _in_memory(table) for table in opened]
 
+    # The start, end and rows of the latest reading. One value, since a cluster's threads share it.
+    latest: tuple[int, int, list[Table]] = (0, 0, [])
+    ahead = 0
+
+    def tables_over(start: int, end: int) -> list[Table]:
+        """Reads ahead, since a replay asks a little later each time, and each reading decodes a whole row group."""
+        nonlocal latest, ahead
+        first, last, loaded = latest
+        if not first <= start < end <= last:
+            last = end + ahead
+            read = [(table, table.between("time", start, last).frame.collect()) for table in tables()]
+            loaded = [replace(table, frame=frame.lazy()) for table, frame in read if len(frame)]
+            latest = start, last, loaded
+            is_large = sum(len(frame) for _, frame in read) > _ROWS_AHEAD
+            ahead = ahead // 2 if is_large else min(2 * ahead + HOUR, 12 * HOUR)
+        return loaded
+
     # Several traders often ask about the same snapshot in turn.
     @lru_cache(maxsize=1)
     def rows_between(start: int, end: int) -> list[pl.DataFrame]:
-        frames = (table.between("time", start, end).frame.drop(ROW).collect() for table in reversed(tables()))
+        parts = (table.between("time", start, end) for table in reversed(tables_over(start, end)))
+        frames = (part.frame.drop(ROW).collect() for part in parts)
         return [frame.with_columns(cells.text(frame["token"])) for frame in frames if len(frame)]
 
     def fetch(time: int, token: str, at_most_before: int = 0) -> dict[str, Any]:
