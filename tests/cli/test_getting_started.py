@@ -1,8 +1,14 @@
 import json
 import re
+import shutil
 from pathlib import Path
 
 import pytest
+from fastapi.testclient import TestClient
+
+from edgeproof.agents.workspace import Workspace
+from edgeproof.cli.serve import shown_folder
+from edgeproof.web.app import create_app
 
 
 def saved(pattern):
@@ -19,6 +25,12 @@ def test_the_demo_leads_to_a_proposal_that_its_commands_approve_and_is_the_same_
     for part in ("Simulated data", "An AI filter", "A token filter loses", "Refused.", "It found the planted edge"):
         assert part in story
     assert "Simulated data" in Path(output.split()[-1]).read_text()
+
+    assert "edgeproof serve --home" in output
+    shutil.copytree(".edgeproof/demo", "unused-home/demo")
+    with TestClient(create_app(Workspace(shown_folder(Path("unused-home"))), is_demo=True), "http://localhost") as web:
+        assert all(part in web.get("/").text for part in ("demo workspace", "<polyline", "1 proposal to decide"))
+        assert len(web.get("/api/runs").json()["runs"]) == 3
 
     look, approve = re.findall(r"^ +edgeproof (.*)", output, re.MULTILINE)
     assert list(document(look)["changes"]) == ["filters.smart_money_pct.min"]

@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 import tomli_w
 from fastapi.testclient import TestClient
-from typer.testing import CliRunner
 
 import edgeproof as ep
 from edgeproof.agents.agent import FilterTerms
@@ -15,8 +14,6 @@ from edgeproof.agents.live.paper.accounts import find_account, open_account
 from edgeproof.agents.shadows.following import add_shadow
 from edgeproof.agents.store import AgentStore
 from edgeproof.agents.workspace import Workspace
-from edgeproof.cli import app
-from edgeproof.cli.options import DEFAULT_HOME
 from edgeproof.cli.serve import shown_folder
 from edgeproof.market.clock import DAY
 from edgeproof.reports.saving import save
@@ -105,14 +102,6 @@ def test_the_demo_stands_in_until_there_is_an_agent():
         with AgentStore(folder) as store:
             add(store)
         assert shown_folder(home) == folder
-
-
-def test_the_demo_leaves_an_agent_with_equity_a_proposal_and_runs():
-    assert "edgeproof serve --home" in CliRunner().invoke(app, ["demo"]).stdout
-    workspace = Workspace(shown_folder(DEFAULT_HOME))
-    client = TestClient(create_app(workspace, is_demo=True), base_url="http://localhost")
-    assert all(part in client.get("/").text for part in ("demo workspace", "<polyline", "1 proposal to decide"))
-    assert len(client.get("/api/runs").json()["runs"]) == 3
 
 
 def test_an_agents_edited_rules_keep_its_cash_and_costs_and_can_be_edited_again(in_process, client, store):
