@@ -1,6 +1,7 @@
 """Tells a crypto trader whether a change to a strategy is really better."""
 
-from edgeproof.ai_filters.check import AiFilter, live_only
+from edgeproof.ai_filters.check import AiFilter
+from edgeproof.ai_filters.judge import live_only
 from edgeproof.ai_filters.train import ai_train
 from edgeproof.errors import EdgeproofError, InputError, LookAheadError, NotEnoughDataError, ServiceError, StrategyError
 from edgeproof.execution import events

@@ -31,7 +31,7 @@ def fill(store, steps):
 
 
 def test_an_empty_store_has_no_times(store):
-    assert (store.times(), store.latest_time(), len(store.newest()), store.prune(START)) == ([], None, 0, 0)
+    assert (store.times(), store.latest_time(), len(store.read()), store.prune(START)) == ([], None, 0, 0)
     assert not store.add(START, rows().clear())
 
 
@@ -46,7 +46,9 @@ def test_snapshots_in_any_order_are_read_as_a_folder_with_a_file_an_hour(store):
 def test_the_newest_are_read_without_opening_older_hours(store):
     fill(store, range(26))
     (store.folder / "2026-09-14T00.parquet").write_bytes(b"damaged")
-    assert read_snapshots(store.newest(3), {}, Period()).times.tolist() == [START + n * STEP for n in (23, 24, 25)]
+    assert read_snapshots(store.read(store.latest_time() - 2 * STEP), {}, Period()).times.tolist() == [
+        START + n * STEP for n in (23, 24, 25)
+    ]
     with pytest.raises(InputError, match=r"T00\.parquet: the file is damaged"):
         store.times()
 

@@ -13,7 +13,6 @@ from edgeproof.ai_filters.judge import (
     Ruling,
     blind_warnings,
     checked_quality,
-    live_only,
     ruling_of,
 )
 from edgeproof.ai_filters.payload import Payload, payload_of
@@ -25,8 +24,6 @@ from edgeproof.strategies.user_code import source_hash
 
 if TYPE_CHECKING:
     from edgeproof.llm.model import Model
-
-__all__ = ["AiFilter", "live_only"]
 
 
 class AiFilter:

@@ -35,8 +35,8 @@ def test_a_second_recorder_is_refused_until_the_first_ends(gecko):
     with gecko(), pytest.raises(InputError, match="takes one recorder"), gecko():
         pass
     with gecko() as recorder:
-        assert recorder.poll(at(0)).written
-        assert recorder.gas_usd() is None
+        assert (poll := recorder.poll(at(0))).written
+        assert "gas_usd" not in poll.rows
 
 
 def test_five_days_are_kept_and_whatever_a_waiting_proposal_was_judged_on(workspace, clock, gecko):
@@ -77,11 +77,10 @@ def test_from_the_chains_past_and_present_to_a_backtest(workspace, clock):
             assert [poll.time for poll in recorder.backfill(1 / 24) if poll.written] == list(map(at, range(10, 60, 5)))
             clock.now = at(60)
             chain.run_to(70)
-            assert recorder.poll(at(60)).rows["gas_usd"].to_list() == [recorder.gas_usd()]
-            assert recorder.gas_usd() == pytest.approx(180_000 * 0.085e-9 * 3000)
+            assert recorder.poll(at(60)).rows["gas_usd"].to_list() == [pytest.approx(180_000 * 0.085e-9 * 3000)]
             clock.now, chain.before = at(65), no_gas
             poll = recorder.poll(at(65))
-            assert (poll.written, recorder.gas_usd()) == (True, None)
+            assert (poll.written, poll.rows["gas_usd"].to_list()) == (True, [None])
             assert "gas price is unknown" in poll.notes[0]
     run = ep.backtest({"kind": "token_filter", "rank_by": "trades_1h"}, workspace.snapshots, cash=100)
     assert (run.trades["symbol"][0], run.coverage_pct) == (coin.name, 100)

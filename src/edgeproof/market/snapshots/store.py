@@ -56,11 +56,6 @@ class SnapshotStore:
         rows = pl.concat([_NO_ROWS, *(_read(path, columns) for path in paths)], how="diagonal_relaxed")
         return rows.filter(_MS.is_between(start, end, closed="left"))
 
-    def newest(self, count: int = 1) -> pl.DataFrame:
-        """The rows of the last `count` snapshots. `read_snapshots` takes them as they are."""
-        times = self._last_times(count, NEVER)
-        return self.read(times[0]) if times else _NO_ROWS
-
     def times(self) -> list[int]:
         return self._last_times(NEVER, NEVER)
 

@@ -47,16 +47,10 @@ class Recorder:
         self._panel = Panel(sources, settings.poll_allowance_seconds, clock)
         self._lines = next((source for source in sources if isinstance(source, LinesSource)), None)
         self._kinds = store.fields() | KINDS
-        self._latest = pl.DataFrame()
 
     @property
     def bad_lines(self) -> int:
         return self._lines.bad_lines if self._lines else 0
-
-    def gas_usd(self) -> float | None:
-        """One swap's cost as the latest poll stored it, or None if it stored none."""
-        known = self._latest["gas_usd"].drop_nulls() if "gas_usd" in self._latest else ()
-        return next(iter(known), None)
 
     def take_notes(self) -> list[Notice]:
         """Those that no poll has carried yet."""
@@ -67,14 +61,9 @@ class Recorder:
         if time != next_boundary(time):
             raise InputError(f"{iso(time)} is not on a 5-minute boundary.")
         notes = [note for earlier in self._piped(time) for note in earlier.notes]
-        self._latest = self.store.read(time, time + 1)
-        if len(self._latest):
-            return Poll(
-                time,
-                self._latest,
-                False,
-                notes=(*notes, Notice("snapshot_already_stored", "This snapshot had been stored before.")),
-            )
+        if len(stored := self.store.read(time, time + 1)):
+            notes.append(Notice("snapshot_already_stored", "This snapshot had been stored before."))
+            return Poll(time, stored, False, notes=tuple(notes))
         followed = self._followed(time)
         answers = self._panel.ask(time, followed)
         answers.notes += notes
@@ -83,9 +72,7 @@ class Recorder:
                 self.store.prune(time - round(self.settings.keep_days * DAY), self._protected())
         except EdgeproofError as error:
             answers.notes.append(Notice("pruning_failed", f"Old snapshots were not pruned. {error}"))
-        poll = self._write(time, answers, followed)
-        self._latest = poll.rows
-        return poll
+        return self._write(time, answers, followed)
 
     def run(self, *, once: bool = False) -> Iterator[Poll]:
         """Polls until it is stopped, or until standard input ends if that is the only source."""
