@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import Any, Self
 
 from edgeproof.agents.agent import Agent, LiveTerms, check_name
-from edgeproof.agents.database import open_database
 from edgeproof.errors import InputError, unknown_name, validated
 from edgeproof.execution.settings import Settings
 from edgeproof.reports.documents.encoding import json_safe
 from edgeproof.storage.atomic import write_together
+from edgeproof.storage.database import Database
 from edgeproof.strategies.base import Definition, Strategy
 from edgeproof.strategies.loading import from_rules
 from edgeproof.validation.gate.judging import changes_between, check_locks
@@ -23,6 +23,8 @@ from edgeproof.validation.gate.runner import Policy
 
 Clock = Callable[[], int]
 SYSTEM = "edgeproof"
+MIGRATIONS = sorted(Path(__file__).with_name("migrations").glob("*.sql"))
+_FAILURE = "{error}. Check the folder and its free space, or choose another --home."
 
 
 def wall_clock() -> int:
@@ -36,7 +38,8 @@ def to_text(value: Any) -> str:
 class AgentStore:
     def __init__(self, folder: Path, clock: Clock = wall_clock) -> None:
         self.folder, self.now = folder, clock
-        self.db = open_database(folder / "edgeproof.sqlite")
+        scripts = [migration.read_text(encoding="utf-8") for migration in MIGRATIONS]
+        self.db = Database(folder / "edgeproof.sqlite", scripts, _FAILURE)
 
     def __enter__(self) -> Self:
         return self

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-from typing import TYPE_CHECKING
 
 from edgeproof.ai_filters.judge import (
     Answer,
@@ -19,11 +18,9 @@ from edgeproof.ai_filters.payload import Payload, payload_of
 from edgeproof.errors import InputError, StrategyError
 from edgeproof.execution.entry_filter import Entry
 from edgeproof.llm.bill import TOLERATED_FAILURES_PCT
+from edgeproof.llm.model import Model
 from edgeproof.notices import Notice
 from edgeproof.strategies.user_code import source_hash
-
-if TYPE_CHECKING:
-    from edgeproof.llm.model import Model
 
 
 class AiFilter:

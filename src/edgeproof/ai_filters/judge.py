@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
@@ -17,13 +17,11 @@ from edgeproof.ai_filters.dataset import OldPrompt
 from edgeproof.ai_filters.payload import Payload, to_json
 from edgeproof.ai_filters.rules import local_rules
 from edgeproof.errors import InputError, strategy_error, validated
+from edgeproof.llm.calls import Call
+from edgeproof.llm.model import Model
 from edgeproof.notices import Notice
 from edgeproof.strategies.loading import load_function
 from edgeproof.strategies.user_code import Awaiter
-
-if TYPE_CHECKING:
-    from edgeproof.llm.calls import Call
-    from edgeproof.llm.model import Model
 
 File = str | os.PathLike[str]
 Function = Callable[[Payload], Any]

@@ -7,14 +7,11 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING
 
 from edgeproof.ai_filters.dataset import DatasetRow, OldPrompt, cases_of
 from edgeproof.ai_filters.judge import Answer, Judge, Ruling, ruling_of
 from edgeproof.errors import InputError, StrategyError
-
-if TYPE_CHECKING:
-    from edgeproof.llm.calls import Call
+from edgeproof.llm.calls import Call
 
 
 @dataclass

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import polars as pl
 
@@ -18,11 +18,9 @@ from edgeproof.ai_filters.replay import refuse_old_rows, replay
 from edgeproof.ai_filters.scores import Score
 from edgeproof.ai_filters.variant import Variant, assess
 from edgeproof.errors import InputError, NotEnoughDataError
+from edgeproof.llm.model import Model
 from edgeproof.market.clock import NEVER, Moment, iso, parse_time, time_column
 from edgeproof.notices import Notice
-
-if TYPE_CHECKING:
-    from edgeproof.llm.model import Model
 
 MOST_PARALLEL = 256
 MOST_SAMPLES = 100

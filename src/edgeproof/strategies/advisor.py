@@ -9,20 +9,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from hashlib import sha256
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import polars as pl
 from pydantic import BaseModel
 
 from edgeproof.llm.bill import bill, bill_warnings
 from edgeproof.llm.calls import Call, Message, ModelFailure
+from edgeproof.llm.model import Model
 from edgeproof.market.clock import iso, times_of, to_datetime
 from edgeproof.notices import Notice
 from edgeproof.results.builder import with_warnings
 from edgeproof.results.run import Run
-
-if TYPE_CHECKING:
-    from edgeproof.llm.model import Model
 
 Answer = TypeVar("Answer", bound=BaseModel)
 _OUTPUT = "llm_output.md"

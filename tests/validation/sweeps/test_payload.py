@@ -7,7 +7,7 @@ import edgeproof as ep
 from edgeproof.market.clock import Period
 from edgeproof.strategies.base import Setup
 from edgeproof.strategies.loading import load_strategy
-from edgeproof.validation.sweeps.payload import payload_for
+from edgeproof.validation.sweeps.payload import WorkerPayload
 from edgeproof.validation.sweeps.trials import Clock, Runner, SweepTerms
 from tests.validation.sweeps.cases import momentum, random_walk
 
@@ -20,9 +20,8 @@ def packed(reference, data):
     terms = SweepTerms(strategy.freeze(Setup.of(data), ())[0], Period(), {}, export_dir=export_dir)
     replay = strategy.replay(terms.setup())
     clock = Clock(replay.first, replay.last)
-    return Runner(strategy, terms, clock), pickle.loads(
-        payload_for(strategy, strategy.definition(), terms, clock).pack()
-    )
+    payload = WorkerPayload(strategy.name, strategy.definition(), strategy.fields().get("code"), terms, clock)
+    return Runner(strategy, terms, clock), pickle.loads(payload.pack())
 
 
 @pytest.mark.parametrize("kind", ["signal", "token frame", "token file", "engine"])

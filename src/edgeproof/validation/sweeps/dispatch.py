@@ -12,7 +12,7 @@ from edgeproof.strategies.functions import FunctionStrategy
 from edgeproof.strategies.signals.arrays import ArrayStrategy
 from edgeproof.validation.sweeps.cores import core_count, on_cores
 from edgeproof.validation.sweeps.grid import Combination, Params
-from edgeproof.validation.sweeps.payload import payload_for
+from edgeproof.validation.sweeps.payload import WorkerPayload
 from edgeproof.validation.sweeps.trials import Batch, Outcomes, Runner
 
 _BATCH = 8
@@ -31,7 +31,7 @@ def run_all(
     # One process keeps one budget for the model.
     if not (definition and batches) or runner.terms.model or (scheduler is None and workers == 1):
         return (runner.run(batch) for batch in batches)
-    payload = payload_for(base, definition, runner.terms, runner.clock)
+    payload = WorkerPayload(base.name, definition, base.fields().get("code"), runner.terms, runner.clock)
     if scheduler is None:
         folder = base.source[0].parent if isinstance(base, FunctionStrategy) and base.source else Path()
         return on_cores(runner, payload, folder, batches, workers)

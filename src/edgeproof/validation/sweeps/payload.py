@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import io
 import pickle
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ from edgeproof.errors import InputError
 from edgeproof.market.candles.series import CandleColumns
 from edgeproof.market.snapshots.files import row_fetcher
 from edgeproof.market.snapshots.series import Snapshots
-from edgeproof.strategies.base import Definition, Strategy
+from edgeproof.strategies.base import Definition
 from edgeproof.strategies.loading import from_rules
 from edgeproof.strategies.signals.arrays import remembering
 from edgeproof.validation.sweeps.trials import Clock, Runner, SweepTerms
@@ -26,7 +26,7 @@ class WorkerPayload:
     code: str | None
     terms: SweepTerms
     clock: Clock
-    release: str
+    release: str = field(default_factory=lambda: version("edgeproof"))
 
     def pack(self) -> bytes:
         _Packer(buffer := io.BytesIO(), pickle.HIGHEST_PROTOCOL).dump(self)
@@ -40,10 +40,6 @@ class WorkerPayload:
         if base.fields().get("code") != self.code:
             raise InputError(f"The code of {self.name} changed after it was loaded. Run the sweep again.")
         return Runner(remembering(base), self.terms, self.clock)
-
-
-def payload_for(base: Strategy, definition: Definition, terms: SweepTerms, clock: Clock) -> WorkerPayload:
-    return WorkerPayload(base.name, definition, base.fields().get("code"), terms, clock, version("edgeproof"))
 
 
 class _Packer(pickle.Pickler):
