@@ -19,7 +19,7 @@ for command in (downloads.fetch, downloads.history):
 @pytest.fixture
 def services(monkeypatch):
     with running(monkeypatch) as services:
-        monkeypatch.setattr(downloads, "_now", lambda: services.now)
+        monkeypatch.setattr(downloads, "wall_clock", lambda: services.now)
         Path("home").mkdir()
         Path("home/edgeproof.toml").write_text(tomli_w.dumps(services.values()))
         yield services

@@ -71,7 +71,7 @@ def test_an_estimate_calls_nothing_and_counts_what_is_left(model, model_server):
 
 @pytest.mark.parametrize(("failures", "reliable"), [(0, True), (5, True), (6, False)])
 def test_over_five_percent_of_failures_is_unreliable(failures, reliable):
-    calls = [Call("k", "refused" if number < failures else "ok", cost_usd=0.0) for number in range(100)]
+    calls = [Call("refused" if number < failures else "ok", key="k", cost_usd=0.0) for number in range(100)]
     figures = bill(calls)
     assert (figures["refused"], figures["failure_rate_pct"], figures["reliable"]) == (failures, failures, reliable)
     assert bool(bill_warnings(calls)) != reliable

@@ -21,7 +21,7 @@ from edgeproof.llm.calls import Call
 from edgeproof.llm.model import Model
 from edgeproof.notices import Notice
 from edgeproof.strategies.loading import load_function
-from edgeproof.strategies.user_code import Awaiter
+from edgeproof.strategies.user_code import Awaiter, read_text
 
 File = str | os.PathLike[str]
 Function = Callable[[Payload], Any]
@@ -178,13 +178,7 @@ def _name(function: object) -> str:
 
 
 def _prompt(path: Path) -> str:
-    try:
-        text = path.read_text(encoding="utf-8-sig").strip()
-    except UnicodeDecodeError:
-        raise InputError(f"{path}: this is not UTF-8 text. Save it again as UTF-8.") from None
-    except OSError as error:
-        raise InputError(f"{path}: cannot be read: {error.strerror}. Name a text file that holds the prompt.") from None
-    if not text:
+    if not (text := read_text(path).strip()):
         raise InputError(f"{path}: the prompt is empty. Write one, or leave it out for the built-in one.")
     return text
 

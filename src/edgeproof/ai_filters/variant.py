@@ -12,7 +12,7 @@ from edgeproof.ai_filters.dataset import DatasetRow
 from edgeproof.ai_filters.judge import Judge, Ruling, blind_warnings
 from edgeproof.ai_filters.replay import Replayed
 from edgeproof.ai_filters.scores import QualityScore, Score, agrees, by_quality, scores, verdict
-from edgeproof.llm.bill import bill, bill_warnings
+from edgeproof.llm.bill import bill, bill_warnings, unknown_cutoff_warning
 from edgeproof.market.clock import iso, to_datetime
 from edgeproof.notices import Notice
 
@@ -87,13 +87,7 @@ def assess(
                 beats_chance, later = verdict(split["after"], variants, share)
                 words = f"Only trades after the model's cut-off can count. {later}"
     elif model and not all(row.simulated for row in rows):
-        warnings.append(
-            Notice(
-                "cutoff_unknown",
-                "It is unknown whether the model was trained on this period: give --model-cutoff. "
-                f"A model that remembers prices flatters its filter.{unproven}",
-            )
-        )
+        warnings.append(unknown_cutoff_warning("filter", unproven))
         if beats_chance:
             words += " The model may remember this period."
 

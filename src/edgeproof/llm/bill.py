@@ -63,6 +63,14 @@ def bill_warnings(calls: Iterable[Call]) -> list[Notice]:
     return warnings + [Notice("model_answer_in_doubt", doubt) for doubt in sorted(doubts)]
 
 
+def unknown_cutoff_warning(flattered: str, more: str) -> Notice:
+    return Notice(
+        "cutoff_unknown",
+        "It is unknown whether the model was trained on this period: give --model-cutoff. "
+        f"A model that remembers prices flatters its {flattered}.{more}",
+    )
+
+
 def estimate(calls: Iterable[Call]) -> dict[str, Any]:
     """`calls`, the tokens and the cost are those still to pay for. A repeated request counts once."""
     distinct = {call.key: call for call in calls}.values()

@@ -20,21 +20,6 @@ class Reply:
 
     outcome: Outcome
     text: str = ""
-    detail: str = ""
-    stop_reason: str = ""
-    input_tokens: int = 0
-    output_tokens: int = 0
-    latency_ms: float = 0.0
-    served_by: str = ""
-    cost_usd: float | None = None
-
-
-@dataclass(frozen=True)
-class Call:
-    key: str  # Stands for the provider, the exact request and the sample number. Hexadecimal, so safe in a path.
-    outcome: Outcome
-    answer: Any = None  # An instance of the type asked for, if the outcome is "ok"
-    text: str = ""
     detail: str = ""  # Why it failed, or a reason to doubt an answer
     stop_reason: str = ""
     input_tokens: int = 0
@@ -42,6 +27,14 @@ class Call:
     latency_ms: float = 0.0
     served_by: str = ""
     cost_usd: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Call(Reply):
+    """A reply whose answer has been validated."""
+
+    key: str  # Stands for the provider, the exact request and the sample number. Hexadecimal, so safe in a path.
+    answer: Any = None  # An instance of the type asked for, if the outcome is "ok"
     replayed: bool = False
 
 

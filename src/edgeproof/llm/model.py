@@ -71,7 +71,7 @@ class Model:
                     raise self._missing(key, sample, messages)
                 else:
                     reply = self._buy(key, sample, body, request)
-        call = Call(key, **vars(self._priced(reply)), replayed=replayed)
+        call = Call(key=key, **vars(self._priced(reply)), replayed=replayed)
         if reply.outcome == "ok":
             # Judged anew on every replay, since the type's validators are no part of the request.
             answer, flaw = read_answer(reply.text, answer_type)

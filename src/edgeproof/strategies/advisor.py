@@ -14,7 +14,7 @@ from typing import Any, TypeVar, cast
 import polars as pl
 from pydantic import BaseModel
 
-from edgeproof.llm.bill import bill, bill_warnings
+from edgeproof.llm.bill import bill, bill_warnings, unknown_cutoff_warning
 from edgeproof.llm.calls import Call, Message, ModelFailure
 from edgeproof.llm.model import Model
 from edgeproof.market.clock import iso, times_of, to_datetime
@@ -114,13 +114,7 @@ class Advisor:
         """The result on each side of the model's training cut-off, and what to say of it."""
         blind = " Blind prompts make that less likely, and prove nothing." if self.model.blind else ""
         if (cutoff := self.model.cutoff) is None:
-            if run.simulated:
-                return {}, []
-            text = (
-                "It is unknown whether the model was trained on this period: give --model-cutoff. "
-                f"A model that remembers prices flatters its backtest.{blind}"
-            )
-            return {}, [Notice("cutoff_unknown", text)]
+            return {}, [] if run.simulated else [unknown_cutoff_warning("backtest", blind)]
         moment = to_datetime(cutoff)
         earlier = run.equity.filter(pl.col("time") <= moment)["equity"]
         then = float(earlier[-1]) if len(earlier) else run.cash

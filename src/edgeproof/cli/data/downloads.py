@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import time
 from typing import Annotated, Any
 
 import typer
 
+from edgeproof.agents.store import wall_clock
 from edgeproof.cli import options
 from edgeproof.cli.output import show_json, warn, working
 from edgeproof.errors import ServiceError, validated
@@ -35,7 +35,7 @@ def fetch(
     home: options.Home = options.DEFAULT_HOME,
 ) -> None:
     """Download candles into the workspace, going on from those that it has."""
-    settings, now, period = _settings(context), _now(), Period.parse(start, end, days)
+    settings, now, period = _settings(context), wall_clock(), Period.parse(start, end, days)
     begin, stop = period.start, period.end
     if period.length is not None:
         begin = (now if stop is None else stop) - period.length if begin is None else begin
@@ -79,7 +79,7 @@ def history(
         result = refresh_history(
             folder,
             settings=_settings(context),
-            now=_now(),
+            now=wall_clock(),
             max_age=0 if refresh else DAY,
             parts=part or PARTS,
             on_progress=advance,
@@ -98,10 +98,6 @@ def history(
 
 def _settings(context: typer.Context) -> DownloadSettings:
     return validated(DownloadSettings, options.settings_of(context, DownloadSettings), where="flags", what="setting")
-
-
-def _now() -> int:
-    return time.time_ns() // 1_000_000
 
 
 def _report(document: dict[str, Any], lines: list[str], as_json: bool) -> None:
