@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
 
@@ -31,3 +31,8 @@ def as_json(name: str, notices: Iterable[Notice]) -> dict[str, list[str]]:
     """For the name `warning`: the texts as `warnings`, and their codes in the same order as `warning_codes`."""
     listed = list(notices)
     return {f"{name}s": [str(notice) for notice in listed], f"{name}_codes": [notice.code for notice in listed]}
+
+
+def abridged(items: Sequence[str], most: int = 6) -> str:
+    """The first few, and how many more there are."""
+    return ", ".join(items[:most]) + (f" and {len(items) - most:,} more" if len(items) > most else "")

@@ -47,13 +47,13 @@ def test_a_lost_reply_counts_against_the_budget_in_full(model, model_server):
     model_server.script = in_turn(DISCONNECT)
     asked = model(**PRICED, budget_usd=0.12)
     assert ask_together(asked, 5).count(None) == 2
-    assert "No reply came to 2" in bill_warnings(asked.calls)[-1]
+    assert "No reply came to 2" in list(bill_warnings(asked.calls))[-1]
 
 
 def test_an_unknown_price_runs_with_a_warning_until_one_is_set(model):
     calls = [ask(model(name="openai/homemade", max_output_tokens=50))]
     assert (bill(calls)["cost_usd"], bill(calls)["paid_now_usd"]) == (None, None)
-    assert "price is unknown" in bill_warnings(calls)[0]
+    assert "price is unknown" in next(bill_warnings(calls))
     assert ask(model(name="openai/homemade", offline=True, **PRICED)).cost_usd == pytest.approx(0.02)
     with pytest.raises(ServiceError, match="no known price"):
         ask(model(name="openai/homemade", budget_usd=0))
@@ -74,4 +74,4 @@ def test_over_five_percent_of_failures_is_unreliable(failures, reliable):
     calls = [Call("refused" if number < failures else "ok", key="k", cost_usd=0.0) for number in range(100)]
     figures = bill(calls)
     assert (figures["refused"], figures["failure_rate_pct"], figures["reliable"]) == (failures, failures, reliable)
-    assert bool(bill_warnings(calls)) != reliable
+    assert bool(list(bill_warnings(calls))) != reliable

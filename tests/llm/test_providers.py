@@ -178,7 +178,7 @@ def test_long_prompts_through_ollamas_openai_endpoint_are_doubted(model, model_s
         chat(json.dumps(ANSWER), system_fingerprint="fp_ollama", usage={"prompt_tokens": 900})
     )
     doubted = model().call([{"role": "user", "content": "word " * 800}], Verdict)
-    assert "may have cut" in bill_warnings([doubted])[0]
+    assert "may have cut" in next(bill_warnings([doubted]))
     with pytest.raises(InputError, match="read only 900 tokens"):
         model().call([{"role": "user", "content": "word " * 1000}], Verdict)
 

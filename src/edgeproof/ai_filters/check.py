@@ -83,7 +83,7 @@ class AiFilter:
                     f"The filter {self._judge.name} is live-only, so it was skipped. Live, it may block these entries.",
                 )
             ]
-        warnings = blind_warnings(self._withheld)
+        warnings = list(blind_warnings(self._withheld))
         if self.failures:
             too_many = 100 * self.failures > TOLERATED_FAILURES_PCT * self.checks
             unreliable = "This run is unreliable. " if too_many else ""

@@ -132,20 +132,16 @@ def merge_chunks(
     )
 
 
-def mixture_warnings(rows: Sequence[DatasetRow]) -> list[Notice]:
-    warnings = []
+def mixture_warnings(rows: Sequence[DatasetRow]) -> Iterator[Notice]:
     if len({(row.strategy, row.run) for row in rows}) > 1:
-        warnings.append(Notice("mixed_runs", f"The rows come from several runs: {_listed(rows)}."))
+        yield Notice("mixed_runs", f"The rows come from several runs: {_listed(rows)}.")
     if (configs := len({row.config for row in rows})) > 1:
-        warnings.append(
-            Notice(
-                "mixed_configurations",
-                f"The rows mix {configs:,} configurations, so one market move may count several times.",
-            )
+        yield Notice(
+            "mixed_configurations",
+            f"The rows mix {configs:,} configurations, so one market move may count several times.",
         )
     if len({row.simulated for row in rows}) > 1:
-        warnings.append(Notice("mixed_simulated_and_real", "The rows mix simulated and real data."))
-    return warnings
+        yield Notice("mixed_simulated_and_real", "The rows mix simulated and real data.")
 
 
 def _row(trade: dict[str, Any], payload: Payload) -> dict[str, Any]:

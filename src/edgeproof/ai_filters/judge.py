@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,7 +19,7 @@ from edgeproof.ai_filters.rules import local_rules
 from edgeproof.errors import InputError, strategy_error, validated
 from edgeproof.llm.calls import Call
 from edgeproof.llm.model import Model
-from edgeproof.notices import Notice
+from edgeproof.notices import Notice, abridged
 from edgeproof.strategies.loading import load_function
 from edgeproof.strategies.user_code import Awaiter, read_text
 
@@ -152,17 +152,12 @@ def checked_quality(min_quality: int) -> int:
     return int(min_quality)
 
 
-def blind_warnings(withheld: set[str], most: int = 12) -> list[Notice]:
-    if not withheld:
-        return []
-    names = ", ".join(name[:40] for name in sorted(withheld)[:most])
-    more = f" and {len(withheld) - most:,} more" if len(withheld) > most else ""
-    return [
-        Notice(
-            "fields_withheld",
-            f"Blinding withheld the fields that could give the market or the date away: {names}{more}.",
+def blind_warnings(withheld: set[str]) -> Iterator[Notice]:
+    if withheld:
+        names = abridged([name[:40] for name in sorted(withheld)], 12)
+        yield Notice(
+            "fields_withheld", f"Blinding withheld the fields that could give the market or the date away: {names}."
         )
-    ]
 
 
 def _turns(system: str, user: str) -> Messages:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
@@ -107,7 +107,7 @@ def ai_train(
         dataset_rows=len(found),
         trades=trades,
         variants=variants,
-        warnings=(*_variant_warnings(variants), *skipped, *repeats, *_row_warnings(rows)),
+        warnings=(*dict.fromkeys(_variant_warnings(variants)), *skipped, *repeats, *_row_warnings(rows)),
     )
 
 
@@ -172,50 +172,35 @@ def _trades(rows: Sequence[DatasetRow]) -> pl.DataFrame:
     )
 
 
-def _variant_warnings(variants: Sequence[Variant]) -> list[Notice]:
+def _variant_warnings(variants: Sequence[Variant]) -> Iterator[Notice]:
     counts = Counter(warning for variant in variants for warning in variant.warnings)
-    warnings = [
-        warning if counts[warning] == len(variants) else warning.about(variant.name)
-        for variant in variants
-        for warning in variant.warnings
-    ]
+    for variant in variants:
+        yield from (each if counts[each] == len(variants) else each.about(variant.name) for each in variant.warnings)
     if len({tuple(variant.answers["outcome"] == "ok") for variant in variants}) > 1:
-        warnings.append(
-            Notice(
-                "variants_failed_differently",
-                "The variants failed on different rows, so their figures are not over quite the same trades.",
-            )
+        yield Notice(
+            "variants_failed_differently",
+            "The variants failed on different rows, so their figures are not over quite the same trades.",
         )
-    return list(dict.fromkeys(warnings))
 
 
-def _row_warnings(rows: Sequence[DatasetRow]) -> list[Notice]:
-    warnings = mixture_warnings(rows)
+def _row_warnings(rows: Sequence[DatasetRow]) -> Iterator[Notice]:
+    yield from mixture_warnings(rows)
     if twins := len(rows) - len({(row.time, row.symbol, row.direction) for row in rows}):
-        warnings.append(
-            Notice(
-                "twin_rows",
-                f"Rows that share their time, symbol and direction with another: {twins:,}. Each one counts.",
-            )
+        yield Notice(
+            "twin_rows",
+            f"Rows that share their time, symbol and direction with another: {twins:,}. Each one counts.",
         )
     if any(row.filtered for row in rows):
-        warnings.append(
-            Notice(
-                "already_filtered", "These trades had already passed a filter. The entries that it vetoed are not here."
-            )
+        yield Notice(
+            "already_filtered", "These trades had already passed a filter. The entries that it vetoed are not here."
         )
     if not all(row.has_payload for row in rows):
-        warnings.append(
-            Notice(
-                "rows_without_payload",
-                "Old rows hold a finished prompt in place of a payload. It was sent as it stands.",
-            )
+        yield Notice(
+            "rows_without_payload",
+            "Old rows hold a finished prompt in place of a payload. It was sent as it stands.",
         )
     if rows[0].time < _FIRST_BITCOIN:
-        warnings.append(
-            Notice(
-                "implausible_timestamp",
-                f"{rows[0].place} is dated {iso(rows[0].time)}. A `timestamp` is read as milliseconds.",
-            )
+        yield Notice(
+            "implausible_timestamp",
+            f"{rows[0].place} is dated {iso(rows[0].time)}. A `timestamp` is read as milliseconds.",
         )
-    return warnings

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from edgeproof.llm.calls import FAILURES, NO_REPLY, Call
@@ -31,36 +31,30 @@ def bill(calls: Iterable[Call]) -> dict[str, Any]:
     }
 
 
-def bill_warnings(calls: Iterable[Call]) -> list[Notice]:
+def bill_warnings(calls: Iterable[Call]) -> Iterator[Notice]:
     calls = list(calls)
-    figures, warnings = bill(calls), []
+    figures = bill(calls)
     if not figures["reliable"]:
         kinds = ", ".join(f"{figures[kind]} {kind.replace('_', ' ')}" for kind in FAILURES if figures[kind])
         first = next(call for call in calls if call.outcome in FAILURES)
-        warnings.append(
-            Notice(
-                "model_unreliable",
-                f"This result is unreliable: {figures['failures']} of {figures['calls']} model calls failed ({kinds}), "
-                f"which is over {TOLERATED_FAILURES_PCT}%. The first: {first.detail.rstrip('.')}.",
-            )
+        yield Notice(
+            "model_unreliable",
+            f"This result is unreliable: {figures['failures']} of {figures['calls']} model calls failed ({kinds}), "
+            f"which is over {TOLERATED_FAILURES_PCT}%. The first: {first.detail.rstrip('.')}.",
         )
     if any(call.cost_usd is None for call in calls):
-        warnings.append(
-            Notice(
-                "model_price_unknown",
-                "The model's price is unknown, so its bill is not counted and a budget may not stop it. "
-                "Set input_usd_per_million and output_usd_per_million, or use --max-calls.",
-            )
+        yield Notice(
+            "model_price_unknown",
+            "The model's price is unknown, so its bill is not counted and a budget may not stop it. "
+            "Set input_usd_per_million and output_usd_per_million, or use --max-calls.",
         )
     if lost := sum(call.stop_reason == NO_REPLY for call in calls):
-        warnings.append(
-            Notice(
-                "model_no_reply",
-                f"No reply came to {lost} of the model calls. A charge for those would not be in the bill.",
-            )
+        yield Notice(
+            "model_no_reply",
+            f"No reply came to {lost} of the model calls. A charge for those would not be in the bill.",
         )
     doubts = {call.detail for call in calls if call.outcome == "ok" and call.detail}
-    return warnings + [Notice("model_answer_in_doubt", doubt) for doubt in sorted(doubts)]
+    yield from (Notice("model_answer_in_doubt", doubt) for doubt in sorted(doubts))
 
 
 def unknown_cutoff_warning(flattered: str, more: str) -> Notice:

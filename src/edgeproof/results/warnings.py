@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 import polars as pl
 
 from edgeproof.notices import Notice
@@ -16,36 +18,26 @@ def stale_fills_warning(count: int, haircut: str) -> Notice:
     )
 
 
-def common_warnings(trades: pl.DataFrame, coverage_pct: float, *, wiped_out: bool) -> list[Notice]:
-    warnings = []
+def common_warnings(trades: pl.DataFrame, coverage_pct: float, *, wiped_out: bool) -> Iterator[Notice]:
     if wiped_out:
-        warnings.append(
-            Notice("wiped_out", "The account was wiped out, which ended the run. Its loss is cut off at zero equity.")
-        )
+        yield Notice("wiped_out", "The account was wiped out, which ended the run. Its loss is cut off at zero equity.")
     if coverage_pct < 99:
-        warnings.append(
-            Notice(
-                "low_coverage",
-                f"Only {coverage_pct:.1f}% of the expected steps have data. Nothing happens in the gaps.",
-            )
+        yield Notice(
+            "low_coverage",
+            f"Only {coverage_pct:.1f}% of the expected steps have data. Nothing happens in the gaps.",
         )
     closed = trades["exit_time"].count()
     if trades.is_empty():
-        warnings.append(Notice("no_trades", "There were no trades. The funnel shows why."))
+        yield Notice("no_trades", "There were no trades. The funnel shows why.")
     elif closed < FEW_TRADES:
-        warnings.append(
-            Notice(
-                "few_trades", f"Closed trades: {closed}. With under {FEW_TRADES}, luck can explain almost any result."
-            )
+        yield Notice(
+            "few_trades", f"Closed trades: {closed}. With under {FEW_TRADES}, luck can explain almost any result."
         )
     if 0 < closed < len(trades):
         pnl, is_open = trades["pnl"].to_numpy(), trades["exit_time"].is_null().to_numpy()
         if (loss := -pnl[is_open].sum()) > max(abs(pnl[~is_open].sum()) / 2, 0.02 * trades["stake_usd"][-1]):
-            warnings.append(
-                Notice(
-                    "open_losses",
-                    f"Open trades are losing ${loss:,.2f}. The return counts that, but win rate, expectancy and "
-                    "profit factor count closed trades only, so they flatter this run.",
-                )
+            yield Notice(
+                "open_losses",
+                f"Open trades are losing ${loss:,.2f}. The return counts that, but win rate, expectancy and "
+                "profit factor count closed trades only, so they flatter this run.",
             )
-    return warnings

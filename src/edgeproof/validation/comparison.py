@@ -206,10 +206,8 @@ def _warnings(curve: Curve, shared: Pair) -> Iterator[Notice]:
     if curve.wiped_out and not _fell(curve, shared):
         yield Notice("wiped_out_later", f"{curve.name} was wiped out after the period compared.")
     elif np.count_nonzero((curve.times < first) | (curve.times > last)) > 1:
-        yield (
-            Notice(
-                "partly_shared_period",
-                f"{curve.name} runs from {iso(curve.start)} to {iso(curve.times[-1])}, "
-                f"but only {iso(shared.start)} to {iso(last)} is shared and compared.",
-            )
+        yield Notice(
+            "partly_shared_period",
+            f"{curve.name} runs from {iso(curve.start)} to {iso(curve.times[-1])}, "
+            f"but only {iso(shared.start)} to {iso(last)} is shared and compared.",
         )

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from edgeproof.market.clock import HOUR, iso
-from edgeproof.notices import Notice
+from edgeproof.notices import Notice, abridged
 from edgeproof.strategies.engines.data import EngineData
 from edgeproof.strategies.engines.holding import Holding
 from edgeproof.strategies.engines.trader import EngineTrader
@@ -37,7 +37,7 @@ def _of_this_run(trader: EngineTrader, data: EngineData, now: int) -> Iterator[N
             "If the file gives percentages, divide them by 100.",
         )
     if liquidated := [h.trade for h in holdings if h.trade.reason == "liquidated"]:
-        listed = _listed([f"{trade.symbol} at {iso(trade.exit_time or 0)}" for trade in liquidated])
+        listed = abridged([f"{trade.symbol} at {iso(trade.exit_time or 0)}" for trade in liquidated])
         yield Notice("liquidated", f"Liquidated, with all of the margin lost: {listed}.")
     if listed := _hours((h, h.hours_unpriced) for h in holdings):
         yield Notice(
@@ -82,7 +82,7 @@ def _model_limits(trader: EngineTrader) -> Iterator[Notice]:
             "Those that failed may be missing, which flatters the result.",
         )
     if chains := sorted({holding.chain for holding in holdings if holding.chain}):
-        listed = _listed([f"${trader.book.costs.gas(chain):g} on {chain}" for chain in chains])
+        listed = abridged([f"${trader.book.costs.gas(chain):g} on {chain}" for chain in chains])
         yield Notice("constant_gas", f"Gas is constant, for each deposit or withdrawal: {listed}.")
         yield Notice(
             "pools_never_fail",
@@ -99,7 +99,7 @@ def _model_limits(trader: EngineTrader) -> Iterator[Notice]:
         yield Notice(
             "pegged_pairs",
             "These pools pair two pegged tokens, where a full-range position earns almost none of the quoted APY, "
-            f"so their yield here is overstated: {_listed(pegged)}.",
+            f"so their yield here is overstated: {abridged(pegged)}.",
         )
     if "perp" in kinds:
         yield Notice(
@@ -115,10 +115,6 @@ def _model_limits(trader: EngineTrader) -> Iterator[Notice]:
         )
 
 
-def _listed(items: list[str]) -> str:
-    return ", ".join(items[:6]) + (f" and {len(items) - 6} more" if len(items) > 6 else "")
-
-
 def _typical_funding(data: EngineData) -> float:
     funding = data.history.funding
     return float(np.median(np.abs(funding["rate"].to_numpy()))) if funding is not None and len(funding) else 0.0
@@ -129,11 +125,11 @@ def _wild_hours(holdings: Iterable[Holding]) -> str:
     for holding in sorted(holdings, key=lambda holding: -holding.widest_range):
         if holding.widest_range >= _WILD_RANGE:
             widest.setdefault(holding.trade.symbol, f"{holding.widest_range:.0%} at {iso(holding.widest_at)}")
-    return _listed([f"{symbol} {hour}" for symbol, hour in widest.items()])
+    return abridged([f"{symbol} {hour}" for symbol, hour in widest.items()])
 
 
 def _hours(counts: Iterable[tuple[Holding, int]]) -> str:
     totals: Counter[str] = Counter()
     for holding, hours in counts:
         totals[holding.trade.symbol] += hours
-    return _listed([f"{symbol} for {hours:,} h" for symbol, hours in totals.most_common() if hours])
+    return abridged([f"{symbol} for {hours:,} h" for symbol, hours in totals.most_common() if hours])

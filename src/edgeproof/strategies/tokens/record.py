@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from bisect import bisect_left
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from math import isnan
 from typing import Any
 
@@ -182,31 +182,22 @@ def _field_coverage(snapshots: Snapshots, names: list[str], steps: int, until: i
     ), warnings
 
 
-def _warnings(trader: TokenTrader, snapshots: Snapshots, stale_fills: int) -> list[Notice]:
-    warnings = []
+def _warnings(trader: TokenTrader, snapshots: Snapshots, stale_fills: int) -> Iterator[Notice]:
     if stale_fills:
-        warnings.append(stale_fills_warning(stale_fills, f"{trader.rules.stale_haircut_pct:g}%"))
+        yield stale_fills_warning(stale_fills, f"{trader.rules.stale_haircut_pct:g}%")
     for at, name in enumerate(COST_FIELDS):
         # The sale counts too: a drained pool often reports no depth, and then seems to pay in full.
         unknown = sum(h.features[name] is None or (h.tradable and isnan(h.pool[at])) for h in trader.holdings)
         if unknown:
-            warnings.append(
-                Notice(
-                    "costs_assumed",
-                    f"{name} was unknown at the purchase or sale in {unknown:,} of {len(trader.holdings):,} trades. "
-                    f"Those fills assume {_ASSUMED[name]}.",
-                )
+            yield Notice(
+                "costs_assumed",
+                f"{name} was unknown at the purchase or sale in {unknown:,} of {len(trader.holdings):,} trades. "
+                f"Those fills assume {_ASSUMED[name]}.",
             )
     if trader.holding and not trader.holding.tradable:
-        warnings.append(
-            Notice("holding_unsellable", "The token still held cannot be sold, so it counts as worth nothing.")
-        )
+        yield Notice("holding_unsellable", "The token still held cannot be sold, so it counts as worth nothing.")
     if snapshots.bad_rows:
-        warnings.append(
-            Notice(
-                "bad_snapshot_rows",
-                f"Rows with a NaN, infinite or negative price, depth or cost: {snapshots.bad_rows:,}. "
-                "They are untradable.",
-            )
+        yield Notice(
+            "bad_snapshot_rows",
+            f"Rows with a NaN, infinite or negative price, depth or cost: {snapshots.bad_rows:,}. They are untradable.",
         )
-    return warnings
