@@ -119,10 +119,8 @@ def parameters_of(function: Callable[..., Any], given: int) -> dict[str, Any]:
     for argument in arguments[given:]:
         if argument.kind in (argument.VAR_POSITIONAL, argument.VAR_KEYWORD):
             continue
-        annotation, default = (
-            argument.annotation,
-            ... if argument.default is argument.empty else argument.default,
-        )
+        annotation = argument.annotation
+        default = ... if argument.default is argument.empty else argument.default
         if annotation is argument.empty:
             # An unannotated `level=2` should still take 2.5.
             plain: dict[type, Any] = {bool: bool, int: int | float, float: float, str: str}

@@ -181,13 +181,11 @@ def _shortage(differences: Floats, trades: pl.DataFrame | None) -> tuple[Notice,
         # Positions that are never closed do not multiply with time.
         closed = int(trades["closed"].sum())
         growth = 1 + (FEW_TRADES - len(trades)) / closed if closed else math.inf
-        return Notice(
-            "few_differing_trades", f"Too few trades differ: {len(trades)}, where a verdict needs {FEW_TRADES}."
-        ), growth
+        reason = f"Too few trades differ: {len(trades)}, where a verdict needs {FEW_TRADES}."
+        return Notice("few_differing_trades", reason), growth
     if (steps := int(np.count_nonzero(differences))) < FEW_TRADES:
-        return Notice(
-            "few_differing_steps", f"Too few steps differ: {steps}, where a verdict needs {FEW_TRADES}."
-        ), FEW_TRADES / steps
+        reason = f"Too few steps differ: {steps}, where a verdict needs {FEW_TRADES}."
+        return Notice("few_differing_steps", reason), FEW_TRADES / steps
     if (blocks := int(np.count_nonzero(block_sums(np.abs(differences))))) < _LEAST_BLOCKS:
         reason = f"The curves differ in only {blocks} of {BLOCKS} parts of the period, where a verdict needs"
         return Notice("few_differing_blocks", f"{reason} {_LEAST_BLOCKS}."), _LEAST_BLOCKS / blocks

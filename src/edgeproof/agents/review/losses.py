@@ -50,13 +50,8 @@ def new_losses(store: AgentStore, name: str, *, by_day: bool) -> LossBatch:
         if by_day:
             span = row["start"], row["start"] + DAY
             return Outcome(row["rowid"], "the day", *span, row["return_pct"], None, None, {}, bool(row["is_loss"]))
-        facts = (
-            row["rowid"],
-            row["symbol"],
-            row["entry_time"],
-            row["exit_time"],
-            row["return_pct" if in_percent else "pnl"],
-        )
+        result = row["return_pct" if in_percent else "pnl"]
+        facts = row["rowid"], row["symbol"], row["entry_time"], row["exit_time"], result
         return Outcome(*facts, row["pnl"], row["reason"], json.loads(row["features"]), bool(row["is_loss"]))
 
     return LossBatch(

@@ -120,10 +120,8 @@ def follow(store: AgentStore, agent: Agent, account: PaperAccount, feeds: Feeds,
     until = min(own.saved.time, account.end or own.saved.time)
     if (account.saved.time or 0) >= until:
         return
-    strategy, model = (
-        store.strategy(agent.name, account.definition),
-        models.model(agent, account.name, agent.live.model),
-    )
+    strategy = store.strategy(agent.name, account.definition)
+    model = models.model(agent, account.name, agent.live.model)
     with suppress(EmptyPeriodError):
         stepper = Stepper(strategy, feeds.data(agent), account.settings, account.saved, account.start, model)
         steps: list[Step] = []

@@ -27,10 +27,8 @@ def prompt(
     home: options.Home = options.DEFAULT_HOME,
 ) -> None:
     """Print the exact prompt that a model-driven strategy sends at one moment. It calls nothing."""
-    blind, params = (
-        options.settings_of(context, ModelSettings).get("blind", False),
-        options.parse_assignments(assignments),
-    )
+    blind = options.settings_of(context, ModelSettings).get("blind", False)
+    params = options.parse_assignments(assignments)
     with working("Reading"):
         messages, answer_type = preview_prompt(
             strategy, data_for(context, "signal"), time, params=params, symbol=symbol, blind=blind

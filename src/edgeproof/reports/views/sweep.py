@@ -35,10 +35,8 @@ def sweep_report(sweep: Sweep, *, brief: bool = False) -> b.Report:
         chance = b.Figure("Probabilistic Sharpe ratio", _share(walk.probabilistic_sharpe_pct), _NEEDED)
         headline, figures, tables = (chance, *figures[:3]), figures[3:], [_windows(walk, sweep)]
         winner = f"Best on the last window, not yet traded: {params_text(sweep.params)}"
-        result, curve = (
-            b.Section("Out of sample", [b.Figures(figures), b.Note(winner, "aside")]),
-            "Equity, out of sample",
-        )
+        result = b.Section("Out of sample", [b.Figures(figures), b.Note(winner, "aside")])
+        curve = "Equity, out of sample"
     if sweep.failures:
         tables.append(_failed(sweep.failures).shortened(most_rows))
 

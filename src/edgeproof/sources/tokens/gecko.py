@@ -71,9 +71,8 @@ class GeckoSource:
             facts.trading = self._trading(token)
         save_watchlist(self._watched, self._path)
         if missed := sorted(unreached & ours):
-            self._problems[
-                Notice("tokens_not_reached", f"Followed tokens that it could not ask about: {len(missed):,}.")
-            ] = None
+            text = f"Followed tokens that it could not ask about: {len(missed):,}."
+            self._problems[Notice("tokens_not_reached", text)] = None
         return frame_of(
             [
                 *(row | self._watched[token].security_at(time) for token, row in rows.items()),

@@ -177,9 +177,8 @@ def _field_coverage(snapshots: Snapshots, names: list[str], steps: int, until: i
                 Notice("field_starts_late", f"{name} has no value before {iso(snapshots.times[known > 0][0])}.")
             )
     frame = pl.DataFrame(rows, {"field": pl.String, "steps_pct": pl.Float64, "rows_pct": pl.Float64}, orient="row")
-    return RunTable(
-        frame, "The share of expected snapshots in which a field has any value, and of rows that have one."
-    ), warnings
+    note = "The share of expected snapshots in which a field has any value, and of rows that have one."
+    return RunTable(frame, note), warnings
 
 
 def _warnings(trader: TokenTrader, snapshots: Snapshots, stale_fills: int) -> Iterator[Notice]:

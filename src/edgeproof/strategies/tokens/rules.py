@@ -67,13 +67,9 @@ class Filter(Rules):
 
     def __str__(self) -> str:
         def written(value: Any) -> str:
-            return (
-                f"{value:,.10g}"
-                if isinstance(value, float)
-                else str(value).lower()
-                if value is True or value is False
-                else value
-            )
+            if isinstance(value, bool):
+                return str(value).lower()
+            return f"{value:,.10g}" if isinstance(value, float) else str(value)
 
         words = {"at least": self.min, "at most": self.max, "equals": self.equals}
         parts = [f"{word} {written(value)}" for word, value in words.items() if value is not None]
