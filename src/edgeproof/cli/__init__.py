@@ -44,11 +44,13 @@ for command in (
     ai_train,
     record,
 ):
-    app.command()(with_exit_status(command))
-app.add_typer(agent.app, name="agent")
-app.add_typer(proposals.app, name="proposals")
-app.add_typer(shadow.app, name="shadow")
-app.add_typer(data.app, name="data")
+    app.command()(command)
+_GROUPS = {"agent": agent.app, "proposals": proposals.app, "shadow": shadow.app, "data": data.app}
+for name, group in _GROUPS.items():
+    app.add_typer(group, name=name)
+for group in (app, *_GROUPS.values()):
+    for registered in group.registered_commands:
+        registered.callback = registered.callback and with_exit_status(registered.callback)
 
 
 def _show_version(asked: bool) -> None:

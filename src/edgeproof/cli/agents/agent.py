@@ -16,7 +16,7 @@ from edgeproof.cli.agents.agent_live import Name
 from edgeproof.cli.agents.proposals import By, Reason, command_line, show_commands
 from edgeproof.cli.backtesting import gate
 from edgeproof.cli.file_options import FILE_FLAGS, file_of
-from edgeproof.cli.output import show, show_json, warn, with_exit_status, working
+from edgeproof.cli.output import show, show_json, warn, working
 from edgeproof.errors import EdgeproofError, InputError, validated
 from edgeproof.execution.settings import Settings
 from edgeproof.reports.rules_files import Format, rules_text, save_rules
@@ -36,7 +36,6 @@ _ONE_SOURCE = "An agent's trades come from --data PATH or from --trades CSV. Giv
 
 
 @app.command()
-@with_exit_status
 @options.with_flags(options.TRADING_FLAGS, model_options.MODEL_FLAGS, agent_live.LIVE_FLAGS, FILE_FLAGS)
 def add(
     context: typer.Context,
@@ -79,7 +78,6 @@ def add(
 
 
 @app.command("import")
-@with_exit_status
 @options.with_flags(options.TRADING_FLAGS, model_options.MODEL_FLAGS, FILE_FLAGS)
 def import_trades(
     context: typer.Context,
@@ -119,7 +117,6 @@ def _import(
 
 
 @app.command("list")
-@with_exit_status
 def list_agents(as_json: options.Json = False, home: options.Home = options.DEFAULT_HOME) -> None:
     """List the workspace's agents."""
     with AgentStore(home) as store:
@@ -133,7 +130,6 @@ def list_agents(as_json: options.Json = False, home: options.Home = options.DEFA
 
 
 @app.command("show")
-@with_exit_status
 def show_agent(name: Name, as_json: options.Json = False, home: options.Home = options.DEFAULT_HOME) -> None:
     """Show an agent's rules, and how it improves."""
     with AgentStore(home) as store:
@@ -146,7 +142,6 @@ def show_agent(name: Name, as_json: options.Json = False, home: options.Home = o
 
 
 @app.command()
-@with_exit_status
 def update(
     name: Name,
     rules: gate.Rules,
@@ -163,7 +158,6 @@ def update(
 
 
 @app.command()
-@with_exit_status
 def rollback(
     name: Name,
     to: Annotated[int | None, typer.Option(metavar="N", help="The version.", show_default="the previous one")] = None,
@@ -188,7 +182,6 @@ def _show_version(store: AgentStore, agent: Agent, as_json: bool) -> None:
 
 
 @app.command()
-@with_exit_status
 def export(
     name: Name,
     form: Annotated[Format, typer.Option("--format", help="--json also chooses json, without --out.")] = "toml",
@@ -214,6 +207,6 @@ def export(
         typer.echo(plain(f"Wrote {', '.join([rules, *files])}"))
 
 
-app.command("set")(with_exit_status(agent_live.set_terms))
-app.command()(with_exit_status(agent_live.pause))
-app.command()(with_exit_status(agent_live.resume))
+app.command("set")(agent_live.set_terms)
+app.command()(agent_live.pause)
+app.command()(agent_live.resume)

@@ -13,7 +13,7 @@ import typer
 from edgeproof.agents.review import proposals
 from edgeproof.agents.store import AgentStore
 from edgeproof.cli import options
-from edgeproof.cli.output import show, show_json, show_saved, with_exit_status
+from edgeproof.cli.output import show, show_json, show_saved
 from edgeproof.reports.documents.encoding import Document
 from edgeproof.reports.saving import save_report
 from edgeproof.reports.views.gate import evidence_sentence
@@ -58,7 +58,6 @@ def show_commands(commands: list[str]) -> None:
 
 
 @app.command("list")
-@with_exit_status
 def list_proposals(
     everything: Annotated[bool, typer.Option("--all", help="Also those that are decided, expired or void.")] = False,
     as_json: options.Json = False,
@@ -76,7 +75,6 @@ def list_proposals(
 
 
 @app.command("show")
-@with_exit_status
 def show_proposal(
     number: _Number, out: options.Out = None, as_json: options.Json = False, home: options.Home = options.DEFAULT_HOME
 ) -> None:
@@ -93,7 +91,6 @@ def show_proposal(
 
 
 @app.command()
-@with_exit_status
 def approve(
     number: _Number,
     reason: Reason = "",
@@ -113,7 +110,6 @@ def approve(
 
 
 @app.command()
-@with_exit_status
 def reject(
     number: _Number,
     reason: Reason = "",
@@ -128,7 +124,6 @@ def reject(
 
 
 @app.command()
-@with_exit_status
 def trial(
     number: _Number, by: By = "", as_json: options.Json = False, home: options.Home = options.DEFAULT_HOME
 ) -> None:

@@ -14,7 +14,7 @@ from edgeproof.agents.store import AgentStore
 from edgeproof.cli import model_options, options
 from edgeproof.cli.agents.proposals import By
 from edgeproof.cli.backtesting import ai
-from edgeproof.cli.output import show, show_json, with_exit_status, working
+from edgeproof.cli.output import show, show_json, working
 from edgeproof.errors import InputError, validated
 from edgeproof.reports.views.agent import shadow_section
 from edgeproof.reports.wording import plain
@@ -37,7 +37,6 @@ def filter_terms(
 
 
 @app.command()
-@with_exit_status
 def add(
     agent: _Agent,
     name: _Name,
@@ -77,7 +76,6 @@ def add(
 
 
 @app.command("list")
-@with_exit_status
 def list_shadows(
     agent: _AnyAgent = None, as_json: options.Json = False, home: options.Home = options.DEFAULT_HOME
 ) -> None:
@@ -98,7 +96,6 @@ def list_shadows(
 
 
 @app.command()
-@with_exit_status
 def remove(
     agent: _Agent, name: _Name, by: By = "", as_json: options.Json = False, home: options.Home = options.DEFAULT_HOME
 ) -> None:
@@ -112,7 +109,6 @@ def remove(
 
 
 @app.command()
-@with_exit_status
 def score(agent: _AnyAgent = None, as_json: options.Json = False, home: options.Home = options.DEFAULT_HOME) -> None:
     """Show how each shadow has done: its good vetoes and missed trades, or its account beside the agent's."""
     with AgentStore(home) as store:

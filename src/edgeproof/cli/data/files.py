@@ -14,7 +14,7 @@ import typer
 from edgeproof.cli import options
 from edgeproof.cli.data import downloads
 from edgeproof.cli.file_options import FILE_FLAGS, data_of, file_of
-from edgeproof.cli.output import show, show_json, warn, with_exit_status
+from edgeproof.cli.output import show, show_json, warn
 from edgeproof.market.candles.files import read_series
 from edgeproof.market.candles.health import health_of
 from edgeproof.market.candles.series import CandleColumns
@@ -32,6 +32,7 @@ app = typer.Typer(no_args_is_help=True, help="Check, import and download market 
 _SHOWN_ROWS = 5
 
 
+@app.command()
 @options.with_flags(FILE_FLAGS)
 def check(
     context: typer.Context,
@@ -60,6 +61,7 @@ def check(
     warn(_notes(series))
 
 
+@app.command("import")
 @options.with_flags(FILE_FLAGS)
 def import_(
     context: typer.Context,
@@ -117,7 +119,5 @@ def _show_document(series: Sequence[dict[str, Any]], warnings: Sequence[Notice])
     show_json(json_safe(with_codes({"format_version": FORMAT_VERSION, "series": series, "warnings": warnings})))
 
 
-app.command("check")(with_exit_status(check))
-app.command("import")(with_exit_status(import_))
-app.command("fetch")(with_exit_status(downloads.fetch))
-app.command("history")(with_exit_status(downloads.history))
+app.command("fetch")(downloads.fetch)
+app.command("history")(downloads.history)
