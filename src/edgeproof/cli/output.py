@@ -50,6 +50,16 @@ def show_json(document: Mapping[str, Any]) -> None:
     warn(document.get("warnings", ()))
 
 
+def show_result(as_json: bool, document: Mapping[str, Any], shown: Report | Block | str) -> None:
+    """The document for a program, or else the report or the sentence for a person."""
+    if as_json:
+        show_json(document)
+    elif isinstance(shown, str):
+        typer.echo(shown)
+    else:
+        show(shown)
+
+
 def show_saved(page: Path, as_json: bool) -> None:
     """Save after showing the result, so that a folder that cannot be written loses nothing."""
     typer.echo(f"\nReport: {page.resolve()}", err=as_json)

@@ -16,7 +16,7 @@ from edgeproof.cli.agents.agent_live import Name
 from edgeproof.cli.agents.proposals import By, Reason, command_line, show_commands
 from edgeproof.cli.backtesting import gate
 from edgeproof.cli.file_options import FILE_FLAGS, file_of
-from edgeproof.cli.output import show, show_json, warn, working
+from edgeproof.cli.output import show, show_json, show_result, warn, working
 from edgeproof.errors import EdgeproofError, InputError, validated
 from edgeproof.execution.settings import Settings
 from edgeproof.reports.rules_files import Format, rules_text, save_rules
@@ -94,10 +94,8 @@ def import_trades(
     with working("Importing"), AgentStore(home) as store:
         added = _import(context, store, store.agent(name), data, trades, symbol)
         summary = documents.agent_summary(store, name)
-    if as_json:
-        show_json({**summary, "imported": added})
-    else:
-        typer.echo(f"Imported {counted(added, 'new trade')}. {history_sentence(summary)}")
+    text = f"Imported {counted(added, 'new trade')}. {history_sentence(summary)}"
+    show_result(as_json, {**summary, "imported": added}, text)
 
 
 def _import(
@@ -121,12 +119,8 @@ def list_agents(as_json: options.Json = False, home: options.Home = options.DEFA
     """List the workspace's agents."""
     with AgentStore(home) as store:
         agents = [documents.agent_summary(store, name) for name in store.names()]
-    if as_json:
-        show_json({"agents": agents})
-    elif agents:
-        show(agents_table(agents))
-    else:
-        typer.echo(f"There are no agents. Add one: {command_line(home, 'agent', 'add', 'NAME', 'RULES')}")
+    empty = f"There are no agents. Add one: {command_line(home, 'agent', 'add', 'NAME', 'RULES')}"
+    show_result(as_json, {"agents": agents}, agents_table(agents) if agents else empty)
 
 
 @app.command("show")
@@ -175,10 +169,8 @@ def rollback(
 
 def _show_version(store: AgentStore, agent: Agent, as_json: bool) -> None:
     changes = documents.how_it_improves(store, agent.name)[-1]["changes"]
-    if as_json:
-        show_json({**documents.agent_summary(store, agent.name), "changes": changes})
-    else:
-        typer.echo(f"{agent.name} is now at version {agent.version}. {changes_text(changes)}")
+    text = f"{agent.name} is now at version {agent.version}. {changes_text(changes)}"
+    show_result(as_json, {**documents.agent_summary(store, agent.name), "changes": changes}, text)
 
 
 @app.command()
@@ -201,10 +193,7 @@ def export(
             typer.echo(plain(f"These rules need {', '.join(definition.files)}, which --out DIR also writes."), err=True)
         return
     rules, *files = map(str, save_rules(agent.name, definition, form, out, kept))
-    if as_json:
-        show_json({"rules": rules, "files": files})
-    else:
-        typer.echo(plain(f"Wrote {', '.join([rules, *files])}"))
+    show_result(as_json, {"rules": rules, "files": files}, plain(f"Wrote {', '.join([rules, *files])}"))
 
 
 app.command("set")(agent_live.set_terms)

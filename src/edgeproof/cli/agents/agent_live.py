@@ -15,7 +15,7 @@ from edgeproof.cli import model_options, options
 from edgeproof.cli.agents.proposals import By
 from edgeproof.cli.agents.shadow import filter_terms
 from edgeproof.cli.backtesting import ai
-from edgeproof.cli.output import show_json
+from edgeproof.cli.output import show_result
 from edgeproof.errors import InputError
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="The agent's name.")]
@@ -73,25 +73,18 @@ def set_terms(
         agent = store.agent(name)
         before = agent.live.model_copy(update={"check": None}) if no_filter else agent.live
         store.set_live(name, live_terms(context, agent.kind, before), by=by)
-        _done(store, name, "Changed.", as_json)
+        show_result(as_json, agent_summary(store, name), "Changed.")
 
 
 def pause(name: Name, by: By = "", as_json: options.Json = False, home: options.Home = options.DEFAULT_HOME) -> None:
     """Stop an agent's entries. Its exits keep working."""
     with AgentStore(home) as store:
         store.pause(name, True, by=by)
-        _done(store, name, "Paused. It opens nothing new, and its exits keep working.", as_json)
+        show_result(as_json, agent_summary(store, name), "Paused. It opens nothing new, and its exits keep working.")
 
 
 def resume(name: Name, by: By = "", as_json: options.Json = False, home: options.Home = options.DEFAULT_HOME) -> None:
     """Let a paused agent enter again."""
     with AgentStore(home) as store:
         store.pause(name, False, by=by)
-        _done(store, name, "Resumed.", as_json)
-
-
-def _done(store: AgentStore, name: str, sentence: str, as_json: bool) -> None:
-    if as_json:
-        show_json(agent_summary(store, name))
-    else:
-        typer.echo(sentence)
+        show_result(as_json, agent_summary(store, name), "Resumed.")

@@ -13,7 +13,7 @@ import typer
 from edgeproof.agents.review import proposals
 from edgeproof.agents.store import AgentStore
 from edgeproof.cli import options
-from edgeproof.cli.output import show, show_json, show_saved
+from edgeproof.cli.output import show, show_json, show_result, show_saved
 from edgeproof.reports.documents.encoding import Document
 from edgeproof.reports.saving import save_report
 from edgeproof.reports.views.gate import evidence_sentence
@@ -66,12 +66,8 @@ def list_proposals(
     """List the proposals that wait."""
     with AgentStore(home) as store:
         found = proposals.listed(store, waiting_only=not everything)
-    if as_json:
-        show_json({"proposals": found})
-    elif found:
-        show(proposals_table(found))
-    else:
-        typer.echo("There are no proposals." if everything else "No proposal is waiting. --all shows earlier ones.")
+    empty = "There are no proposals." if everything else "No proposal is waiting. --all shows earlier ones."
+    show_result(as_json, {"proposals": found}, proposals_table(found) if found else empty)
 
 
 @app.command("show")
@@ -134,7 +130,5 @@ def trial(
 
 
 def _show_decision(proposal: Document, acted: bool, as_json: bool) -> None:
-    if as_json:
-        show_json({**proposal, "acted": acted})
-    else:
-        typer.echo(f"Proposal {proposal['id']}{'' if acted else ' was decided already'}. {standing(proposal)}")
+    text = f"Proposal {proposal['id']}{'' if acted else ' was decided already'}. {standing(proposal)}"
+    show_result(as_json, {**proposal, "acted": acted}, text)

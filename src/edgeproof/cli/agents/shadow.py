@@ -14,7 +14,7 @@ from edgeproof.agents.store import AgentStore
 from edgeproof.cli import model_options, options
 from edgeproof.cli.agents.proposals import By
 from edgeproof.cli.backtesting import ai
-from edgeproof.cli.output import show, show_json, working
+from edgeproof.cli.output import show, show_json, show_result, working
 from edgeproof.errors import InputError, validated
 from edgeproof.reports.views.agent import shadow_section
 from edgeproof.reports.wording import plain
@@ -22,6 +22,7 @@ from edgeproof.strategies.loading import load_strategy
 
 app = typer.Typer(no_args_is_help=True, help="Try an entry filter or other rules beside an agent, without trading.")
 
+_NONE = "There are no shadows. Add one with `edgeproof shadow add`."
 _Agent = Annotated[str, typer.Argument(metavar="AGENT")]
 _AnyAgent = Annotated[str | None, typer.Argument(metavar="[AGENT]", help="Only this agent's.")]
 _Name = Annotated[str, typer.Argument(metavar="NAME", help="The shadow's name.")]
@@ -69,10 +70,8 @@ def add(
         )
         shadows.add_shadow(store, agent, name, load_strategy(rules) if rules else terms, by=by)
         summary = scoring.shadow_summary(shadows.shadow_row(store, agent, name))
-    if as_json:
-        show_json(summary)
-    else:
-        typer.echo(f"Added. Once the worker has run, see how it did: edgeproof shadow score {summary['agent']}")
+    text = f"Added. Once the worker has run, see how it did: edgeproof shadow score {summary['agent']}"
+    show_result(as_json, summary, text)
 
 
 @app.command("list")
@@ -82,17 +81,11 @@ def list_shadows(
     """List shadows."""
     with AgentStore(home) as store:
         rows = [scoring.shadow_summary(row) for row in shadows.shadow_rows(store, agent)]
-    if as_json:
-        show_json({"shadows": rows})
-        return
-    for row in rows:
-        typer.echo(
-            plain(
-                f"{row['agent']} {row['name']}: {row['uses']}" + (f". Failing: {row['error']}" if row["error"] else "")
-            )
-        )
-    if not rows:
-        typer.echo("There are no shadows. Add one with `edgeproof shadow add`.")
+    lines = [
+        plain(f"{row['agent']} {row['name']}: {row['uses']}" + (f". Failing: {row['error']}" if row["error"] else ""))
+        for row in rows
+    ]
+    show_result(as_json, {"shadows": rows}, "\n".join(lines) or _NONE)
 
 
 @app.command()
@@ -102,10 +95,7 @@ def remove(
     """Remove a shadow and its record. It still counts among those tried."""
     with AgentStore(home) as store:
         shadows.remove_shadow(store, agent, name, by=by)
-    if as_json:
-        show_json({"agent": agent, "removed": name})
-    else:
-        typer.echo(f"Removed {name}.")
+    show_result(as_json, {"agent": agent, "removed": name}, f"Removed {name}.")
 
 
 @app.command()
@@ -120,4 +110,4 @@ def score(agent: _AnyAgent = None, as_json: options.Json = False, home: options.
         show(shadow_section(each))
         typer.echo()
     if not scores:
-        typer.echo("There are no shadows. Add one with `edgeproof shadow add`.")
+        typer.echo(_NONE)

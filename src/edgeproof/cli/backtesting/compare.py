@@ -9,7 +9,7 @@ import typer
 
 from edgeproof.cli import options
 from edgeproof.cli.file_options import FILE_FLAGS, file_of
-from edgeproof.cli.output import show, show_json
+from edgeproof.cli.output import show_result
 from edgeproof.reports.documents.comparison import comparison_document
 from edgeproof.reports.views.comparison import comparison_report
 from edgeproof.validation.comparison import compare as compare_curves
@@ -30,7 +30,4 @@ def compare(
     results = compare_curves(
         file_of(context, baseline), [file_of(context, path) for path in candidates], prior_trials, seed
     )
-    if as_json:
-        show_json(comparison_document(results))
-    else:
-        show(comparison_report(results))
+    show_result(as_json, comparison_document(results), comparison_report(results))

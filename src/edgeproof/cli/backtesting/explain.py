@@ -9,7 +9,7 @@ import typer
 
 from edgeproof.cli import options
 from edgeproof.cli.file_options import FILE_FLAGS, data_for
-from edgeproof.cli.output import show, show_json
+from edgeproof.cli.output import show_result
 from edgeproof.reports.documents.encoding import json_safe
 from edgeproof.reports.views.explanation import explanation_report
 from edgeproof.strategies.tokens.explain import explain as explain_token
@@ -45,7 +45,4 @@ def explain(
         days=days,
         **settings,
     )
-    if as_json:
-        show_json(json_safe(asdict(answer)))
-    else:
-        show(explanation_report(answer))
+    show_result(as_json, json_safe(asdict(answer)), explanation_report(answer))
