@@ -101,12 +101,8 @@ def merge_chunks(
     if not found:
         raise NotEnoughDataError(" ".join([f"The chunks in {folder} hold no closed trade.", *warnings]))
     if not chunks[-1].stat().st_size:
-        warnings.append(
-            Notice(
-                "latest_chunk_empty",
-                f"The latest chunk, {chunks[-1].name}, holds no closed trade, so these rows are older.",
-            )
-        )
+        text = f"The latest chunk, {chunks[-1].name}, holds no closed trade, so these rows are older."
+        warnings.append(Notice("latest_chunk_empty", text))
     chosen = _chosen(found, runs, all_runs)
     rows = _without_duplicates(chosen)
 
@@ -115,12 +111,8 @@ def merge_chunks(
     path = _write(folder / f"ai-dataset-{slug(rows[0].strategy)}-merged-{stamp}.jsonl", whole_rows(rows))
     kept = {(row.strategy, row.run) for row in chosen}
     if others := [row for row in found if (row.strategy, row.run) not in kept]:
-        warnings.append(
-            Notice(
-                "runs_left_out",
-                f"Other runs are left out: {_listed(others)}. Choose with --strategy, --run or --all-runs.",
-            )
-        )
+        text = f"Other runs are left out: {_listed(others)}. Choose with --strategy, --run or --all-runs."
+        warnings.append(Notice("runs_left_out", text))
     return Merged(
         path=path,
         strategy=rows[0].strategy,

@@ -22,11 +22,8 @@ def refresh_gas(job: Job) -> None:
         coin = settings.gas_coins[chain]
         candles = folder.read(job.root / "spot" / f"{coin}.parquet")
         if candles is None or job.now - times_of(candles["time"])[-1] > _OLDEST_PRICE:
-            job.warnings.append(
-                Notice(
-                    "gas_not_measured", f"{chain}: its gas was not measured, for want of a recent spot price of {coin}."
-                )
-            )
+            text = f"{chain}: its gas was not measured, for want of a recent spot price of {coin}."
+            job.warnings.append(Notice("gas_not_measured", text))
             return
         with settings.service(f"The {chain} node", settings.gas_nodes[chain]) as node, reading_reply(node.name):
             wei = int(node.post("", {"jsonrpc": "2.0", "id": 1, "method": "eth_gasPrice", "params": []})["result"], 16)

@@ -87,11 +87,8 @@ def _add_funding(job: Job, service: HttpClient, coin: str, start: int) -> None:
         rows = pl.DataFrame([time_column("time", list(rates)), pl.Series("rate", list(rates.values()), pl.Float64)])
         job.added += folder.add(path, rows.with_columns(symbol=pl.lit(coin)), ["symbol", "time"])
     if job.now - cursor > _LONGEST_PERIOD:
-        job.warnings.append(
-            Notice(
-                "funding_ends_early", f"{coin}: {service.name} has no funding after {iso(floor_time(cursor, HOUR))}."
-            )
-        )
+        text = f"{coin}: {service.name} has no funding after {iso(floor_time(cursor, HOUR))}."
+        job.warnings.append(Notice("funding_ends_early", text))
 
 
 def _list(reply: Any) -> list[Any]:

@@ -22,10 +22,7 @@ def refresh_spot(job: Job) -> None:
             with open_feed(settings.spot_source, f"{coin}/{settings.spot_quote}", HOUR, settings, job.now) as feed:
                 job.candles(job.root / "spot" / f"{coin}.parquet", feed, job.start, fill_gaps=job.thorough)
         except UnknownMarketError:
-            job.warnings.append(
-                Notice(
-                    "market_not_listed", f"{coin}: {settings.spot_source} does not list {coin}/{settings.spot_quote}."
-                )
-            )
+            text = f"{coin}: {settings.spot_source} does not list {coin}/{settings.spot_quote}."
+            job.warnings.append(Notice("market_not_listed", text))
 
     job.each(spot_coins(job), update)

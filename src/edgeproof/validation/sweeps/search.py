@@ -120,20 +120,12 @@ def sweep(
     warnings = []
     if failures:
         hindsight = " The picks never meet them, which can flatter the result." if walk_forward and faults else ""
-        warnings.append(
-            Notice(
-                "combinations_failed",
-                f"{len(failures):,} of {count:,} combinations failed, and are left out.{hindsight}",
-            )
-        )
+        text = f"{len(failures):,} of {count:,} combinations failed, and are left out.{hindsight}"
+        warnings.append(Notice("combinations_failed", text))
     if trials > own:
         effect = "If they shaped this grid, it is not wholly out of sample." if walk_forward else "They count too."
-        warnings.append(
-            Notice(
-                "earlier_trials",
-                f"Earlier sweeps of this strategy ran {trials - own:,} more trials on these dates. {effect}",
-            )
-        )
+        text = f"Earlier sweeps of this strategy ran {trials - own:,} more trials on these dates. {effect}"
+        warnings.append(Notice("earlier_trials", text))
     if clock.last - clock.first < FEWEST_DAYS_FOR_RATIOS * DAY:
         warnings.append(
             Notice(
@@ -143,12 +135,8 @@ def sweep(
             )
         )
     if not definition and (folder is not None or (workers or 1) > 1):
-        warnings.append(
-            Notice(
-                "not_resumable",
-                f"{base.name} ran in one process and cannot resume. For both, give the name of its file.",
-            )
-        )
+        text = f"{base.name} ran in one process and cannot resume. For both, give the name of its file."
+        warnings.append(Notice("not_resumable", text))
     winner = found.winner.strategy
     return Sweep(
         verdict=found.verdict,
