@@ -6,7 +6,7 @@ import pytest
 
 import edgeproof as ep
 from edgeproof.market.simulation.history import as_files
-from edgeproof.reports.files import write_together
+from edgeproof.storage.atomic import write_together
 from edgeproof.strategies.loading import load_strategy
 from edgeproof.validation.gate.evidence import return_at_doubled_costs
 from edgeproof.validation.gate.judging import changes_between

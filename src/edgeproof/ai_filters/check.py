@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-from typing import TYPE_CHECKING
 
 from edgeproof.ai_filters.judge import (
     Answer,
@@ -13,20 +12,15 @@ from edgeproof.ai_filters.judge import (
     Ruling,
     blind_warnings,
     checked_quality,
-    live_only,
     ruling_of,
 )
 from edgeproof.ai_filters.payload import Payload, payload_of
 from edgeproof.errors import InputError, StrategyError
 from edgeproof.execution.entry_filter import Entry
 from edgeproof.llm.bill import TOLERATED_FAILURES_PCT
+from edgeproof.llm.model import Model
 from edgeproof.notices import Notice
 from edgeproof.strategies.user_code import source_hash
-
-if TYPE_CHECKING:
-    from edgeproof.llm.model import Model
-
-__all__ = ["AiFilter", "live_only"]
 
 
 class AiFilter:
@@ -89,7 +83,7 @@ class AiFilter:
                     f"The filter {self._judge.name} is live-only, so it was skipped. Live, it may block these entries.",
                 )
             ]
-        warnings = blind_warnings(self._withheld)
+        warnings = list(blind_warnings(self._withheld))
         if self.failures:
             too_many = 100 * self.failures > TOLERATED_FAILURES_PCT * self.checks
             unreliable = "This run is unreliable. " if too_many else ""

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import inspect
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
@@ -17,13 +17,11 @@ from edgeproof.ai_filters.dataset import OldPrompt
 from edgeproof.ai_filters.payload import Payload, to_json
 from edgeproof.ai_filters.rules import local_rules
 from edgeproof.errors import InputError, strategy_error, validated
-from edgeproof.notices import Notice
+from edgeproof.llm.calls import Call
+from edgeproof.llm.model import Model
+from edgeproof.notices import Notice, abridged
 from edgeproof.strategies.loading import load_function
-from edgeproof.strategies.user_code import Awaiter
-
-if TYPE_CHECKING:
-    from edgeproof.llm.calls import Call
-    from edgeproof.llm.model import Model
+from edgeproof.strategies.user_code import Awaiter, read_text
 
 File = str | os.PathLike[str]
 Function = Callable[[Payload], Any]
@@ -154,17 +152,12 @@ def checked_quality(min_quality: int) -> int:
     return int(min_quality)
 
 
-def blind_warnings(withheld: set[str], most: int = 12) -> list[Notice]:
-    if not withheld:
-        return []
-    names = ", ".join(name[:40] for name in sorted(withheld)[:most])
-    more = f" and {len(withheld) - most:,} more" if len(withheld) > most else ""
-    return [
-        Notice(
-            "fields_withheld",
-            f"Blinding withheld the fields that could give the market or the date away: {names}{more}.",
+def blind_warnings(withheld: set[str]) -> Iterator[Notice]:
+    if withheld:
+        names = abridged([name[:40] for name in sorted(withheld)], 12)
+        yield Notice(
+            "fields_withheld", f"Blinding withheld the fields that could give the market or the date away: {names}."
         )
-    ]
 
 
 def _turns(system: str, user: str) -> Messages:
@@ -180,13 +173,7 @@ def _name(function: object) -> str:
 
 
 def _prompt(path: Path) -> str:
-    try:
-        text = path.read_text(encoding="utf-8-sig").strip()
-    except UnicodeDecodeError:
-        raise InputError(f"{path}: this is not UTF-8 text. Save it again as UTF-8.") from None
-    except OSError as error:
-        raise InputError(f"{path}: cannot be read: {error.strerror}. Name a text file that holds the prompt.") from None
-    if not text:
+    if not (text := read_text(path).strip()):
         raise InputError(f"{path}: the prompt is empty. Write one, or leave it out for the built-in one.")
     return text
 

@@ -9,20 +9,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from hashlib import sha256
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import polars as pl
 from pydantic import BaseModel
 
-from edgeproof.llm.bill import bill, bill_warnings
+from edgeproof.llm.bill import bill, bill_warnings, unknown_cutoff_warning
 from edgeproof.llm.calls import Call, Message, ModelFailure
+from edgeproof.llm.model import Model
 from edgeproof.market.clock import iso, times_of, to_datetime
 from edgeproof.notices import Notice
 from edgeproof.results.builder import with_warnings
 from edgeproof.results.run import Run
-
-if TYPE_CHECKING:
-    from edgeproof.llm.model import Model
 
 Answer = TypeVar("Answer", bound=BaseModel)
 _OUTPUT = "llm_output.md"
@@ -116,13 +114,7 @@ class Advisor:
         """The result on each side of the model's training cut-off, and what to say of it."""
         blind = " Blind prompts make that less likely, and prove nothing." if self.model.blind else ""
         if (cutoff := self.model.cutoff) is None:
-            if run.simulated:
-                return {}, []
-            text = (
-                "It is unknown whether the model was trained on this period: give --model-cutoff. "
-                f"A model that remembers prices flatters its backtest.{blind}"
-            )
-            return {}, [Notice("cutoff_unknown", text)]
+            return {}, [] if run.simulated else [unknown_cutoff_warning("backtest", blind)]
         moment = to_datetime(cutoff)
         earlier = run.equity.filter(pl.col("time") <= moment)["equity"]
         then = float(earlier[-1]) if len(earlier) else run.cash

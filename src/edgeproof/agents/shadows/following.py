@@ -14,7 +14,7 @@ from edgeproof.agents.live.paper.stepper import Step, Stepper
 from edgeproof.agents.live.paper.timing import max_delay
 from edgeproof.agents.store import AgentStore, definition_of, to_text
 from edgeproof.ai_filters.judge import Ruling
-from edgeproof.ai_filters.wallets import wallet_evidence
+from edgeproof.ai_filters.rules import wallet_evidence
 from edgeproof.errors import EmptyPeriodError, InputError, unknown_name
 from edgeproof.reports.wording import plain
 from edgeproof.results.run import Run
@@ -120,10 +120,8 @@ def follow(store: AgentStore, agent: Agent, account: PaperAccount, feeds: Feeds,
     until = min(own.saved.time, account.end or own.saved.time)
     if (account.saved.time or 0) >= until:
         return
-    strategy, model = (
-        store.strategy(agent.name, account.definition),
-        models.model(agent, account.name, agent.live.model),
-    )
+    strategy = store.strategy(agent.name, account.definition)
+    model = models.model(agent, account.name, agent.live.model)
     with suppress(EmptyPeriodError):
         stepper = Stepper(strategy, feeds.data(agent), account.settings, account.saved, account.start, model)
         steps: list[Step] = []

@@ -16,7 +16,7 @@ from edgeproof.cli.agents.agent_live import Name
 from edgeproof.cli.agents.proposals import By, Reason, command_line, show_commands
 from edgeproof.cli.backtesting import gate
 from edgeproof.cli.file_options import FILE_FLAGS, FUNDING_FLAGS, file_of, funding_of
-from edgeproof.cli.output import show, show_json, warn, with_exit_status, working
+from edgeproof.cli.output import show, show_json, show_result, warn, working
 from edgeproof.errors import EdgeproofError, InputError, validated
 from edgeproof.execution.settings import Settings
 from edgeproof.reports.rules_files import Format, rules_text, save_rules
@@ -36,7 +36,6 @@ _ONE_SOURCE = "An agent's trades come from --data PATH or from --trades CSV. Giv
 
 
 @app.command()
-@with_exit_status
 @options.with_flags(options.TRADING_FLAGS, FUNDING_FLAGS, model_options.MODEL_FLAGS, agent_live.LIVE_FLAGS, FILE_FLAGS)
 def add(
     context: typer.Context,
@@ -79,7 +78,6 @@ def add(
 
 
 @app.command("import")
-@with_exit_status
 @options.with_flags(options.TRADING_FLAGS, FUNDING_FLAGS, model_options.MODEL_FLAGS, FILE_FLAGS)
 def import_trades(
     context: typer.Context,
@@ -96,10 +94,8 @@ def import_trades(
     with working("Importing"), AgentStore(home) as store:
         added = _import(context, store, store.agent(name), data, trades, symbol)
         summary = documents.agent_summary(store, name)
-    if as_json:
-        show_json({**summary, "imported": added})
-    else:
-        typer.echo(f"Imported {counted(added, 'new trade')}. {history_sentence(summary)}")
+    text = f"Imported {counted(added, 'new trade')}. {history_sentence(summary)}"
+    show_result(as_json, {**summary, "imported": added}, text)
 
 
 def _import(
@@ -125,21 +121,15 @@ def _import(
 
 
 @app.command("list")
-@with_exit_status
 def list_agents(as_json: options.Json = False, home: options.Home = options.DEFAULT_HOME) -> None:
     """List the workspace's agents."""
     with AgentStore(home) as store:
         agents = [documents.agent_summary(store, name) for name in store.names()]
-    if as_json:
-        show_json({"agents": agents})
-    elif agents:
-        show(agents_table(agents))
-    else:
-        typer.echo(f"There are no agents. Add one: {command_line(home, 'agent', 'add', 'NAME', 'RULES')}")
+    empty = f"There are no agents. Add one: {command_line(home, 'agent', 'add', 'NAME', 'RULES')}"
+    show_result(as_json, {"agents": agents}, agents_table(agents) if agents else empty)
 
 
 @app.command("show")
-@with_exit_status
 def show_agent(name: Name, as_json: options.Json = False, home: options.Home = options.DEFAULT_HOME) -> None:
     """Show an agent's rules, and how it improves."""
     with AgentStore(home) as store:
@@ -152,7 +142,6 @@ def show_agent(name: Name, as_json: options.Json = False, home: options.Home = o
 
 
 @app.command()
-@with_exit_status
 def update(
     name: Name,
     rules: gate.Rules,
@@ -169,7 +158,6 @@ def update(
 
 
 @app.command()
-@with_exit_status
 def rollback(
     name: Name,
     to: Annotated[int | None, typer.Option(metavar="N", help="The version.", show_default="the previous one")] = None,
@@ -187,14 +175,11 @@ def rollback(
 
 def _show_version(store: AgentStore, agent: Agent, as_json: bool) -> None:
     changes = documents.how_it_improves(store, agent.name)[-1]["changes"]
-    if as_json:
-        show_json({**documents.agent_summary(store, agent.name), "changes": changes})
-    else:
-        typer.echo(f"{agent.name} is now at version {agent.version}. {changes_text(changes)}")
+    text = f"{agent.name} is now at version {agent.version}. {changes_text(changes)}"
+    show_result(as_json, {**documents.agent_summary(store, agent.name), "changes": changes}, text)
 
 
 @app.command()
-@with_exit_status
 def export(
     name: Name,
     form: Annotated[Format, typer.Option("--format", help="--json also chooses json, without --out.")] = "toml",
@@ -214,12 +199,9 @@ def export(
             typer.echo(plain(f"These rules need {', '.join(definition.files)}, which --out DIR also writes."), err=True)
         return
     rules, *files = map(str, save_rules(agent.name, definition, form, out, kept))
-    if as_json:
-        show_json({"rules": rules, "files": files})
-    else:
-        typer.echo(plain(f"Wrote {', '.join([rules, *files])}"))
+    show_result(as_json, {"rules": rules, "files": files}, plain(f"Wrote {', '.join([rules, *files])}"))
 
 
-app.command("set")(with_exit_status(agent_live.set_terms))
-app.command()(with_exit_status(agent_live.pause))
-app.command()(with_exit_status(agent_live.resume))
+app.command("set")(agent_live.set_terms)
+app.command()(agent_live.pause)
+app.command()(agent_live.resume)

@@ -17,7 +17,7 @@ from edgeproof.cli.agents.proposals import By
 from edgeproof.cli.agents.shadow import filter_terms
 from edgeproof.cli.backtesting import ai
 from edgeproof.cli.file_options import FILE_FLAGS, FUNDING_FLAGS, funding_of
-from edgeproof.cli.output import show_json
+from edgeproof.cli.output import show_result
 from edgeproof.errors import InputError
 from edgeproof.market.funding import FundingTable
 from edgeproof.market.tables.opening import open_table
@@ -85,25 +85,18 @@ def set_terms(
         if no_funding:
             before = before.model_copy(update={"funding": None})
         store.set_live(name, live_terms(context, agent.kind, before), by=by)
-        _done(store, name, "Changed.", as_json)
+        show_result(as_json, agent_summary(store, name), "Changed.")
 
 
 def pause(name: Name, by: By = "", as_json: options.Json = False, home: options.Home = options.DEFAULT_HOME) -> None:
     """Stop an agent's entries. Its exits keep working."""
     with AgentStore(home) as store:
         store.pause(name, True, by=by)
-        _done(store, name, "Paused. It opens nothing new, and its exits keep working.", as_json)
+        show_result(as_json, agent_summary(store, name), "Paused. It opens nothing new, and its exits keep working.")
 
 
 def resume(name: Name, by: By = "", as_json: options.Json = False, home: options.Home = options.DEFAULT_HOME) -> None:
     """Let a paused agent enter again."""
     with AgentStore(home) as store:
         store.pause(name, False, by=by)
-        _done(store, name, "Resumed.", as_json)
-
-
-def _done(store: AgentStore, name: str, sentence: str, as_json: bool) -> None:
-    if as_json:
-        show_json(agent_summary(store, name))
-    else:
-        typer.echo(sentence)
+        show_result(as_json, agent_summary(store, name), "Resumed.")

@@ -13,7 +13,7 @@ import typer
 from edgeproof.agents.review import proposals
 from edgeproof.agents.store import AgentStore
 from edgeproof.cli import options
-from edgeproof.cli.output import show, show_json, show_saved, with_exit_status
+from edgeproof.cli.output import show, show_json, show_result, show_saved
 from edgeproof.reports.documents.encoding import Document
 from edgeproof.reports.saving import save_report
 from edgeproof.reports.views.gate import evidence_sentence
@@ -58,7 +58,6 @@ def show_commands(commands: list[str]) -> None:
 
 
 @app.command("list")
-@with_exit_status
 def list_proposals(
     everything: Annotated[bool, typer.Option("--all", help="Also those that are decided, expired or void.")] = False,
     as_json: options.Json = False,
@@ -67,16 +66,11 @@ def list_proposals(
     """List the proposals that wait."""
     with AgentStore(home) as store:
         found = proposals.listed(store, waiting_only=not everything)
-    if as_json:
-        show_json({"proposals": found})
-    elif found:
-        show(proposals_table(found))
-    else:
-        typer.echo("There are no proposals." if everything else "No proposal is waiting. --all shows earlier ones.")
+    empty = "There are no proposals." if everything else "No proposal is waiting. --all shows earlier ones."
+    show_result(as_json, {"proposals": found}, proposals_table(found) if found else empty)
 
 
 @app.command("show")
-@with_exit_status
 def show_proposal(
     number: _Number, out: options.Out = None, as_json: options.Json = False, home: options.Home = options.DEFAULT_HOME
 ) -> None:
@@ -93,7 +87,6 @@ def show_proposal(
 
 
 @app.command()
-@with_exit_status
 def approve(
     number: _Number,
     reason: Reason = "",
@@ -113,7 +106,6 @@ def approve(
 
 
 @app.command()
-@with_exit_status
 def reject(
     number: _Number,
     reason: Reason = "",
@@ -128,7 +120,6 @@ def reject(
 
 
 @app.command()
-@with_exit_status
 def trial(
     number: _Number, by: By = "", as_json: options.Json = False, home: options.Home = options.DEFAULT_HOME
 ) -> None:
@@ -139,7 +130,5 @@ def trial(
 
 
 def _show_decision(proposal: Document, acted: bool, as_json: bool) -> None:
-    if as_json:
-        show_json({**proposal, "acted": acted})
-    else:
-        typer.echo(f"Proposal {proposal['id']}{'' if acted else ' was decided already'}. {standing(proposal)}")
+    text = f"Proposal {proposal['id']}{'' if acted else ' was decided already'}. {standing(proposal)}"
+    show_result(as_json, {**proposal, "acted": acted}, text)

@@ -11,8 +11,9 @@ import numpy as np
 import polars as pl
 
 from edgeproof.errors import NotEnoughDataError
-from edgeproof.market.clock import Floats, time_column
+from edgeproof.market.clock import Floats
 from edgeproof.notices import Notice
+from edgeproof.results.builder import equity_frame
 from edgeproof.results.run import FEW_TRADES
 from edgeproof.validation.statistics import overfitting
 from edgeproof.validation.sweeps.grid import Axes, Combination, is_ordered
@@ -70,7 +71,8 @@ def rank(
         chunk=best.chunk,
     )
     verdict, explanation = _verdict(ranking, trials, winner.strategy.has_entries)
-    return Finding(winner, verdict, explanation, ranking, _curve(best.equity, clock, cash), whole.warnings or ())
+    curve = equity_frame(np.append(clock.first, np.minimum(clock.marks, clock.last)), np.append(cash, best.equity))
+    return Finding(winner, verdict, explanation, ranking, curve, whole.warnings or ())
 
 
 def _sharpe(each: Tried) -> float:
@@ -114,8 +116,3 @@ def _verdict(ranking: Ranking, trials: int, has_entries: bool) -> tuple[Verdict,
     if doubts:
         return "fragile", f"{clear}, but these exact values are fragile: {'; '.join(doubts)}."
     return "holds", f"{clear}, and its neighbours do well too. It was chosen on this data, so expect less from it."
-
-
-def _curve(equity: Floats, clock: Clock, cash: float) -> pl.DataFrame:
-    times = np.append(clock.first, np.minimum(clock.marks, clock.last))
-    return pl.DataFrame([time_column("time", times), pl.Series("equity", np.append(cash, equity))])

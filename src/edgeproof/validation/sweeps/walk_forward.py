@@ -11,8 +11,9 @@ import numpy as np
 import polars as pl
 
 from edgeproof.errors import EmptyPeriodError, NotEnoughDataError
-from edgeproof.market.clock import Period, iso, time_column, to_datetime
+from edgeproof.market.clock import Period, iso, to_datetime
 from edgeproof.notices import Notice
+from edgeproof.results.builder import equity_frame
 from edgeproof.results.performance import worst_drawdown
 from edgeproof.results.run import FEW_TRADES, Run
 from edgeproof.validation.statistics.overfitting import chance_above, returns_of, sharpe_of
@@ -49,7 +50,7 @@ def walk(tried: Sequence[Tried], terms: SweepTerms, clock: Clock, count: int) ->
         if (balance := run.final_equity) <= 0:
             break
 
-    opening = pl.DataFrame([time_column("time", [int(marks[spans[0].stop - 1])]), pl.Series("equity", [cash])])
+    opening = equity_frame([int(marks[spans[0].stop - 1])], [cash])
     equity = pl.concat([opening, *(run.equity.select("time", "equity") for run in runs)])
     returns = returns_of(np.concatenate(marked), cash)
     sharpe = sharpe_of(returns)
