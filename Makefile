@@ -11,7 +11,7 @@ demo: .venv/.product
 # The tests start many Pythons, and each would compile the package, or the kernel, again.
 test: .venv/.dev
 	$(BIN)/python -m compileall -q src
-	$(BIN)/python -c 'from edgeproof.execution.kernel.compiled import compiled_advance; compiled_advance()'
+	$(BIN)/python -c 'from edgeproof.execution.kernel.compiling.compiled import compiled_advance; compiled_advance()'
 	$(BIN)/pytest -n auto --dist worksteal
 
 lint: .venv/.dev

@@ -37,7 +37,7 @@ def whole_process(arguments: Sequence[object], rounds: int = 3) -> tuple[float, 
 def numba_megabytes() -> float:
     """What Numba and the compiled kernel add to a process. This also leaves the compile cache warm."""
     without = "import edgeproof.execution.kernel.steps"
-    loaded = "from edgeproof.execution.kernel.compiled import compiled_advance; compiled_advance()"
+    loaded = "from edgeproof.execution.kernel.compiling.compiled import compiled_advance; compiled_advance()"
     whole_process(["-c", loaded], rounds=1)  # Compiling would take more.
     return whole_process(["-c", loaded], rounds=1)[1] - whole_process(["-c", without], rounds=1)[1]
 

@@ -20,6 +20,7 @@ from edgeproof.strategies.engines.markets import Markets
 from edgeproof.strategies.engines.portfolio import Portfolio
 from edgeproof.strategies.engines.strategy import engine
 from edgeproof.strategies.engines.targets import perp, pool, spot
+from edgeproof.strategies.signals.arrays.signals import Signals
 from edgeproof.strategies.signals.decorators import array_strategy, strategy
 from edgeproof.strategies.signals.market import Market
 from edgeproof.strategies.signals.risk import (
@@ -30,7 +31,6 @@ from edgeproof.strategies.signals.risk import (
     min_take_profit,
     risk_rule,
 )
-from edgeproof.strategies.signals.signal_arrays import Signals
 from edgeproof.strategies.tokens.explain import explain
 from edgeproof.validation.comparison import Comparison, compare
 from edgeproof.validation.gate.judging import GateResult, gate

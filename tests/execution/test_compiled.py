@@ -3,7 +3,7 @@
 import numba
 import pytest
 
-from edgeproof.execution.kernel.compiled import _load_directly
+from edgeproof.execution.kernel.compiling.compiled import _load_directly
 
 
 def successor(number):

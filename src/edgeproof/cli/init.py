@@ -16,7 +16,7 @@ from edgeproof.market.simulation.history import as_files, simulate_history, simu
 from edgeproof.market.simulation.launches import simulate_launches
 from edgeproof.storage.atomic import write_together
 from edgeproof.strategies.engines.strategy import ENGINES
-from edgeproof.strategies.signals.llm_signal import DEFAULT_PROMPT
+from edgeproof.strategies.signals.models.llm_signal import DEFAULT_PROMPT
 
 STARTERS = Path(__file__).parent / "starters"
 

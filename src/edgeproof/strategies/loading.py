@@ -17,9 +17,9 @@ from edgeproof.errors import InputError, unknown_name, validated
 from edgeproof.strategies.base import Strategy
 from edgeproof.strategies.engines.strategy import ENGINES, BuiltInEngine
 from edgeproof.strategies.functions import FunctionStrategy
+from edgeproof.strategies.signals.arrays.signals import Signals
 from edgeproof.strategies.signals.decorators import precomputed
-from edgeproof.strategies.signals.llm_signal import LlmSignal
-from edgeproof.strategies.signals.signal_arrays import Signals
+from edgeproof.strategies.signals.models.llm_signal import LlmSignal
 from edgeproof.strategies.tokens.strategy import TokenFilter
 from edgeproof.strategies.user_code import import_file, read_text
 

@@ -13,7 +13,7 @@ from edgeproof.agents.agent import FundingFile
 from edgeproof.agents.live.messages import LOG, write_log
 from edgeproof.agents.live.paper.record import paper_run
 from edgeproof.cli import app
-from edgeproof.execution.kernel import compiled
+from edgeproof.execution.kernel.compiling import compiled
 from edgeproof.market.clock import DAY, HOUR, time_column
 from tests.agents.live.helpers import HOME, START, STEP, TOKENS, live, logged, strategy_of, write_data
 from tests.agents.live.scenarios import INSTRUMENTS

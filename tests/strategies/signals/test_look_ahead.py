@@ -13,7 +13,7 @@ import talib
 from scipy.spatial import cKDTree
 
 import edgeproof as ep
-from edgeproof.strategies.signals.arrays import remembering
+from edgeproof.strategies.signals.arrays.strategy import remembering
 from tests.strategies.signals.helpers import from_closes
 
 MARKETS = [ep.simulate_candles(days=2, seed=seed) for seed in range(3)]

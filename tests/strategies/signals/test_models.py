@@ -7,7 +7,7 @@ import pytest
 from pydantic import BaseModel
 
 import edgeproof as ep
-from edgeproof.strategies.signals.preview import preview_prompt
+from edgeproof.strategies.signals.models.preview import preview_prompt
 from tests.model_server import INVALID_JSON, REFUSAL, in_turn
 
 CANDLES = ep.simulate_candles(0.25, symbol="SECRETCOIN", volatility_pct=200)

@@ -10,7 +10,7 @@ import pytest
 import edgeproof as ep
 from edgeproof.ai_filters.export import merge_chunks
 from edgeproof.strategies.loading import load_strategy
-from edgeproof.strategies.signals.arrays import remembering
+from edgeproof.strategies.signals.arrays.strategy import remembering
 from edgeproof.validation.sweeps import recorded_trials, sweep
 from tests.validation.sweeps.cases import GRID, momentum, random_walk
 

@@ -10,7 +10,7 @@ from edgeproof.market.clock import HOUR
 from edgeproof.strategies.base import Setup
 from edgeproof.strategies.loading import load_strategy
 from edgeproof.strategies.signals import data, replay
-from edgeproof.strategies.signals.lookahead import check
+from edgeproof.strategies.signals.arrays.lookahead import check
 from edgeproof.validation.sweeps import sweep
 from edgeproof.validation.sweeps.trials import equity_at
 from tests.validation.sweeps.cases import FREE, GRID, momentum, random_walk

@@ -79,7 +79,7 @@ class Worker:
         due = [agent for name in store.names() if self._is_due(agent := store.agent(name), signatures)]
         if self.live and any(family_of(agent.kind) == "candles" for agent in due):
             # Before any step is timed, and before a new agent's start is fixed.
-            from edgeproof.execution.kernel.compiled import compiled_advance
+            from edgeproof.execution.kernel.compiling.compiled import compiled_advance
 
             compiled_advance()
         # One that is stuck reads for itself, or all would read again what has come since it stopped.

@@ -11,7 +11,7 @@ import numpy as np
 
 from edgeproof.agents.review.reviewer import MOST_FIXES, Advice, Case, Suggestion
 from edgeproof.errors import InputError, NotEnoughDataError, StrategyError
-from edgeproof.strategies.signals.arrays import remembering
+from edgeproof.strategies.signals.arrays.strategy import remembering
 from edgeproof.validation.gate.evidence import MOST_INSPIRING
 from edgeproof.validation.gate.judging import GateResult, checked, is_locked
 

@@ -11,7 +11,7 @@ from edgeproof.cli.file_options import FILE_FLAGS, data_for
 from edgeproof.cli.output import show_json, working
 from edgeproof.llm.settings import ModelSettings
 from edgeproof.reports.wording import plain_lines
-from edgeproof.strategies.signals.preview import preview_prompt
+from edgeproof.strategies.signals.models.preview import preview_prompt
 
 
 @options.with_flags(FILE_FLAGS)

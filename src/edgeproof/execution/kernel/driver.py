@@ -46,7 +46,7 @@ class Kernel:
     """`arrays` is what the compiled code gets. `state` is the same memory as Python objects."""
 
     def __init__(self, layout: Layout, settings: Settings, intents: Intents | None = None) -> None:
-        from edgeproof.execution.kernel.compiled import compiled_advance
+        from edgeproof.execution.kernel.compiling.compiled import compiled_advance
 
         count = len(layout.symbols)
         self.layout, self.bars = layout, layout.bars

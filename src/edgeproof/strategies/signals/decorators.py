@@ -14,9 +14,9 @@ from edgeproof.execution.kernel.orders import MOST_LEVERAGE
 from edgeproof.execution.signal import ScaleOut, Target
 from edgeproof.market.clock import parse_interval
 from edgeproof.strategies.functions import Function
-from edgeproof.strategies.signals.arrays import ALWAYS_LISTED, UNSET, ArrayStrategy
+from edgeproof.strategies.signals.arrays.signals import Signals
+from edgeproof.strategies.signals.arrays.strategy import ALWAYS_LISTED, UNSET, ArrayStrategy
 from edgeproof.strategies.signals.risk import Check, as_rule
-from edgeproof.strategies.signals.signal_arrays import Signals
 from edgeproof.strategies.signals.strategy import SignalStrategy
 from edgeproof.strategies.user_code import parameter_model, parameters_of, plain_default, source_hash
 

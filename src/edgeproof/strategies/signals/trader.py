@@ -26,9 +26,9 @@ from edgeproof.market.candles.view import CandleSeries, CandleView
 from edgeproof.market.clock import MINUTE, iso, to_datetime
 from edgeproof.notices import Notice
 from edgeproof.strategies.base import Setup, WarmingUp
-from edgeproof.strategies.signals.blind import BlindMarket
 from edgeproof.strategies.signals.data import RunData
 from edgeproof.strategies.signals.market import Market, MustBeBlind
+from edgeproof.strategies.signals.models.blind import BlindMarket
 from edgeproof.strategies.signals.risk import AccountView, RiskRule, failures
 from edgeproof.strategies.user_code import Awaiter
 

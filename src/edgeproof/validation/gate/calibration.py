@@ -12,7 +12,7 @@ from edgeproof.execution.entry_filter import Entry
 from edgeproof.notices import Notice
 from edgeproof.results.run import FEW_TRADES
 from edgeproof.strategies.loading import StrategyLike, load_strategy
-from edgeproof.strategies.signals.arrays import remembering
+from edgeproof.strategies.signals.arrays.strategy import remembering
 from edgeproof.validation.gate.judging import checked, compared
 from edgeproof.validation.gate.runner import GateRunner
 

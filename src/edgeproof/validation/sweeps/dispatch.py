@@ -9,7 +9,7 @@ from pathlib import Path
 from edgeproof.errors import InputError
 from edgeproof.strategies.base import Definition
 from edgeproof.strategies.functions import FunctionStrategy
-from edgeproof.strategies.signals.arrays import ArrayStrategy
+from edgeproof.strategies.signals.arrays.strategy import ArrayStrategy
 from edgeproof.validation.sweeps.cores import core_count, on_cores
 from edgeproof.validation.sweeps.grid import Combination, Params
 from edgeproof.validation.sweeps.payload import WorkerPayload

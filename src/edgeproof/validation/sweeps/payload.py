@@ -15,7 +15,7 @@ from edgeproof.market.snapshots.files import row_fetcher
 from edgeproof.market.snapshots.series import Snapshots
 from edgeproof.strategies.base import Definition
 from edgeproof.strategies.loading import from_rules
-from edgeproof.strategies.signals.arrays import remembering
+from edgeproof.strategies.signals.arrays.strategy import remembering
 from edgeproof.strategies.signals.strategy import SignalStrategy
 from edgeproof.validation.sweeps.trials import Clock, Runner, SweepTerms
 
@@ -41,7 +41,7 @@ class WorkerPayload:
         if base.fields().get("code") != self.code:
             raise InputError(f"The code of {self.name} changed after it was loaded. Run the sweep again.")
         if isinstance(base, SignalStrategy):
-            from edgeproof.execution.kernel.compiled import compiled_advance
+            from edgeproof.execution.kernel.compiling.compiled import compiled_advance
 
             # Now, so that no sweep waits for it. The main process has filled this machine's cache.
             compiled_advance()

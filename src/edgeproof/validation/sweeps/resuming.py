@@ -13,7 +13,7 @@ from edgeproof.market.history.files import History
 from edgeproof.market.snapshots.series import Snapshots
 from edgeproof.strategies.base import Strategy
 from edgeproof.strategies.functions import FunctionStrategy
-from edgeproof.strategies.signals.arrays import ArrayStrategy
+from edgeproof.strategies.signals.arrays.strategy import ArrayStrategy
 from edgeproof.strategies.signals.strategy import SignalStrategy
 from edgeproof.validation.sweeps.grid import Combination, digest
 from edgeproof.validation.sweeps.store import REVISION, TrialStore

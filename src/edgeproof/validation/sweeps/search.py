@@ -17,7 +17,7 @@ from edgeproof.results.performance import FEWEST_DAYS_FOR_RATIOS
 from edgeproof.strategies.base import Definition, Setup, Strategy
 from edgeproof.strategies.functions import FunctionStrategy
 from edgeproof.strategies.loading import StrategyLike, load_strategy
-from edgeproof.strategies.signals.arrays import remembering
+from edgeproof.strategies.signals.arrays.strategy import remembering
 from edgeproof.strategies.tokens.strategy import TokenFilter
 from edgeproof.validation.sweeps.dispatch import run_all
 from edgeproof.validation.sweeps.grid import Combination, Failure, Params, axes_of, combine, size_of

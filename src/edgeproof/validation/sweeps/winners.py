@@ -9,7 +9,7 @@ from dataclasses import replace
 from edgeproof.errors import LookAheadError
 from edgeproof.notices import Notice
 from edgeproof.strategies.base import Strategy
-from edgeproof.strategies.signals.arrays import ArrayStrategy, remembering
+from edgeproof.strategies.signals.arrays.strategy import ArrayStrategy, remembering
 from edgeproof.validation.curves import DOUBTS
 from edgeproof.validation.sweeps.grid import Combination
 from edgeproof.validation.sweeps.trials import Clock, SweepTerms, Trial

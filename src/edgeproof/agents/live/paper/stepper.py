@@ -15,7 +15,7 @@ from edgeproof.execution.logbook import Decision
 from edgeproof.llm.model import Model
 from edgeproof.market.clock import Period
 from edgeproof.strategies.base import Setup, Strategy
-from edgeproof.strategies.signals.arrays import remembering
+from edgeproof.strategies.signals.arrays.strategy import remembering
 from edgeproof.strategies.signals.replay import SignalReplay
 
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from edgeproof.strategies.signals.signal_arrays import FLAGS, TEXTS, Arrays, text_of
+from edgeproof.strategies.signals.arrays.signals import FLAGS, TEXTS, Arrays, text_of
 
 # An honest indicator may differ in its last digits with the length of the series.
 _TOLERANCE = 1e-9

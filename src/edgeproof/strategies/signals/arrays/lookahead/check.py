@@ -15,18 +15,18 @@ from edgeproof.market.candles.series import CandleColumns
 from edgeproof.market.clock import DAY, iso
 from edgeproof.notices import Notice
 from edgeproof.strategies.functions import Function
-from edgeproof.strategies.signals.lookahead.copies import Alter, AlteredFrames, Frames, delayed, moved, scrambled
-from edgeproof.strategies.signals.lookahead.cuts import cuts, interleaved
-from edgeproof.strategies.signals.lookahead.differences import (
+from edgeproof.strategies.signals.arrays.lookahead.copies import Alter, AlteredFrames, Frames, delayed, moved, scrambled
+from edgeproof.strategies.signals.arrays.lookahead.cuts import cuts, interleaved
+from edgeproof.strategies.signals.arrays.lookahead.differences import (
     Difference,
     differing_rows,
     first_difference,
     has_signals,
     rows_read,
 )
-from edgeproof.strategies.signals.lookahead.state import State, state_of
-from edgeproof.strategies.signals.lookahead.warnings import unresponsive_warning
-from edgeproof.strategies.signals.signal_arrays import FLAGS, TEXTS, Arrays
+from edgeproof.strategies.signals.arrays.lookahead.state import State, state_of
+from edgeproof.strategies.signals.arrays.lookahead.warnings import unresponsive_warning
+from edgeproof.strategies.signals.arrays.signals import FLAGS, TEXTS, Arrays
 
 Compute = Callable[[CandleColumns, Frames], Arrays]
 

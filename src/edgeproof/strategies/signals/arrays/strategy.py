@@ -20,11 +20,11 @@ from edgeproof.market.clock import NEVER, interval_name
 from edgeproof.notices import Notice
 from edgeproof.strategies.base import Setup, Strategy
 from edgeproof.strategies.functions import Function, bound
+from edgeproof.strategies.signals.arrays.lookahead.check import checked_arrays
+from edgeproof.strategies.signals.arrays.lookahead.warnings import SKIPPED, accuracy_warnings
+from edgeproof.strategies.signals.arrays.signals import Arrays, Encoded, arrays_of, encode
 from edgeproof.strategies.signals.data import RunData, load_run_data, signal_recipe
-from edgeproof.strategies.signals.lookahead.check import checked_arrays
-from edgeproof.strategies.signals.lookahead.warnings import SKIPPED, accuracy_warnings
 from edgeproof.strategies.signals.replay import SignalReplay
-from edgeproof.strategies.signals.signal_arrays import Arrays, Encoded, arrays_of, encode
 from edgeproof.strategies.signals.strategy import SignalStrategy
 
 # These levels always stand among a strategy's parameters. The others do only once they are set.

@@ -9,7 +9,7 @@ import numpy as np
 
 from edgeproof.market.candles.series import CandleColumns
 from edgeproof.notices import Notice
-from edgeproof.strategies.signals.signal_arrays import Arrays
+from edgeproof.strategies.signals.arrays.signals import Arrays
 
 _HORIZONS = (1, 4, 16, 64)
 _SAMPLE = 5_000

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgeproof.market.clock import Floats
-from edgeproof.strategies.signals.signal_arrays import FLAGS, Arrays
+from edgeproof.strategies.signals.arrays.signals import FLAGS, Arrays
 
 Rows = NDArray[np.intp]
 Item = TypeVar("Item")

@@ -24,14 +24,13 @@ from edgeproof.execution.kernel import (
     entries,
     exits,
     levels,
-    linking,
     orders,
     pricing,
     records,
-    spans,
     steps,
     turns,
 )
+from edgeproof.execution.kernel.compiling import linking, spans
 from edgeproof.execution.kernel.records import ROWS, Bars, Intents, State, dtype_of
 
 Advance = Callable[[Bars, Intents, State, int], int]

@@ -1,0 +1,1 @@
+"""The array form: one call gives the signals of all candles."""

@@ -1,0 +1,1 @@
+"""Signals from a language model."""
