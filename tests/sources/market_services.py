@@ -91,8 +91,6 @@ class Services:
             coins = self.coins if request.path.startswith("/api/") else []
             usual = {"quoteAsset": "USDT", "status": "TRADING", "filters": []}
             return 200, {"symbols": [{"symbol": f"{coin}USDT", "baseAsset": coin, **usual} for coin in coins]}
-        if request.path.endswith("/ticker/24hr"):
-            return 200, {"symbol": query["symbol"], "lastPrice": "101.5", "closeTime": self.now}
         length, most = parse_interval(query["interval"]), min(int(query["limit"]), self.page)
         rows = self.candles(int(query["startTime"]), length, most)
         return 200, [[at, *map(str, values), at + length - 1, "0", 1, "0", "0", "0"] for at, *values in rows]

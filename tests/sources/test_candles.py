@@ -13,7 +13,7 @@ from edgeproof.errors import InputError, NotEnoughDataError, ServiceError, Strat
 from edgeproof.market.candles.series import Candles
 from edgeproof.market.candles.store import CandleStore
 from edgeproof.market.clock import DAY, HOUR, MINUTE, SECOND, to_datetime
-from edgeproof.sources.candles import fetch_candles, last_price
+from edgeproof.sources.candles import fetch_candles
 from edgeproof.sources.http import RegionalBlockError
 from tests.sources.market_services import NOW, OPEN, candle, running
 
@@ -189,15 +189,6 @@ def test_without_ccxt_the_message_says_what_to_install(services, monkeypatch):
     monkeypatch.setitem(sys.modules, "ccxt", None)
     with pytest.raises(InputError, match="Run: pip install ccxt"):
         fetch(services)
-
-
-def test_last_price(services):
-    assert last_price("binance", "BTC/USDT", services.settings()) == 101.5
-    services.fault = lambda request: (200, {"symbol": "BTCUSDT", "lastPrice": "0"})
-    with pytest.raises(ServiceError, match="no last price"):
-        last_price("binance", "BTC/USDT", services.settings())
-    with pytest.raises(InputError, match="Only an exchange"):
-        last_price("binance-archive", "BTC/USDT", services.settings())
 
 
 NAMES = ["time", "open", "high", "low", "close", "volume"]

@@ -80,13 +80,6 @@ def origin_of(source: CandleSource, symbol: str) -> str:
     return "binance" if is_binance else source
 
 
-def last_price(source: CandleSource, symbol: str, settings: DownloadSettings) -> float:
-    """The price of the latest trade on an exchange."""
-    if not isinstance(source, str) or source == ARCHIVE:
-        raise InputError("Only an exchange has a current price. Name one as the source, such as binance.")
-    return exchange_client(source, settings).last_price(symbol)
-
-
 @contextmanager
 def open_feed(source: CandleSource, symbol: str, interval: int, settings: DownloadSettings, now: int) -> Iterator[Feed]:
     if not isinstance(source, str):

@@ -1,4 +1,4 @@
-"""Candles and prices from any exchange that ccxt knows."""
+"""Candles from any exchange that ccxt knows."""
 
 from __future__ import annotations
 
@@ -74,14 +74,6 @@ class ExchangeClient:
             return Page(kept, until if len(kept) == len(rows) else end)
 
         return page
-
-    def last_price(self, symbol: str) -> float:
-        with self._lock, reading_reply(self.name):
-            market = self._market(symbol)
-            price = float(self._call(lambda: self._api.fetch_ticker(market["symbol"]))["last"] or 0)
-        if not 0 < price < math.inf:
-            raise ServiceError(f"{self.name} has no last price for {symbol}.")
-        return price
 
     def _market(self, symbol: str) -> Any:
         listed = symbol in (self._api.markets or ()) or symbol in (self._api.markets_by_id or ())
