@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -64,6 +64,12 @@ def unknown_name(what: str, name: str, known: Iterable[str]) -> str:
     if not names:
         return f"unknown {what} {name!r}. There are none, so leave it out."
     return f"unknown {what} {name!r}. Choose from: {', '.join(names.values())}."
+
+
+class StrictModel(BaseModel):
+    """Settings or rules: fixed once read, with no unknown name and no infinite number."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
 def validated(model: type[Model], values: Mapping[str, Any], *, where: str, what: str, complete: bool = True) -> Model:

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field
 
 from edgeproof.ai_filters.export import ExportSettings
-from edgeproof.errors import InputError, unknown_name, validated
+from edgeproof.errors import InputError, StrictModel, unknown_name, validated
 from edgeproof.execution.settings import Settings
 from edgeproof.llm.settings import ModelSettings
 from edgeproof.sources.chain.settings import ChainSettings
@@ -21,9 +21,7 @@ from edgeproof.validation.gate.runner import GateSettings
 FORMAT_VERSION = 1
 
 
-class WorkerSettings(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, hide_input_in_errors=True)
-
+class WorkerSettings(StrictModel, hide_input_in_errors=True):
     webhook_url: str | None = Field(default=None, pattern=r"^https?://\S+$")
     auto_review: bool = True
     warm_up_days: float = Field(default=30.0, gt=0, le=3650)

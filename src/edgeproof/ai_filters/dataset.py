@@ -12,7 +12,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import Annotated, Any, BinaryIO, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 from pydantic.alias_generators import to_camel
 
 from edgeproof.ai_filters.payload import Payload, from_json
@@ -62,9 +62,7 @@ class DatasetRow:
         return self.time, self.symbol, self.id
 
 
-class _Line(BaseModel):
-    model_config = ConfigDict(alias_generator=to_camel, allow_inf_nan=False, coerce_numbers_to_str=True)
-
+class _Line(BaseModel, alias_generator=to_camel, allow_inf_nan=False, coerce_numbers_to_str=True):
     format_version: int = FORMAT_VERSION
     signal_id: str
     strategy_name: str

@@ -13,11 +13,10 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import polars as pl
-from pydantic import BaseModel, ConfigDict
 
 from edgeproof.ai_filters.dataset import FORMAT_VERSION, DatasetRow, files_of, read_rows, slug, whole_rows
 from edgeproof.ai_filters.payload import Payload, from_json, payload_of, to_json
-from edgeproof.errors import InputError, NotEnoughDataError, unknown_name
+from edgeproof.errors import InputError, NotEnoughDataError, StrictModel, unknown_name
 from edgeproof.execution.entry_filter import Entry, EntryFilter
 from edgeproof.notices import Notice
 from edgeproof.results.run import Run
@@ -29,9 +28,7 @@ EXPORT_DIR = Path("data/ai/export")
 _SUBSTANCE = ("symbol", "direction", "timestamp", "profit", "payload", "systemPrompt", "humanPrompt")
 
 
-class ExportSettings(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
+class ExportSettings(StrictModel):
     ai_export_dir: Path = EXPORT_DIR
 
 

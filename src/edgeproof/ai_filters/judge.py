@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeVar
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel
 
 from edgeproof.ai_filters.blind import blinded
 from edgeproof.ai_filters.dataset import OldPrompt
@@ -40,9 +40,7 @@ Answer in JSON:
 - reason: one short sentence."""
 
 
-class Answer(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
+class Answer(BaseModel, extra="forbid"):
     direction: Literal["LONG", "SHORT", "NONE"]
     quality: Literal[1, 2, 3, 4, 5]
     reason: str

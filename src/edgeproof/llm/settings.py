@@ -6,15 +6,13 @@ from datetime import date
 from typing import Any, Self
 from urllib.parse import urlsplit
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
-from edgeproof.errors import InputError
+from edgeproof.errors import InputError, StrictModel
 from edgeproof.market.clock import parse_time
 
 
-class ModelSettings(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, hide_input_in_errors=True)
-
+class ModelSettings(StrictModel, hide_input_in_errors=True):
     model: str | None = None
     base_url: str | None = None
     offline: bool = False

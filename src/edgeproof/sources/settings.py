@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import re
 import time
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import Field, StringConstraints, field_validator, model_validator
 
+from edgeproof.errors import StrictModel
 from edgeproof.sources.http import HttpClient
 
 SPOT_COINS = ("BTC", "ETH", "SOL", "BNB", "XRP", "ADA", "DOGE", "AVAX", "LINK", "DOT", "LTC", "TRX", "UNI", "POL")
@@ -28,9 +29,7 @@ GAS_COINS = {
 }
 
 
-class DownloadSettings(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, hide_input_in_errors=True)
-
+class DownloadSettings(StrictModel, hide_input_in_errors=True):
     candle_source: str = "binance"
     candle_days: float = Field(default=365, gt=0, le=36_500)
 
@@ -40,11 +39,11 @@ class DownloadSettings(BaseModel):
     spot_quote: Literal["USDT", "USDC", "USD"] = "USDT"
     perp_count: int = Field(default=30, ge=0, le=1000)
     pool_min_tvl_usd: float = Field(default=0, ge=0)
-    gas_nodes: dict[str, str] = GAS_NODES
+    gas_nodes: dict[Annotated[str, StringConstraints(to_lower=True)], str] = GAS_NODES
     gas_coins: dict[str, str] = GAS_COINS
     pool_gas_units: int = Field(default=250_000, ge=21_000, le=100_000_000)
 
-    exchange_urls: dict[str, str] = {}
+    exchange_urls: dict[str, str] = Field(default={})
     binance_archive_url: str = "https://data.binance.vision"
     hyperliquid_url: str = "https://api.hyperliquid.xyz"
     defillama_url: str = "https://yields.llama.fi"
@@ -61,11 +60,6 @@ class DownloadSettings(BaseModel):
         if not all(re.fullmatch(r"[A-Za-z0-9]+", coin) for coin in coins):
             raise ValueError('name each coin alone, as in ["BTC", "ETH"]')
         return tuple(dict.fromkeys(coin.upper() for coin in coins))
-
-    @field_validator("gas_nodes")
-    @classmethod
-    def _ignores_case(cls, nodes: dict[str, str]) -> dict[str, str]:
-        return {chain.lower(): url for chain, url in nodes.items()}
 
     @field_validator("gas_coins")
     @classmethod

@@ -6,16 +6,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Generic, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationInfo, field_validator, model_validator
+from pydantic import ValidationInfo, field_validator, model_validator
 
-from edgeproof.errors import InputError, unknown_name, validated
+from edgeproof.errors import InputError, StrictModel, unknown_name, validated
 from edgeproof.strategies.base import Definition, Strategy, bounds_of, flattened
 
 
-class Rules(BaseModel):
+class Rules(StrictModel, validate_default=True):
     """Nothing is clamped: an unknown field or a value out of bounds is refused."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, validate_default=True)
 
     @model_validator(mode="before")
     @classmethod

@@ -17,7 +17,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, PydanticUserError, create_model
 from pydantic.fields import FieldInfo
 
-from edgeproof.errors import EdgeproofError, InputError, strategy_error
+from edgeproof.errors import EdgeproofError, InputError, StrictModel, strategy_error
 
 LARGEST_TEXT_BYTES = 1_000_000
 
@@ -139,15 +139,8 @@ def plain_default(default: Any) -> Any:
 
 
 def parameter_model(name: str, fields: Mapping[str, Any]) -> type[BaseModel]:
-    config = ConfigDict(
-        frozen=True,
-        extra="forbid",
-        allow_inf_nan=False,
-        validate_default=True,
-        arbitrary_types_allowed=True,
-        coerce_numbers_to_str=True,
-        protected_namespaces=(),
-    )
+    freedoms = ConfigDict(arbitrary_types_allowed=True, coerce_numbers_to_str=True, protected_namespaces=())
+    config = StrictModel.model_config | ConfigDict(validate_default=True) | freedoms
     try:
         model: type[BaseModel] = create_model(name, __config__=config, **fields)
     except (NameError, PydanticUserError) as error:

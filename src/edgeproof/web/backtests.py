@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from fastapi import HTTPException
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field
 
 from edgeproof.agents.live.feeds import family_of
 from edgeproof.agents.store import AgentStore
@@ -35,9 +35,7 @@ _HOW_TO_GET = {
 }
 
 
-class BacktestRequest(BaseModel):
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, strict=True)
-
+class BacktestRequest(BaseModel, extra="forbid", allow_inf_nan=False, strict=True):
     rules: dict[str, Any] | None = Field(
         default=None, description=f"What a rules file holds. Its kind is one of: {', '.join(DATA_KINDS)}."
     )

@@ -5,14 +5,13 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import Field, model_validator
 
 from edgeproof.agents.workspace import Workspace
+from edgeproof.errors import StrictModel
 
 
-class WebSettings(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
+class WebSettings(StrictModel):
     # Backtests of token filters
     web_min_days: float = Field(default=0.25, gt=0)
     web_default_days: float = 3.0

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
 from fastapi import Depends, HTTPException, Request
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field
 
 from edgeproof.agents.documents import agent_summary
 from edgeproof.agents.review import proposals
@@ -53,9 +53,7 @@ def refused_as(status: int) -> Iterator[None]:
         raise HTTPException(status, str(error)) from error
 
 
-class Signature(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
+class Signature(BaseModel, extra="forbid"):
     by: str = Field(default="", max_length=80, description="Who, for the audit trail. By default, web.")
     reason: str = Field(default="", max_length=1000, description="Why a proposal is approved or rejected.")
 

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from typing import Annotated
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+from pydantic import Field, StringConstraints
+
+from edgeproof.errors import StrictModel
 
 Address = Annotated[str, StringConstraints(pattern=r"^0x[0-9a-fA-F]{40}$", to_lower=True)]
 PoolId = Annotated[str, StringConstraints(pattern=r"^0x[0-9a-fA-F]{64}$", to_lower=True)]
 
 
-class ChainSettings(BaseModel):
+class ChainSettings(StrictModel, validate_default=True):
     """The defaults are for Robinhood Chain and its public node."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", validate_default=True, allow_inf_nan=False)
 
     rpc_url: str = Field("https://rpc.mainnet.chain.robinhood.com", repr=False)  # It may hold a key.
     rpc_calls_per_second: float = Field(10, gt=0)

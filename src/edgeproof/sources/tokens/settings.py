@@ -5,7 +5,9 @@ from __future__ import annotations
 import re
 from typing import Any, NamedTuple
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import Field, field_validator
+
+from edgeproof.errors import StrictModel
 
 
 class Chain(NamedTuple):
@@ -27,9 +29,7 @@ _GOPLUS_IDS = {
 }
 
 
-class RecordSettings(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
+class RecordSettings(StrictModel):
     keep_days: float = Field(default=5.0, ge=1, le=36_500)
     min_trades_1h: int = Field(default=3, ge=1)
     follow_hours: float = Field(default=6.0, ge=1, le=24)

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import Field, StrictBool, field_validator, model_validator
+from pydantic import AfterValidator, Field, StrictBool, field_validator, model_validator
 
 from edgeproof.errors import ContradictionError
 from edgeproof.market.snapshots.series import FieldKind, Indexes, Mask, Tokens
@@ -77,7 +77,7 @@ class Filter(Rules):
 
 
 class TokenRules(Rules):
-    rank_by: str = Field(min_length=1)
+    rank_by: Annotated[str, Field(min_length=1), AfterValidator(column_name)]
     rank_order: Literal["desc", "asc"] = "desc"
     hold_while_in_top: int = Field(default=3, ge=1, le=100)
     take_profit_pct: float = Field(default=30, gt=0, le=100_000)
@@ -87,11 +87,6 @@ class TokenRules(Rules):
     cooldown_minutes: float = Field(default=0, ge=0, le=10_080)
     stale_haircut_pct: float = Field(default=0, ge=0, le=100)
     filters: dict[str, Filter] = Field(default={}, max_length=100)
-
-    @field_validator("rank_by")
-    @classmethod
-    def _as_a_column(cls, name: str) -> str:
-        return column_name(name)
 
     @field_validator("filters")
     @classmethod
