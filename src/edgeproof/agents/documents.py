@@ -12,6 +12,7 @@ from edgeproof.agents.review.loss_review import ReviewResult
 from edgeproof.agents.shadows.scoring import shadow_scores
 from edgeproof.agents.store import AgentStore
 from edgeproof.market.clock import iso
+from edgeproof.reports.documents.encoding import attributes
 from edgeproof.reports.documents.gate import gate_document
 from edgeproof.reports.documents.run import run_document
 
@@ -39,7 +40,7 @@ def agent_summary(store: AgentStore, name: str) -> dict[str, Any]:
     sql = "SELECT count(*), total(pnl) FROM trades WHERE agent = ?"
     ((closed, pnl),) = store.db.all(sql, agent.name)
     return {
-        **{key: getattr(agent, key) for key in ("name", "kind", "version", "cash", "policy", "history_from", "paused")},
+        **attributes(agent, "name", "kind", "version", "cash", "policy", "history_from", "paused"),
         "locked": list(agent.locked),
         "closed_trades": closed,
         "pnl": pnl,
@@ -108,7 +109,7 @@ def _promise(gate: dict[str, Any]) -> dict[str, Any]:
 
 def review_document(store: AgentStore, result: ReviewResult) -> dict[str, Any]:
     return {
-        **{key: getattr(result, key) for key in ("agent", "reviewer", "losses", "diagnosis")},
+        **attributes(result, "agent", "reviewer", "losses", "diagnosis"),
         "rounds": [gate_document(each) for each in result.rounds],
         "proposal": result.proposal and proposals.proposal(store, result.proposal),
     }

@@ -9,7 +9,7 @@ from typing import Any
 from edgeproof.ai_filters.train import FilterResult
 from edgeproof.ai_filters.variant import Variant
 from edgeproof.market.clock import iso
-from edgeproof.reports.documents.encoding import json_safe, with_codes
+from edgeproof.reports.documents.encoding import attributes, json_safe, with_codes
 
 FORMAT_VERSION = 1
 
@@ -20,10 +20,7 @@ def filter_document(result: FilterResult) -> dict[str, Any]:
     document = {
         "format_version": FORMAT_VERSION,
         "edgeproof_version": version("edgeproof"),
-        "dataset": result.dataset,
-        "strategy": result.strategy,
-        "simulated": result.simulated,
-        "dataset_rows": result.dataset_rows,
+        **attributes(result, "dataset", "strategy", "simulated", "dataset_rows"),
         "rows": len(result.trades),
         "start": result.trades["time"][0],
         "end": result.trades["time"][-1],
@@ -37,16 +34,10 @@ def filter_document(result: FilterResult) -> dict[str, Any]:
 def _variant(variant: Variant) -> dict[str, Any]:
     split = {side: asdict(score) for side, score in variant.cutoff_split.items()}
     return {
-        "name": variant.name,
-        "model": variant.model,
-        "blind": variant.blind,
-        "verdict": variant.verdict,
-        "beats_chance": variant.beats_chance,
+        **attributes(variant, "name", "model", "blind", "verdict", "beats_chance"),
         "reliable": not variant.score.unreliable,
         **asdict(variant.score),
-        "profit_after_bill": variant.profit_after_bill,
-        "expectancy_per_signal_after_bill": variant.expectancy_per_signal_after_bill,
-        "flip_rate_pct": variant.flip_rate_pct,
+        **attributes(variant, "profit_after_bill", "expectancy_per_signal_after_bill", "flip_rate_pct"),
         "by_quality": list(map(asdict, variant.by_quality)),
         "thresholds": list(map(asdict, variant.thresholds)),
         "model_cutoff": None if variant.cutoff is None else {"date": iso(variant.cutoff), **split},

@@ -31,6 +31,11 @@ def to_json(document: Document) -> str:
     return "{\n" + ",\n".join(f"  {encode(key)}: {laid_out(item)}" for key, item in document.items()) + "\n}"
 
 
+def attributes(source: object, *names: str) -> dict[str, Any]:
+    """The part of a document whose keys are these attributes of `source`."""
+    return {name: getattr(source, name) for name in names}
+
+
 def with_codes(document: Document) -> dict[str, Any]:
     """`document` with `warning_codes` after its `warnings`, and `reason_code` after its `reason`."""
     coded = {}

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import asdict, fields
 from typing import Any
 
-from edgeproof.reports.documents.encoding import json_safe, with_codes
+from edgeproof.reports.documents.encoding import attributes, json_safe, with_codes
 from edgeproof.reports.documents.run import equity_curve
 from edgeproof.validation.gate.checks import GateFigures
 from edgeproof.validation.gate.judging import FixResult, GateResult
@@ -23,13 +23,10 @@ def gate_document(result: GateResult) -> dict[str, Any]:
     }
     document = {
         "format_version": FORMAT_VERSION,
-        "kind": run.kind,
-        "simulated": run.simulated,
+        **attributes(run, "kind", "simulated"),
         "policy": result.policy,
         "cash": run.cash,
-        "window_days": result.window_days,
-        "window_edges": result.window_edges,
-        "best": result.best,
+        **attributes(result, "window_days", "window_edges", "best"),
         "current": with_codes(current),
         "fixes": [with_codes(_fix(fix)) for fix in result.fixes],
     }
@@ -38,9 +35,7 @@ def gate_document(result: GateResult) -> dict[str, Any]:
 
 def _fix(fix: FixResult) -> dict[str, Any]:
     return {
-        "name": fix.name,
-        "passed": fix.passed,
-        "passed_checks": fix.passed_checks,
+        **attributes(fix, "name", "passed", "passed_checks"),
         "changes": {name: {"from": old, "to": new} for name, (old, new) in fix.changes.items()},
         **(asdict(fix.figures) if fix.figures else dict.fromkeys(field.name for field in fields(GateFigures))),
         "evidence": fix.evidence and with_codes(asdict(fix.evidence)),

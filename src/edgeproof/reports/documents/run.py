@@ -7,7 +7,7 @@ from datetime import datetime
 from importlib.metadata import version
 from typing import Any
 
-from edgeproof.reports.documents.encoding import json_safe, with_codes
+from edgeproof.reports.documents.encoding import attributes, json_safe, with_codes
 from edgeproof.reports.thinning import extreme_rows
 from edgeproof.results.run import Run
 
@@ -21,24 +21,14 @@ def run_document(run: Run) -> dict[str, Any]:
     head = {
         "format_version": FORMAT_VERSION,
         "edgeproof_version": version("edgeproof"),
-        "strategy": run.strategy,
-        "kind": run.kind,
-        "simulated": run.simulated,
-        "complete": run.complete,
-        "start": run.start,
-        "end": run.end,
-        "cash": run.cash,
-        "final_equity": run.final_equity,
-        "return_pct": run.return_pct,
-        "max_drawdown_pct": run.max_drawdown_pct,
-        "time_in_position_pct": run.time_in_position_pct,
-        "coverage_pct": run.coverage_pct,
+        **attributes(run, "strategy", "kind", "simulated", "complete", "start", "end"),
+        **attributes(run, "cash", "final_equity", "return_pct"),
+        **attributes(run, "max_drawdown_pct", "time_in_position_pct", "coverage_pct"),
         **asdict(run.statistics),
         "benchmark": benchmark,
     }
     tail = {
-        "funnel": run.funnel,
-        "warnings": run.warnings,
+        **attributes(run, "funnel", "warnings"),
         "recipe": vars(run.recipe),
         "tables": {name: {"note": table.note, "rows": table.rows} for name, table in run.tables.items()},
         "trades": run.trades,

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from importlib.metadata import version
 from typing import Any
 
-from edgeproof.reports.documents.encoding import json_safe, with_codes
+from edgeproof.reports.documents.encoding import attributes, json_safe, with_codes
 from edgeproof.reports.documents.run import CURVE_POINTS
 from edgeproof.reports.thinning import extreme_rows
 from edgeproof.validation.sweeps.results import Sweep
@@ -24,14 +24,9 @@ def sweep_document(sweep: Sweep) -> dict[str, Any]:
         "simulated": sweep.simulated,
         "start": sweep.equity["time"][0],
         "end": sweep.equity["time"][-1],
-        "verdict": sweep.verdict,
-        "explanation": sweep.explanation,
+        **attributes(sweep, "verdict", "explanation"),
         "winner": sweep.params,
-        "grid": sweep.grid,
-        "combinations": sweep.combinations,
-        "resumed": sweep.resumed,
-        "trials": sweep.trials,
-        "returns": sweep.returns,
+        **attributes(sweep, "grid", "combinations", "resumed", "trials", "returns"),
         "ranking": sweep.ranking and asdict(sweep.ranking),
         "walk_forward": sweep.walk_forward and asdict(sweep.walk_forward),
         "equity_curve": list(zip(equity["time"], equity["equity"], strict=True)),
