@@ -6,9 +6,9 @@ import hashlib
 import json
 import time
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from edgeproof.agents.agent import Agent, LiveTerms, check_name
 from edgeproof.errors import InputError, unknown_name, validated
@@ -35,14 +35,11 @@ def to_text(value: Any) -> str:
     return json.dumps(json_safe(value))
 
 
-class AgentStore:
+class AgentStore(AbstractContextManager["AgentStore"]):
     def __init__(self, folder: Path, clock: Clock = wall_clock) -> None:
         self.folder, self.now = folder, clock
         scripts = [migration.read_text(encoding="utf-8") for migration in MIGRATIONS]
         self.db = Database(folder / "edgeproof.sqlite", scripts, _FAILURE)
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.db.close()

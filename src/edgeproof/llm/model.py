@@ -8,11 +8,11 @@ import json
 import threading
 import weakref
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from pydantic import BaseModel
 
@@ -32,7 +32,7 @@ _ROLES = ("system", "user", "assistant")
 _GUESSED_OUTPUT_TOKENS = 200
 
 
-class Model:
+class Model(AbstractContextManager["Model"]):
     """`name` is PROVIDER/NAME. Answers are kept in the SQLite file `recordings`, or else in memory."""
 
     def __init__(self, name: str, *, recordings: str | PathLike[str] | None = None, **settings: Any) -> None:
@@ -84,9 +84,6 @@ class Model:
         with self._turns:
             self._turns.wait_for(lambda: not self._in_flight)
             _release(self._services, self._recordings)
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.close()

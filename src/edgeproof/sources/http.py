@@ -5,7 +5,8 @@ from __future__ import annotations
 import json
 import time
 from collections.abc import Callable, Mapping
-from typing import Any, Self
+from contextlib import AbstractContextManager
+from typing import Any
 
 import httpx
 
@@ -39,7 +40,7 @@ def regional_block(name: str, status: int) -> RegionalBlockError:
     )
 
 
-class HttpClient:
+class HttpClient(AbstractContextManager["HttpClient"]):
     """A service at a base address, for one thread. Messages give its name, never the address, which may hold a key."""
 
     def __init__(
@@ -88,9 +89,6 @@ class HttpClient:
         if self._client is not None:
             self._client.close()
             self._client = None
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
