@@ -5,9 +5,9 @@ from __future__ import annotations
 import json
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from edgeproof.errors import InputError
 from edgeproof.llm.answers import Schema
@@ -92,6 +92,18 @@ def chat_reply(document: Json) -> Reply:
 def ollama_reply(document: Json) -> Reply:
     text, stop = document["message"]["content"], document.get("done_reason")
     return _reply(document, text, stop, document.get("prompt_eval_count"), document.get("eval_count"))
+
+
+class WireFormat(NamedTuple):
+    path: str
+    body: Callable[[str, Sequence[Message], Schema, ModelSettings], Json]
+    reply: Callable[[Json], Reply]
+
+
+ANTHROPIC = WireFormat("/v1/messages", anthropic_body, anthropic_reply)
+OPENAI = WireFormat("/chat/completions", openai_body, chat_reply)
+OPENROUTER = WireFormat("/chat/completions", openrouter_body, chat_reply)
+OLLAMA = WireFormat("/api/chat", ollama_body, ollama_reply)
 
 
 def _reply(document: Json, text: Any, stop: Any, tokens_in: Any, tokens_out: Any, cost: Any = None) -> Reply:

@@ -57,7 +57,8 @@ class Model(AbstractContextManager["Model"]):
 
     def call(self, messages: Sequence[Message], answer_type: type[BaseModel], *, sample: int = 0) -> Call:
         """Replays the answer or asks for it. A failed answer is an outcome; what would fail every call is raised."""
-        body = self._provider.body(self._short_name, _checked(messages), portable_schema(answer_type), self.settings)
+        checked, schema = _checked(messages), portable_schema(answer_type)
+        body = self._provider.format.body(self._short_name, checked, schema, self.settings)
         # Unsorted, since the order of an answer's fields changes what a model writes.
         request = json.dumps(body, separators=(",", ":"))
         key = hashlib.sha256(f"{self._provider.name}\n{sample}\n{request}".encode()).hexdigest()[:32]

@@ -3,15 +3,11 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from edgeproof.errors import InputError, unknown_name
 from edgeproof.llm import formats
-from edgeproof.llm.answers import Schema
-from edgeproof.llm.calls import Message, Reply
-from edgeproof.llm.settings import ModelSettings
 
 # Local servers are given placeholders such as "x", and hiding those would garble answers.
 _SHORTEST_SECRET = 8
@@ -21,10 +17,8 @@ _SHORTEST_SECRET = 8
 class Provider:
     name: str
     url: str
-    path: str
     key_variable: str | None
-    body: Callable[[str, Sequence[Message], Schema, ModelSettings], formats.Json]
-    reply: Callable[[formats.Json], Reply]
+    format: formats.WireFormat
 
     def key(self, base_url: str | None) -> str:
         """This provider's own key. Empty if there is none and the server may do without."""
@@ -48,32 +42,11 @@ class Provider:
 
 
 _HOSTED = (
-    Provider(
-        "anthropic",
-        "https://api.anthropic.com",
-        "/v1/messages",
-        "ANTHROPIC_API_KEY",
-        formats.anthropic_body,
-        formats.anthropic_reply,
-    ),
-    Provider(
-        "openai",
-        "https://api.openai.com/v1",
-        "/chat/completions",
-        "OPENAI_API_KEY",
-        formats.openai_body,
-        formats.chat_reply,
-    ),
-    Provider(
-        "openrouter",
-        "https://openrouter.ai/api/v1",
-        "/chat/completions",
-        "OPENROUTER_API_KEY",
-        formats.openrouter_body,
-        formats.chat_reply,
-    ),
+    Provider("anthropic", "https://api.anthropic.com", "ANTHROPIC_API_KEY", formats.ANTHROPIC),
+    Provider("openai", "https://api.openai.com/v1", "OPENAI_API_KEY", formats.OPENAI),
+    Provider("openrouter", "https://openrouter.ai/api/v1", "OPENROUTER_API_KEY", formats.OPENROUTER),
 )
-_OLLAMA = Provider("ollama", "http://127.0.0.1:11434", "/api/chat", None, formats.ollama_body, formats.ollama_reply)
+_OLLAMA = Provider("ollama", "http://127.0.0.1:11434", None, formats.OLLAMA)
 PROVIDERS = {provider.name: provider for provider in (*_HOSTED, _OLLAMA)}
 
 

@@ -58,11 +58,8 @@ class Recordings:
 
     def _run(self, statement: str, *values: object) -> list[Any]:
         with self._lock:
-            self._db = self._db or self._open()
+            # An answer is paid for only if it can be kept.
+            self._db = self._db or Database(
+                self._path, _MIGRATIONS, _FAILURE, create=not self._read_only, durable=False, check_writable=True
+            )
             return self._db.all(statement, *values)
-
-    def _open(self) -> Database:
-        # An answer is paid for only if it can be kept.
-        return Database(
-            self._path, _MIGRATIONS, _FAILURE, create=not self._read_only, durable=False, check_writable=True
-        )

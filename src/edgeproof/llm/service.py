@@ -61,7 +61,7 @@ class ProviderClient:
         error = error_in(document)
         if status == 200 and not error:
             try:
-                return status, checked_for_cuts(self._provider.reply(document), body, document)
+                return status, checked_for_cuts(self._provider.format.reply(document), body, document)
             except (LookupError, TypeError, AttributeError):
                 return status, Reply("provider_error", text, f"not a reply in {self._provider.name}'s format")
         code, words = error or (None, text)

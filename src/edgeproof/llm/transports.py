@@ -34,13 +34,13 @@ def connect(provider: Provider, url: str, key: str, timeout: float) -> Transport
     if provider.name == "anthropic":
         import anthropic
 
-        return _through_sdk(anthropic, anthropic.Anthropic, url, provider.path, key, timeout)
+        return _through_sdk(anthropic, anthropic.Anthropic, url, provider.format.path, key, timeout)
     if provider.name == "openai":
         import openai
 
-        return _through_sdk(openai, openai.OpenAI, url, provider.path, key, timeout)
+        return _through_sdk(openai, openai.OpenAI, url, provider.format.path, key, timeout)
     # OpenAI's SDK could speak to OpenRouter, but would add the OpenAI account's headers from the environment.
-    return _direct(url + provider.path, key, timeout)
+    return _direct(url + provider.format.path, key, timeout)
 
 
 def _through_sdk(sdk: Any, client_type: Any, url: str, path: str, key: str, timeout: float) -> Transport:
