@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from edgeproof.cli import options
-from edgeproof.cli.output import show_json
+from edgeproof.cli.output import show_result
 from edgeproof.errors import InputError, unknown_name
 from edgeproof.market.simulation.candles import simulate_candles
 from edgeproof.market.simulation.history import as_files, simulate_history, simulated_parquet
@@ -49,12 +49,10 @@ def init(
     command = shlex.join(["edgeproof", "backtest", str(folder / starter), "--data", str(folder / data)])
     if kind == "llm_signal":
         command += " --model PROVIDER/NAME --estimate"
-    if as_json:
-        show_json({"strategy": str(folder / starter), "data": str(folder / data), "command": command})
-    else:
-        about_data = f"and left {folder / data} as it was" if has_data else f"and simulated data in {folder / data}"
-        saving = "" if kind == "llm_signal" else " --out run"
-        typer.echo(f"Wrote {folder / starter}, {about_data}. Try:\n\n  {command}{saving}")
+    about_data = f"and left {folder / data} as it was" if has_data else f"and simulated data in {folder / data}"
+    saving = "" if kind == "llm_signal" else " --out run"
+    text = f"Wrote {folder / starter}, {about_data}. Try:\n\n  {command}{saving}"
+    show_result(as_json, {"strategy": str(folder / starter), "data": str(folder / data), "command": command}, text)
 
 
 def _simulated(kind: str, name: str) -> dict[str, bytes]:

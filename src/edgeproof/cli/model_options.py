@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from edgeproof.cli import options
-from edgeproof.cli.output import show, show_json
+from edgeproof.cli.output import show_result
 from edgeproof.llm import model as llm
 from edgeproof.llm.bill import bill_warnings, estimate
 from edgeproof.llm.calls import Call
@@ -60,9 +60,6 @@ def show_estimate(calls: Iterable[Call], as_json: bool, *notes: Notice) -> None:
     calls = list(calls)
     figures = estimate(calls)
     warnings = [*bill_warnings(call for call in calls if call.outcome == "estimated"), *notes]
-    if as_json:
-        show_json(with_codes(figures | {"warnings": warnings}))
-        return
     cost = "unknown" if figures["cost_usd"] is None else f"about ${figures['cost_usd']:,.4f}"
     lines = [
         "Estimate: no model was called.",
@@ -71,4 +68,4 @@ def show_estimate(calls: Iterable[Call], as_json: bool, *notes: Notice) -> None:
         f"  Tokens            about {figures['input_tokens']:,} in and {figures['output_tokens']:,} out",
         f"  Cost              {cost}",
     ]
-    show(Note("\n".join([*lines, *warnings])))
+    show_result(as_json, with_codes(figures | {"warnings": warnings}), Note("\n".join([*lines, *warnings])))

@@ -13,7 +13,7 @@ import typer
 from edgeproof.agents.review import proposals
 from edgeproof.agents.store import AgentStore
 from edgeproof.cli import options
-from edgeproof.cli.output import show, show_json, show_result, show_saved
+from edgeproof.cli.output import show_result, show_saved
 from edgeproof.reports.documents.encoding import Document
 from edgeproof.reports.saving import save_report
 from edgeproof.reports.views.gate import evidence_sentence
@@ -77,10 +77,8 @@ def show_proposal(
     """Show a proposal: the evidence, the analysis, the change, both backtests and the checks."""
     with AgentStore(home) as store:
         proposal = proposals.proposal(store, number)
-    if as_json:
-        show_json(proposal)
-    else:
-        show(proposal_report(proposal))
+    show_result(as_json, proposal, proposal_report(proposal))
+    if not as_json:
         show_commands(next_commands(proposal, home, "approve", "reject"))
     if out:
         show_saved(save_report(proposal_report(proposal), {"proposal.json": proposal}, out), as_json)

@@ -19,7 +19,7 @@ from edgeproof.agents.store import AgentStore
 from edgeproof.agents.workspace import WorkerSettings
 from edgeproof.cli import options
 from edgeproof.cli.agents.agent_live import Name
-from edgeproof.cli.output import show_json, working
+from edgeproof.cli.output import show_json, show_result, working
 from edgeproof.errors import InputError, ServiceError, validated
 from edgeproof.execution.settings import Settings
 from edgeproof.market.clock import iso, parse_time
@@ -117,15 +117,11 @@ def parity(
     """Backtest an agent's recorded inputs and rule versions, and list any difference from what it did."""
     with working("Replaying"), AgentStore(home) as store:
         result = check_parity(open_workspace(home), store, name, data or ())
-    if as_json:
-        show_json(asdict(result))
-    else:
-        found = counted(result.difference_count, "difference") if result.differences else "No difference"
-        extent = f"{counted(result.steps, 'step')} and {counted(result.trades, 'closed trade')}"
-        typer.echo(f"{found} in {extent} from {result.start}.")
-        for line in result.differences:
-            typer.echo(f"  {plain(line)}")
-        if result.steps_without_data:
-            typer.echo(f"The data for {counted(result.steps_without_data, 'earlier step')} is no longer kept.")
+    found = counted(result.difference_count, "difference") if result.differences else "No difference"
+    extent = f"{counted(result.steps, 'step')} and {counted(result.trades, 'closed trade')}"
+    lines = [f"{found} in {extent} from {result.start}.", *(f"  {plain(line)}" for line in result.differences)]
+    if result.steps_without_data:
+        lines.append(f"The data for {counted(result.steps_without_data, 'earlier step')} is no longer kept.")
+    show_result(as_json, asdict(result), "\n".join(lines))
     if result.differences:
         raise typer.Exit(1)

@@ -12,7 +12,7 @@ from edgeproof.ai_filters import train
 from edgeproof.ai_filters.dataset import latest_dataset
 from edgeproof.ai_filters.export import EXPORT_DIR, ExportSettings, merge_chunks
 from edgeproof.cli import model_options, options
-from edgeproof.cli.output import show, show_json, show_saved, warn, working
+from edgeproof.cli.output import show_json, show_result, show_saved, warn, working
 from edgeproof.errors import InputError
 from edgeproof.llm.model import Model
 from edgeproof.reports.documents.ai_filter import filter_document
@@ -127,10 +127,7 @@ def ai_train(
     if estimate or any(model.settings.estimate for model in models):
         model_options.show_estimate((call for model in models for call in model.calls), as_json)
         return
-    if as_json:
-        show_json(filter_document(result))
-    else:
-        show(filter_report(result, brief=True))
+    show_result(as_json, filter_document(result), filter_report(result, brief=True))
     show_saved(save(result, out or home / "ai-train"), as_json)
 
 

@@ -8,7 +8,7 @@ import typer
 
 from edgeproof.agents.store import wall_clock
 from edgeproof.cli import options
-from edgeproof.cli.output import show_json, warn, working
+from edgeproof.cli.output import show_result, warn, working
 from edgeproof.errors import ServiceError, validated
 from edgeproof.market.candles.store import CandleStore
 from edgeproof.market.clock import DAY, Period, iso, parse_interval
@@ -101,9 +101,6 @@ def _settings(context: typer.Context) -> DownloadSettings:
 
 
 def _report(document: dict[str, Any], lines: list[str], as_json: bool) -> None:
-    if as_json:
-        show_json(with_codes(document))
-        return
-    for line in lines:
-        typer.echo(plain(line))
-    warn(document["warnings"])
+    show_result(as_json, with_codes(document), "\n".join(map(plain, lines)))
+    if not as_json:
+        warn(document["warnings"])
