@@ -4,16 +4,8 @@ from __future__ import annotations
 
 import hashlib
 
-from edgeproof.ai_filters.judge import (
-    Answer,
-    File,
-    FunctionLike,
-    Judge,
-    Ruling,
-    blind_warnings,
-    checked_quality,
-    ruling_of,
-)
+from edgeproof.ai_filters import judge
+from edgeproof.ai_filters.judge import Answer, File, FunctionLike, Judge, Ruling
 from edgeproof.ai_filters.payload import Payload, payload_of
 from edgeproof.errors import InputError, StrategyError
 from edgeproof.execution.entry_filter import Entry
@@ -42,7 +34,7 @@ class AiFilter:
         live: bool = False,
     ) -> None:
         self.model = model
-        self.min_quality = checked_quality(min_quality)
+        self.min_quality = judge.checked_quality(min_quality)
         self.checks = self.failures = 0
         self._judge = Judge.of(model, prompt, adapter, gate)
         # What a run's recipe keeps of it.
@@ -83,7 +75,7 @@ class AiFilter:
                     f"The filter {self._judge.name} is live-only, so it was skipped. Live, it may block these entries.",
                 )
             ]
-        warnings = list(blind_warnings(self._withheld))
+        warnings = list(judge.blind_warnings(self._withheld))
         if self.failures:
             too_many = 100 * self.failures > TOLERATED_FAILURES_PCT * self.checks
             unreliable = "This run is unreliable. " if too_many else ""
@@ -106,4 +98,4 @@ class AiFilter:
             return Ruling(None, None, repr(error.__cause__), "raised")
         except InputError as error:
             return Ruling(None, None, str(error), "invalid")
-        return ruling_of(self.model.call(messages, Answer))
+        return judge.ruling_of(self.model.call(messages, Answer))

@@ -87,14 +87,7 @@ class BackgroundJobs:
                 f"shadow {shadow['name']} of {shadow['agent']}", shadow["agent"], partial(self._shadow, shadow["id"])
             )
         for number in on_forward_trial(store):
-            trial = partial(
-                run_forward_trial,
-                number=number,
-                feeds=worker.feeds,
-                models=worker.models,
-                days=self.settings.trial_days,
-            )
-            yield BackgroundJob(f"trial of proposal {number}", None, trial)
+            yield BackgroundJob(f"trial of proposal {number}", None, partial(self._forward_trial, number))
         if worker.webhook:
             yield BackgroundJob("webhook", None, partial(deliver, url=worker.webhook), 0, 5 * SECOND)
         # A review of replayed data would see what comes after the losses, and a replay has no feed to keep fresh.
@@ -126,6 +119,9 @@ class BackgroundJobs:
             raise
         finally:
             store.db.run("UPDATE shadows SET error = ? WHERE id = ? AND error IS NOT ?", problem, number, problem)
+
+    def _forward_trial(self, number: int, store: AgentStore) -> None:
+        run_forward_trial(store, number, self.worker.feeds, self.worker.models, self.settings.trial_days)
 
     def _review(self, agent: Agent, store: AgentStore) -> None:
         worker = self.worker

@@ -41,14 +41,8 @@ class Models:
     def filter(self, agent: Agent, use: str, terms: FilterTerms | None, *, live: bool) -> AiFilter | None:
         if terms is None:
             return None
-        return AiFilter(
-            self.model(agent, use, terms.model),
-            prompt=terms.prompt,
-            adapter=terms.adapter,
-            gate=terms.gate,
-            min_quality=terms.min_quality,
-            live=live,
-        )
+        options = {name: value for name, value in terms if name != "model"}
+        return AiFilter(self.model(agent, use, terms.model), live=live, **options)
 
     def close(self) -> None:
         for _, model in self._models.values():

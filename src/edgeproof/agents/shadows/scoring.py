@@ -27,7 +27,9 @@ def shadow_scores(store: AgentStore, agent: str | None = None) -> list[dict[str,
 
 
 def _score(store: AgentStore, row: Any) -> dict[str, Any]:
-    score = (_filter_score if row["filter"] else _rules_score)(store, row, _tried(store, row))
+    # Removed shadows count too: the best of many is mostly luck.
+    ((tried,),) = store.db.all("SELECT count(*) FROM audit WHERE agent = ? AND action = 'shadow added'", row["agent"])
+    score = (_filter_score if row["filter"] else _rules_score)(store, row, tried)
     if own := find_account(store, row["agent"]):
         if own.simulated:
             score["verdict"] += " The data is simulated."
@@ -48,13 +50,6 @@ def shadow_summary(row: Any) -> dict[str, Any]:
         "since": since,
         "error": row["error"],
     }
-
-
-def _tried(store: AgentStore, row: Any) -> int:
-    """Removed shadows count too: the best of many is mostly luck."""
-    return int(
-        store.db.all("SELECT count(*) FROM audit WHERE agent = ? AND action = 'shadow added'", row["agent"])[0][0]
-    )
 
 
 def _filter_score(store: AgentStore, shadow: Any, tried: int) -> dict[str, Any]:

@@ -12,15 +12,8 @@ import polars as pl
 
 from edgeproof.errors import InputError
 from edgeproof.market.clock import HOUR, NEVER, Period, Times, empty_period, time_column
-from edgeproof.market.snapshots.columns import (
-    BUILT_IN,
-    REQUIRED,
-    TICKER,
-    check_columns,
-    encoded_column,
-    token_rows,
-    typed_columns,
-)
+from edgeproof.market.snapshots import columns
+from edgeproof.market.snapshots.columns import BUILT_IN, REQUIRED, TICKER
 from edgeproof.market.snapshots.duplicates import without_duplicates
 from edgeproof.market.snapshots.series import FieldKind, Indexes, Snapshots, Tokens
 from edgeproof.market.tables import cells
@@ -40,7 +33,7 @@ def read_snapshots(data: SnapshotData, fields: Mapping[str, FieldKind], period: 
     """The cost model's columns and these `fields`, within `period`."""
     kinds = {**fields, **BUILT_IN}
     tables = _open(data, lambda name: name in kinds or name in (*REQUIRED, TICKER, _MISSED))
-    check_columns(tables, fields)
+    columns.check_columns(tables, fields)
     bounds = None
     if period != Period():
         first, last = _extent(tables)
@@ -54,9 +47,9 @@ def read_snapshots(data: SnapshotData, fields: Mapping[str, FieldKind], period: 
         raise empty_period(*bounds, first, last) if bounds else _no_rows(tables)
 
     time = _joined([part.times("time") for part in parts if len(part)])
-    token, names = encoded_column(parts, "token", optional=False)
-    frame = pl.concat([typed_columns(part, kinds) for part in parts if len(part)], rechunk=False)
-    rows, bad = token_rows(parts, frame, token, names, fields)
+    token, names = columns.encoded_column(parts, "token", optional=False)
+    frame = pl.concat([columns.typed_columns(part, kinds) for part in parts if len(part)], rechunk=False)
+    rows, bad = columns.token_rows(parts, frame, token, names, fields)
     tickers = frame[TICKER] if frame[TICKER].null_count() < len(frame) else None
 
     order, notes = without_duplicates(lambda: _open(data), parts, time, rows)

@@ -14,9 +14,7 @@ from edgeproof.errors import InputError
 from edgeproof.market.tables.file_options import FileOptions
 from edgeproof.market.tables.headers import positions
 from edgeproof.market.tables.rows import Rows
-from edgeproof.market.tables.text_files import (
-    ROW,
-)
+from edgeproof.market.tables.text_files import ROW
 
 SIMULATED_KEY = "edgeproof.simulated"
 INDEX = "index"

@@ -16,23 +16,15 @@ from edgeproof.sources.chain.settings import ChainSettings
 SCHEMA = pl.Schema(
     {
         "token": pl.String,
-        "price_usd": pl.Float64,
-        "depth_usd": pl.Float64,
-        "fee_bps": pl.Float64,
-        "tax_bps": pl.Float64,
+        **dict.fromkeys(("price_usd", "depth_usd", "fee_bps", "tax_bps"), pl.Float64),
         "sellable": pl.Boolean,
         "age_minutes": pl.Float64,
         "graduated": pl.Boolean,
-        "graduation_pct": pl.Float64,
-        "market_cap_usd": pl.Float64,
-        "volume_1h_usd": pl.Float64,
-        "trades_1h": pl.Int64,
-        "buys_1h": pl.Int64,
-        "sells_1h": pl.Int64,
+        **dict.fromkeys(("graduation_pct", "market_cap_usd", "volume_1h_usd"), pl.Float64),
+        **dict.fromkeys(("trades_1h", "buys_1h", "sells_1h"), pl.Int64),
         "change_1h_pct": pl.Float64,
         "buyers_1h": pl.Int64,
-        "top_buyer_pct": pl.Float64,
-        "top5_buyers_pct": pl.Float64,
+        **dict.fromkeys(("top_buyer_pct", "top5_buyers_pct"), pl.Float64),
     }
 )
 

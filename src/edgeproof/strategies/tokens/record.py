@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-from bisect import bisect_left
 from collections.abc import Iterator, Mapping
 from math import isnan
 from typing import Any
@@ -139,9 +138,8 @@ def ticker_of(snapshots: Snapshots, time: int, token: str) -> str | None:
     if snapshots.tickers is None:
         return None
     step = int(np.searchsorted(snapshots.times, time))
-    rows = np.flatnonzero(snapshots.at(step).token == bisect_left(snapshots.rows.names, token))
-    ticker: str | None = snapshots.tickers[int(snapshots.firsts[step] + rows[0])] if len(rows) else None
-    return ticker
+    row = snapshots.at(step).row_of(token)
+    return None if row is None else snapshots.tickers[int(snapshots.firsts[step] + row)]
 
 
 def _trades(trader: TokenTrader, snapshots: Snapshots, gas: float) -> dict[str, Any]:
