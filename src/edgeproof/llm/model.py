@@ -8,11 +8,11 @@ import json
 import threading
 import weakref
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from pydantic import BaseModel
 
@@ -32,7 +32,7 @@ _ROLES = ("system", "user", "assistant")
 _GUESSED_OUTPUT_TOKENS = 200
 
 
-class Model:
+class Model(AbstractContextManager["Model"]):
     """`name` is PROVIDER/NAME. Answers are kept in the SQLite file `recordings`, or else in memory."""
 
     def __init__(self, name: str, *, recordings: str | PathLike[str] | None = None, **settings: Any) -> None:
@@ -57,7 +57,8 @@ class Model:
 
     def call(self, messages: Sequence[Message], answer_type: type[BaseModel], *, sample: int = 0) -> Call:
         """Replays the answer or asks for it. A failed answer is an outcome; what would fail every call is raised."""
-        body = self._provider.body(self._short_name, _checked(messages), portable_schema(answer_type), self.settings)
+        checked, schema = _checked(messages), portable_schema(answer_type)
+        body = self._provider.format.body(self._short_name, checked, schema, self.settings)
         # Unsorted, since the order of an answer's fields changes what a model writes.
         request = json.dumps(body, separators=(",", ":"))
         key = hashlib.sha256(f"{self._provider.name}\n{sample}\n{request}".encode()).hexdigest()[:32]
@@ -84,9 +85,6 @@ class Model:
         with self._turns:
             self._turns.wait_for(lambda: not self._in_flight)
             _release(self._services, self._recordings)
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
