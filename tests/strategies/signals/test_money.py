@@ -104,7 +104,7 @@ def test_liquidation(side, stop, candle, reason, pnl):
         pytest.approx(1000 + pnl),
     )
     if reason == "liquidated":
-        assert (ending(run)[1], "liquidations" in codes(run)) == (pytest.approx(LIQUIDATION[side]), True)
+        assert (ending(run)[1], "liquidated" in codes(run)) == (pytest.approx(LIQUIDATION[side]), True)
 
 
 @both_sides
