@@ -127,7 +127,7 @@ def array_strategy(
         except (TypeError, ValueError):
             raise InputError(f"{name} takes {{distance: share}}, as in {{5: 0.25}}, not {steps!r:.60}.") from None
 
-    shown = _Steps if isinstance(take_profit_pct, Mapping) else _Distance
+    shown: Any = _Steps | _Distance if isinstance(take_profit_pct, Mapping) else _Distance
     levels = {
         "take_profit_pct": (
             Annotated[Any, PlainValidator(_target, json_schema_input_type=shown | None)],
