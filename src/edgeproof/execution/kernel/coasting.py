@@ -8,11 +8,11 @@ from __future__ import annotations
 from edgeproof.execution.kernel.exits import nearest_of, needs_work
 from edgeproof.execution.kernel.levels import reach
 from edgeproof.execution.kernel.pricing import valuation, worth_at
-from edgeproof.execution.kernel.records import TRAIL, Bars, Intents, State
+from edgeproof.execution.kernel.records import TRAIL, CandleArrays, Intents, State
 from edgeproof.execution.positions import LONG
 
 
-def coast(bars: Bars, intents: Intents, state: State, until: int) -> None:
+def coast(bars: CandleArrays, intents: Intents, state: State, until: int) -> None:
     account, symbol = state.account[0], state.symbols[0]
     holding = symbol.trade >= 0
     if symbol.has_order or symbol.deferred or (holding and account.listening):

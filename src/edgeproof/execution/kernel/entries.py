@@ -24,7 +24,7 @@ from edgeproof.execution.kernel.records import (
     TIMED_OUT,
     UNDER_MINIMUM,
     UNDER_ONE_STEP,
-    Bars,
+    CandleArrays,
     OrderRow,
     State,
     SymbolRow,
@@ -37,7 +37,7 @@ from edgeproof.execution.positions import LONG, SHORT, beyond, nowhere
 from edgeproof.market.clock import NEVER
 
 
-def fill_orders(bars: Bars, state: State, time: int) -> None:
+def fill_orders(bars: CandleArrays, state: State, time: int) -> None:
     """Orders that fill at the open come first. Among equals, the higher rank gets the cash."""
     count = 0
     for index in range(len(state.symbols)):
@@ -65,7 +65,7 @@ def fill_orders(bars: Bars, state: State, time: int) -> None:
                     exit_at_open(state, symbol, state.trades[symbol.trade], time, open_, True)
 
 
-def fills_in_candle(bars: Bars, order: OrderRow, row: int) -> bool:
+def fills_in_candle(bars: CandleArrays, order: OrderRow, row: int) -> bool:
     best, worst = (bars.high[row], bars.low[row]) if order.side == LONG else (bars.low[row], bars.high[row])
     if order.kind == LIMIT:
         return beyond(order.side, order.entry, worst)
@@ -76,7 +76,7 @@ def fills_at_open(order: OrderRow, open_: float) -> bool:
     return order.kind in (MARKET, ADD) or beyond(order.side, order.entry, open_) == (order.kind == LIMIT)
 
 
-def equity_before(bars: Bars, state: State, time: int) -> float:
+def equity_before(bars: CandleArrays, state: State, time: int) -> float:
     """At the last closes that were known at `time`."""
     account = state.account[0]
     equity: float = account.cash
@@ -213,7 +213,7 @@ def begin(state: State, symbol: SymbolRow, trade: TradeRow, time: int, equity: f
             rung.kind = SCALE_OUT if rung.amount > 0 else 0
 
 
-def scale_in(bars: Bars, state: State, symbol: SymbolRow, trade: TradeRow, time: int, worst: float) -> None:
+def scale_in(bars: CandleArrays, state: State, symbol: SymbolRow, trade: TradeRow, time: int, worst: float) -> None:
     """Fills the resting orders that the price passed before any stop."""
     side, order = trade.side, state.orders[symbol.index]
     broke_out = trade.entry_time == time and order.kind == BREAKOUT

@@ -18,7 +18,7 @@ from edgeproof.execution.kernel.records import (
     TAKE_PROFIT,
     TIME_EXPIRED,
     WIPED_OUT,
-    Bars,
+    CandleArrays,
     State,
     SymbolRow,
     TradeRow,
@@ -138,14 +138,14 @@ def sell(
         account.cash, account.wiped_out = 0.0, True
 
 
-def worst_quote(bars: Bars, symbol: SymbolRow, trade: TradeRow) -> float:
+def worst_quote(bars: CandleArrays, symbol: SymbolRow, trade: TradeRow) -> float:
     if not symbol.fresh:
         return symbol.price
     extreme: float = bars.low[symbol.candle - 1] if trade.side == LONG else bars.high[symbol.candle - 1]
     return extreme if beyond(trade.side, extreme, trade.stop) else trade.stop
 
 
-def is_ruined(bars: Bars, state: State) -> bool:
+def is_ruined(bars: CandleArrays, state: State) -> bool:
     """Whether the account is worth nothing at these candles' worst prices."""
     equity, slippage = state.account[0].cash, state.account[0].slippage
     for index in range(len(state.symbols)):
@@ -156,7 +156,7 @@ def is_ruined(bars: Bars, state: State) -> bool:
     return bool(equity <= 0)
 
 
-def wipe_out(bars: Bars, state: State, time: int) -> None:
+def wipe_out(bars: CandleArrays, state: State, time: int) -> None:
     # Shorts go last, since the last to close is the one whose loss is cut off at zero.
     for side in (LONG, SHORT):
         for index in range(len(state.symbols)):

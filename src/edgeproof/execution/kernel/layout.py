@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from edgeproof.execution.kernel.records import Bars
+from edgeproof.execution.kernel.records import CandleArrays
 from edgeproof.market.candles.series import PRICES, CandleColumns
 from edgeproof.market.clock import Floats, Times
 
@@ -23,7 +23,7 @@ class Layout:
     skipped: Sequence[int]  # the candles of each before that
     asks: Sequence[Times]
     all_asks: Times
-    bars: Bars
+    bars: CandleArrays
     with_candles: slice | NDArray[np.intp]  # the steps after the start at which a candle closes
 
 
@@ -40,7 +40,7 @@ def lay_out(markets: Sequence[CandleColumns], every: int | None, start: int) -> 
     with_candles = slice(first, None) if len(clock) == len(closes) else np.searchsorted(clock, closes[first:])
     open_, high, low, close = (joined([getattr(columns, name) for columns in symbols], np.float64) for name in PRICES)
     clock, close_time = joined([clock], np.int64), joined(close_times, np.int64)
-    bars = Bars(clock, symbols[0].interval, close_time, open_, high, low, close, _funding(symbols))
+    bars = CandleArrays(clock, symbols[0].interval, close_time, open_, high, low, close, _funding(symbols))
     return Layout(symbols, skipped, asks, joined(asks, np.int64), bars, with_candles)
 
 

@@ -119,7 +119,7 @@ class FunnelRow(ctypes.Structure):
 @row
 class SymbolRow(ctypes.Structure):
     index: int
-    candle: int  # the next row of `Bars`
+    candle: int  # the next row of `CandleArrays`
     first_candle: int
     last_candle: int
     ask: int  # the next row of `Intents`
@@ -259,7 +259,7 @@ def dtype_of(kind: type[ctypes.Structure]) -> np.dtype[Any]:
     return np.dtype(kind)
 
 
-class Bars(NamedTuple):
+class CandleArrays(NamedTuple):
     """All symbols' candles, end to end, and the times of the steps."""
 
     clock: Times

@@ -20,13 +20,22 @@ from edgeproof.execution.kernel.exits import (
 from edgeproof.execution.kernel.levels import follow, reach, refresh
 from edgeproof.execution.kernel.orders import sort_by_rank
 from edgeproof.execution.kernel.pricing import worth
-from edgeproof.execution.kernel.records import NEEDS_ROOM, REACHED, TRAIL, Bars, Intents, State, SymbolRow, TradeRow
+from edgeproof.execution.kernel.records import (
+    NEEDS_ROOM,
+    REACHED,
+    TRAIL,
+    CandleArrays,
+    Intents,
+    State,
+    SymbolRow,
+    TradeRow,
+)
 from edgeproof.execution.kernel.turns import read_signal, take_turns
 from edgeproof.execution.positions import LONG, beyond, pay_funding
 from edgeproof.market.clock import DAY
 
 
-def advance(bars: Bars, intents: Intents, state: State, until: int) -> int:
+def advance(bars: CandleArrays, intents: Intents, state: State, until: int) -> int:
     """Takes the steps up to `until`, or returns sooner with what it needs. The next call goes on from there."""
     account = state.account[0]
     while True:
@@ -55,7 +64,7 @@ def advance(bars: Bars, intents: Intents, state: State, until: int) -> int:
             queue_turns(intents, state, now)
 
 
-def work_candles(bars: Bars, state: State, now: int) -> None:
+def work_candles(bars: CandleArrays, state: State, now: int) -> None:
     """Every open comes before anything inside a candle, so no entry spends cash from a later exit."""
     account, time = state.account[0], now - bars.interval
     any_fresh = False
@@ -92,7 +101,7 @@ def work_candles(bars: Bars, state: State, now: int) -> None:
     account.equity = account.cash + held
 
 
-def fill_ladders(bars: Bars, state: State, time: int) -> None:
+def fill_ladders(bars: CandleArrays, state: State, time: int) -> None:
     """What is added inside a candle counts towards ruin in it. Where a target comes first, the ladder waits."""
     for index in range(len(state.symbols)):
         symbol = state.symbols[index]
@@ -105,7 +114,7 @@ def fill_ladders(bars: Bars, state: State, time: int) -> None:
                 scale_in(bars, state, symbol, trade, time, worst)
 
 
-def work_inside(bars: Bars, state: State, symbol: SymbolRow, trade: TradeRow, time: int) -> None:
+def work_inside(bars: CandleArrays, state: State, symbol: SymbolRow, trade: TradeRow, time: int) -> None:
     row, side = symbol.candle - 1, trade.side
     best, worst = (bars.high[row], bars.low[row]) if side == LONG else (bars.low[row], bars.high[row])
     if needs_work(nearest_of(trade), side, time, best, worst):
@@ -128,7 +137,7 @@ def work_inside(bars: Bars, state: State, symbol: SymbolRow, trade: TradeRow, ti
 
 
 def fill_inside(
-    bars: Bars, state: State, symbol: SymbolRow, trade: TradeRow, time: int, best: float, worst: float
+    bars: CandleArrays, state: State, symbol: SymbolRow, trade: TradeRow, time: int, best: float, worst: float
 ) -> None:
     """A limit fills on the way down, so the high may have come before it. After one, only the close is sure."""
     if not is_stopped(trade, worst):
@@ -142,7 +151,7 @@ def fill_inside(
             take_targets(state, symbol, trade, time, symbol.price, False)
 
 
-def fund(bars: Bars, state: State, symbol: SymbolRow, trade: TradeRow) -> None:
+def fund(bars: CandleArrays, state: State, symbol: SymbolRow, trade: TradeRow) -> None:
     if not len(bars.funding) or isnan(bars.funding[symbol.candle - 1]):
         symbol.unfunded += 1
     elif bars.funding[symbol.candle - 1]:

@@ -31,9 +31,9 @@ from edgeproof.execution.kernel import (
     turns,
 )
 from edgeproof.execution.kernel.compiling import linking, spans
-from edgeproof.execution.kernel.records import ROWS, Bars, Intents, State, dtype_of
+from edgeproof.execution.kernel.records import ROWS, CandleArrays, Intents, State, dtype_of
 
-Advance = Callable[[Bars, Intents, State, int], int]
+Advance = Callable[[CandleArrays, Intents, State, int], int]
 
 _MODULES = (positions, records, pricing, levels, exits, orders, entries, turns, coasting, steps)
 # The kernel allocates nothing, so it needs no reference counts, which would take most of its time.
@@ -52,7 +52,7 @@ def _compile() -> Advance:
     files = [Path(inspect.getfile(module)) for module in (*_MODULES, spans)]
     sources = hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
-    def entry(bars: Bars, intents: Intents, state: State, until: int) -> int:
+    def entry(bars: CandleArrays, intents: Intents, state: State, until: int) -> int:
         # Numba's cache sees changes to this file and to what a function closes over, and to nothing else.
         _ = sources
         return steps.advance(spans.as_spans(bars), spans.as_spans(intents), spans.as_spans(state), until)
@@ -120,7 +120,7 @@ def _signature() -> tuple[Any, ...]:
     )
     rows = [numba.from_dtype(dtype_of(kind))[::1] for kind in ROWS]
     return (
-        types.NamedTuple([times, types.int64, times, *[floats] * 5], Bars),
+        types.NamedTuple([times, types.int64, times, *[floats] * 5], CandleArrays),
         types.NamedTuple([times, flags, floats, times], Intents),
         types.NamedTuple([*rows, types.int64[::1], types.float64[::1]], State),
         types.int64,

@@ -20,7 +20,7 @@ def pipelines() -> tuple[Any, Any]:
         return Compiler, Compiler
     parts: list[Any] = []  # each comes after its first caller, which is the order that the linker needs
 
-    class Part(Compiler):  # type: ignore[misc]
+    class PartCompiler(Compiler):  # type: ignore[misc]
         def compile_extra(self, function: Any) -> Any:
             library, link = _new_library(self, function)
             library.add_linking_library = lambda other: None if other in parts else link(other)
@@ -28,13 +28,13 @@ def pipelines() -> tuple[Any, Any]:
             parts.append(library)
             return super().compile_extra(function)
 
-    class Whole(Compiler):  # type: ignore[misc]
+    class WholeCompiler(Compiler):  # type: ignore[misc]
         def compile_extra(self, function: Any) -> Any:
             library, link = _new_library(self, function)
             library.add_linking_library = lambda other: [link(each) for each in (other, *parts)]
             return super().compile_extra(function)
 
-    return Part, Whole
+    return PartCompiler, WholeCompiler
 
 
 def _new_library(compiler: Any, function: Any) -> tuple[Any, Any]:

@@ -24,7 +24,7 @@ from edgeproof.strategies.signals.arrays.lookahead.differences import (
     has_signals,
     rows_read,
 )
-from edgeproof.strategies.signals.arrays.lookahead.state import State, state_of
+from edgeproof.strategies.signals.arrays.lookahead.state import UserState, state_of
 from edgeproof.strategies.signals.arrays.lookahead.warnings import unresponsive_warning
 from edgeproof.strategies.signals.arrays.signals import FLAGS, TEXTS, Arrays
 
@@ -78,7 +78,7 @@ class _Subject:
     name: str
     compute: Compute
     frames: Frames
-    state: State
+    state: UserState
     spent: int = 0
 
 

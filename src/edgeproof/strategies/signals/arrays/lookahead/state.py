@@ -31,19 +31,19 @@ class _Items(tuple[Any, ...]):
     """What a list or a set held."""
 
 
-class _Change(NamedTuple):
+class _Rebinding(NamedTuple):
     holder: Any  # kept, so that nothing else takes its id
     first: Contents
     last: Contents
 
 
 # What earlier runs in this process changed, by the id of its holder.
-_changes: dict[int, _Change] = {}
+_changes: dict[int, _Rebinding] = {}
 _locks: WeakValueDictionary[str, threading.RLock] = WeakValueDictionary()
 _guard = threading.Lock()
 
 
-class State:
+class UserState:
     """The globals, closures, attributes, containers and caches within a function's reach."""
 
     def __init__(self, function: Function) -> None:
@@ -62,7 +62,7 @@ class State:
         before, self._left = self._left, self._read_all()
         with _guard:
             for key, holder in self._holders.items():
-                _, first, last = _changes.pop(key, _Change(holder, {}, {}))
+                _, first, last = _changes.pop(key, _Rebinding(holder, {}, {}))
                 watched = [name for name in first if name in self._names.get(key, first)]
                 # What the user has set since an earlier run is theirs, and stands.
                 for name in _differing(last, before[key], watched):
@@ -72,7 +72,7 @@ class State:
                     first.setdefault(name, before[key].get(name, _ABSENT))
                     last[name] = self._left[key].get(name, _ABSENT)
                 if first:
-                    _changes[key] = _Change(holder, first, last)
+                    _changes[key] = _Rebinding(holder, first, last)
                 self.is_inherited |= bool(_differing(before[key], self._clean[key]))
                 self.is_kept |= bool(_differing(self._left[key], self._clean[key]))
             while len(_changes) > _MOST_REMEMBERED:
@@ -191,12 +191,12 @@ _WRAPPERS: dict[Any, tuple[str, ...]] = {
 
 
 @contextmanager
-def state_of(function: Function) -> Iterator[State]:
+def state_of(function: Function) -> Iterator[UserState]:
     """Other threads wait meanwhile with functions of the same module, which may share the state."""
     with _guard:
         lock = _locks.setdefault(_module_of(function), threading.RLock())
     with lock:
-        yield State(function)
+        yield UserState(function)
 
 
 def _module_of(function: Function) -> str:
