@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from edgeproof.agents.live.feeds import family_of
+from edgeproof.cli import options
 from edgeproof.cli.output import warn
 from edgeproof.errors import InputError
 from edgeproof.market.tables.opening import DataFile
@@ -16,10 +17,7 @@ from edgeproof.web.settings import open_workspace
 
 _FILLED_BY = {"snapshots": "`edgeproof record`", "history": "`edgeproof data history`"}
 
-
-def _flag(name: str, text: str, metavar: str | None = None) -> Any:
-    return typer.Option(name, help=text, metavar=metavar, rich_help_panel="Reading files")
-
+_flag = options.panel("Reading files")
 
 FILE_FLAGS: dict[str, Any] = {
     "timezone": Annotated[

@@ -19,10 +19,7 @@ from edgeproof.reports.blocks import Note
 from edgeproof.reports.documents.encoding import with_codes
 from edgeproof.web.settings import open_workspace
 
-
-def _flag(name: str, text: str, metavar: str | None = None, default: str | bool = False) -> Any:
-    return typer.Option(name, help=text, metavar=metavar, show_default=default, rich_help_panel="Models")
-
+_flag = options.panel("Models")
 
 Model = Annotated[str | None, _flag("--model", "From anthropic, openai, openrouter or ollama.", "PROVIDER/NAME")]
 BaseUrl = Annotated[str | None, _flag("--base-url", "Another server that speaks the provider's format.", "URL")]

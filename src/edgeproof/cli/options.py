@@ -41,6 +41,15 @@ Json = Annotated[bool, typer.Option("--json", help="Print one JSON document and 
 Home = Annotated[Path, typer.Option(metavar="DIR", envvar="EDGEPROOF_HOME", help="The workspace folder.")]
 
 
+def panel(title: str) -> Callable[..., Any]:
+    """Makes flags that `--help` lists under `title`."""
+
+    def flag(name: str, text: str, metavar: str | None = None, default: str | bool = False) -> Any:
+        return typer.Option(*name.split(), help=text, metavar=metavar, show_default=default, rich_help_panel=title)
+
+    return flag
+
+
 def _setting(panel: str, text: str, default: str | bool = False) -> Any:
     return typer.Option(help=text, show_default=default, rich_help_panel=panel)
 

@@ -20,20 +20,17 @@ from edgeproof.errors import InputError
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="The agent's name.")]
 
-
-def _flag(name: str, text: str, default: str | bool = False) -> Any:
-    return typer.Option(name, help=text, show_default=default, rich_help_panel="Running forward")
-
+_flag = options.panel("Running forward")
 
 LIVE_FLAGS: dict[str, Any] = {
     "source": Annotated[
         str | None, _flag("--source", "An exchange or file.py:name for candles; chain or gecko for tokens; or none.")
     ],
     "symbols": Annotated[list[str] | None, _flag("--symbol", "What a signal strategy trades. May be repeated.")],
-    "interval": Annotated[str | None, _flag("--interval", "The candles that it trades on.", "1m")],
+    "interval": Annotated[str | None, _flag("--interval", "The candles that it trades on.", default="1m")],
     "ai_filter": ai.AiFilterFlag,
     "local_only": ai.LocalOnly,
-    "min_quality": Annotated[int | None, _flag("--min-quality", "The filter approves from this, of 5.", "4")],
+    "min_quality": Annotated[int | None, _flag("--min-quality", "The filter approves from this, of 5.", default="4")],
     "prompt": ai.Prompt,
     "adapter": ai.Adapter,
     "gate": ai.Gate,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -21,24 +21,21 @@ from edgeproof.reports.saving import save
 from edgeproof.reports.views.ai_filter import filter_report
 from edgeproof.reports.wording import counted, plain
 
+_flag = options.panel("AI filters")
 
-def _flag(*names: str, text: str, metavar: str | None = None, default: str | bool = False) -> Any:
-    return typer.Option(*names, help=text, metavar=metavar, show_default=default, rich_help_panel="AI filters")
+_PROMPT = _flag("--prompt", "A file that replaces the system prompt.", metavar="FILE")
+_ADAPTER = _flag("--adapter", "Your function from a payload to the model's message.", metavar="FILE.py:NAME")
+_GATE = _flag("--gate", "Your function from a payload to a quality, in place of a model.", metavar="FILE.py:NAME")
 
-
-_PROMPT = _flag("--prompt", text="A file that replaces the system prompt.", metavar="FILE")
-_ADAPTER = _flag("--adapter", text="Your function from a payload to the model's message.", metavar="FILE.py:NAME")
-_GATE = _flag("--gate", text="Your function from a payload to a quality, in place of a model.", metavar="FILE.py:NAME")
-
-Ai = Annotated[bool, _flag("--ai", text="Export a row for each closed trade. Calls no model.")]
-AiFilterFlag = Annotated[bool, _flag("--ai-filter", text="Let the filter approve or veto each entry.")]
+Ai = Annotated[bool, _flag("--ai", "Export a row for each closed trade. Calls no model.")]
+AiFilterFlag = Annotated[bool, _flag("--ai-filter", "Let the filter approve or veto each entry.")]
 Prompt = Annotated[Path | None, _PROMPT]
 Adapter = Annotated[str | None, _ADAPTER]
 Gate = Annotated[str | None, _GATE]
-MinQuality = Annotated[int, _flag("--min-quality", "--minQuality", text="Approve from this, of 5.", default=True)]
-LocalOnly = Annotated[bool, _flag("--local-only", "--localOnly", text="Score by rules, and call no model.")]
+MinQuality = Annotated[int, _flag("--min-quality --minQuality", "Approve from this, of 5.", default=True)]
+LocalOnly = Annotated[bool, _flag("--local-only --localOnly", "Score by rules, and call no model.")]
 ExportDir = Annotated[
-    Path | None, _flag("--export-dir", text="The folder of datasets.", metavar="DIR", default=EXPORT_DIR.as_posix())
+    Path | None, _flag("--export-dir", "The folder of datasets.", metavar="DIR", default=EXPORT_DIR.as_posix())
 ]
 
 _Strategy = Annotated[str | None, typer.Option("--strategy", "-s", metavar="NAME", help="Only this strategy's files.")]
@@ -93,8 +90,8 @@ def ai_train(
     prompts: Annotated[list[Path] | None, _PROMPT] = None,
     adapters: Annotated[list[str] | None, _ADAPTER] = None,
     gates: Annotated[list[str] | None, _GATE] = None,
-    parallel: Annotated[int, _flag("--parallel", text="Calls under way at once.", default=True)] = 4,
-    repeat: Annotated[int, _flag("--repeat", text="Samples for each row, to show flips.", default=True)] = 1,
+    parallel: Annotated[int, _flag("--parallel", "Calls under way at once.", default=True)] = 4,
+    repeat: Annotated[int, _flag("--repeat", "Samples for each row, to show flips.", default=True)] = 1,
     ai_export_dir: ExportDir = None,
     names: _Models = None,
     estimate: model_options.Estimate = False,

@@ -19,9 +19,7 @@ from edgeproof.reports.views.sweep import sweep_report
 from edgeproof.strategies.loading import load_strategy
 from edgeproof.validation import sweeps
 
-
-def _flag(name: str, text: str, metavar: str | None = None, default: str | bool = False) -> Any:
-    return typer.Option(name, help=text, metavar=metavar, show_default=default, rich_help_panel="Sweep")
+_flag = options.panel("Sweep")
 
 
 @options.with_flags(options.TRADING_FLAGS, model_options.MODEL_FLAGS, FILE_FLAGS)
