@@ -61,7 +61,7 @@ def test_local_rules_never_call_the_workspaces_model(document, served, model_ser
         ("ai-train --local-only --min-quality 0", 2, "from 1 to 5"),
         ("ai-train --local-only -n -1", 2, "0 for all"),
         ("ai-train --local-only --since 2030-01-01", 3, "No row is in those dates"),
-        ("ai-train {} --prompt absent.md", 2, "absent.md: cannot be read"),
+        ("ai-train {} --prompt absent.md", 2, "absent.md: cannot read it"),
         ("ai-train {} --offline", 4, "no answer is recorded"),
         ("ai-train {} --max-calls 2", 4, "2"),
     ],
