@@ -33,9 +33,7 @@ _MEANT_AS_RANGE = re.compile(r":|[-+.\d][^:]*:")
 
 Accepts = Callable[[str, Any], bool]
 
-
-def _flag(name: str, text: str, metavar: str | None = None, default: str | bool = False) -> Any:
-    return typer.Option(name, help=text, metavar=metavar, show_default=default, rich_help_panel="Sweep")
+_flag = options.panel("Sweep")
 
 
 @options.with_flags(options.TRADING_FLAGS, FUNDING_FLAGS, model_options.MODEL_FLAGS, FILE_FLAGS)
