@@ -1,7 +1,5 @@
 """The errors that edgeproof raises, and the wording that they share."""
 
-from __future__ import annotations
-
 import difflib
 import traceback
 from collections.abc import Iterable, Mapping

@@ -1,7 +1,5 @@
 """Warnings and reasons: a text for people, with a code for programs."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
@@ -22,7 +20,7 @@ class Notice(str):
     def __reduce__(self) -> tuple[Any, ...]:
         return Notice, (self.code, str(self))
 
-    def about(self, subject: str) -> Notice:
+    def about(self, subject: str) -> "Notice":
         """The same notice, saying whom it concerns."""
         return Notice(self.code, f"{subject}: {self}")
 

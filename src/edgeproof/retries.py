@@ -1,7 +1,5 @@
 """When a call to an outside service is made again, and after how long."""
 
-from __future__ import annotations
-
 import random
 import re
 import time

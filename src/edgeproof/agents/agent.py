@@ -1,7 +1,5 @@
 """What an agent is: its rules, and the terms that it runs on."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """Agents and reviews as plain data."""
 
-from __future__ import annotations
-
 import json
 from typing import Any
 

@@ -1,7 +1,5 @@
 """An agent's trade history, from a backtest or from a file of real trades."""
 
-from __future__ import annotations
-
 import json
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping

@@ -1,7 +1,5 @@
 """Agents, and every version of their rules."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import time

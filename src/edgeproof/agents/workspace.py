@@ -1,7 +1,5 @@
 """The folder that holds a user's settings and state."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any

@@ -4,8 +4,6 @@ Any unknown field could be a price, a date or a name in disguise. So a field is 
 harmless or how to make it so, and the rest is withheld.
 """
 
-from __future__ import annotations
-
 import re
 from typing import Any
 

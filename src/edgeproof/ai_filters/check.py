@@ -1,7 +1,5 @@
 """A filter in the loop: the last check before an entry, in a backtest or live."""
 
-from __future__ import annotations
-
 import hashlib
 
 from edgeproof.ai_filters import judge

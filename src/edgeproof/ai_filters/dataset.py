@@ -1,7 +1,5 @@
 """Finds and reads datasets of past trades: JSON Lines, in TradeJS's row format."""
 
-from __future__ import annotations
-
 import json
 import re
 import sys

@@ -1,7 +1,5 @@
 """From a backtest to a dataset: a chunk for each run, then one merged file."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import os

@@ -1,14 +1,12 @@
 """One filter, in any of its forms: from a payload to a ruling."""
 
-from __future__ import annotations
-
 import inspect
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, Self, TypeVar
 
 from pydantic import BaseModel
 
@@ -76,7 +74,7 @@ class Judge:
     @classmethod
     def of(
         cls, model: Model | None, prompt: File | None, adapter: FunctionLike | None, gate: FunctionLike | None
-    ) -> Judge:
+    ) -> Self:
         if model is None:
             if prompt or adapter:
                 raise InputError("A prompt or an adapter needs a model. Give --model, or use --gate for local rules.")

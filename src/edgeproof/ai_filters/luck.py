@@ -1,7 +1,5 @@
 """How often a random filter does as well."""
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import NDArray
 

@@ -1,7 +1,5 @@
 """What a filter is shown of an entry: only what was known at the signal."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterable
 from contextlib import suppress

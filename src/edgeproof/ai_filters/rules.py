@@ -1,7 +1,5 @@
 """The built-in filters, which need no model. The checklist is a baseline to beat, and was fitted to no data."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from typing import Any

@@ -1,7 +1,5 @@
 """What a filter's rulings on past trades come to."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

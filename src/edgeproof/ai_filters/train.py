@@ -1,7 +1,5 @@
 """Judges filters on past trades, without replaying the market. Nothing is fitted."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -187,8 +185,7 @@ def _row_warnings(rows: Sequence[DatasetRow]) -> Iterator[Notice]:
     yield from mixture_warnings(rows)
     if twins := len(rows) - len({(row.time, row.symbol, row.direction) for row in rows}):
         yield Notice(
-            "twin_rows",
-            f"Rows that share their time, symbol and direction with another: {twins:,}. Each one counts.",
+            "twin_rows", f"Rows that share their time, symbol and direction with another: {twins:,}. Each one counts."
         )
     if any(row.filtered for row in rows):
         yield Notice(
@@ -196,8 +193,7 @@ def _row_warnings(rows: Sequence[DatasetRow]) -> Iterator[Notice]:
         )
     if not all(row.has_payload for row in rows):
         yield Notice(
-            "rows_without_payload",
-            "Old rows hold a finished prompt in place of a payload. It was sent as it stands.",
+            "rows_without_payload", "Old rows hold a finished prompt in place of a payload. It was sent as it stands."
         )
     if rows[0].time < _FIRST_BITCOIN:
         yield Notice(

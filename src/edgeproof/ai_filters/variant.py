@@ -1,7 +1,5 @@
 """One prompt, model or function, with its figures and what may be concluded from them."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """The command line: it parses, calls and shows."""
 
-from __future__ import annotations
-
 from importlib.metadata import version
 from typing import Annotated
 

@@ -1,7 +1,5 @@
 """The flags that say how any command reads its files."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any

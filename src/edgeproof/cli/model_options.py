@@ -1,7 +1,5 @@
 """The flags of every command that can ask a model."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any

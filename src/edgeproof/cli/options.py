@@ -1,7 +1,5 @@
 """The arguments and flags that several commands share."""
 
-from __future__ import annotations
-
 import functools
 import inspect
 import tomllib
@@ -19,8 +17,7 @@ from edgeproof.web.settings import open_workspace
 DEFAULT_HOME = Path(".edgeproof")
 
 StrategyFile = Annotated[
-    str,
-    typer.Argument(metavar="STRATEGY", help="A Python file (file.py or file.py:name) or a TOML rules file."),
+    str, typer.Argument(metavar="STRATEGY", help="A Python file (file.py or file.py:name) or a TOML rules file.")
 ]
 Data = Annotated[
     list[Path] | None,

@@ -1,7 +1,5 @@
 """Standard output holds the result alone. Everything else goes to standard error."""
 
-from __future__ import annotations
-
 import functools
 import sys
 import time

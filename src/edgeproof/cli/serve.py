@@ -1,7 +1,5 @@
 """`edgeproof serve`"""
 
-from __future__ import annotations
-
 import socket
 from contextlib import suppress
 from pathlib import Path

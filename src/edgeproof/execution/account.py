@@ -1,7 +1,5 @@
 """The paper account that every kind of trader acts on."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any

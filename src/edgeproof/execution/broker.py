@@ -1,7 +1,5 @@
 """Works orders and open positions against each candle as it closes."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 

@@ -1,7 +1,5 @@
 """The last check on an entry. AI filters, pre-trade checks and shadows all take this form."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """What a run tells `on_event`. Match on the class, or compare `event.type`."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from datetime import datetime
 from typing import ClassVar

@@ -1,7 +1,5 @@
 """What trading on an exchange costs, and how it rounds."""
 
-from __future__ import annotations
-
 import math
 from decimal import Decimal
 

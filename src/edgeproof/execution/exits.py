@@ -1,10 +1,8 @@
 """When an open position is sold, candle by candle."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from math import ceil
-from typing import Any
+from typing import Any, Self
 
 from edgeproof.execution.account import LONG, Trade
 from edgeproof.execution.exchange import Exchange
@@ -44,7 +42,7 @@ class Exits:
     ended_inside: bool = False
 
     @classmethod
-    def of(cls, order: Order, trade: Trade, exchange: Exchange) -> Exits:
+    def of(cls, order: Order, trade: Trade, exchange: Exchange) -> Self:
         side, price = trade.side, trade.entry_price
         stop = price_of(order.stop, price, exchange)
         parts = []

@@ -1,7 +1,5 @@
 """What a replay must offer so that its trader can run forward, and survive a restart."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache

@@ -1,7 +1,5 @@
 """Where a trader notes what it did and why."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field

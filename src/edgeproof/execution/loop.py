@@ -1,7 +1,5 @@
 """The one loop: it moves a trader through time."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Callable
 from typing import Protocol

@@ -3,8 +3,6 @@
 Every rule is written once, for a long; multiplying by `side` mirrors it for a short.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from math import inf

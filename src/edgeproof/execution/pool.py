@@ -1,7 +1,5 @@
 """What trading in a DEX pool costs. The same functions price one fill, or arrays of them."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

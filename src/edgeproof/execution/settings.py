@@ -1,7 +1,5 @@
 """The terms of trading, as opposed to a strategy's own rules."""
 
-from __future__ import annotations
-
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field

@@ -1,7 +1,5 @@
 """What a strategy says: an entry, or a change to an open position."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime

@@ -1,7 +1,5 @@
 """From a pydantic model to a schema that every provider enforces, and from a reply back to the model."""
 
-from __future__ import annotations
-
 import functools
 import math
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """What a run's calls cost, and how many of them failed."""
 
-from __future__ import annotations
-
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator

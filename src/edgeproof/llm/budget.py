@@ -1,7 +1,5 @@
 """Stops a run before the call that could pass its limits."""
 
-from __future__ import annotations
-
 import threading
 
 from edgeproof.errors import ServiceError

@@ -1,7 +1,5 @@
 """Each provider's wire format: the body to send, how to read what comes back, and where look-alike servers differ."""
 
-from __future__ import annotations
-
 import json
 import math
 import re

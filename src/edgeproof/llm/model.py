@@ -1,7 +1,5 @@
 """A language model whose answers are validated, recorded and paid for once."""
 
-from __future__ import annotations
-
 import functools
 import hashlib
 import json

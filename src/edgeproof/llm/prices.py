@@ -1,7 +1,5 @@
 """What tokens cost, and how many a request may hold."""
 
-from __future__ import annotations
-
 import re
 
 from edgeproof.llm.providers import Provider

@@ -1,7 +1,5 @@
 """The providers, and whose key may go where."""
 
-from __future__ import annotations
-
 import os
 from dataclasses import dataclass
 from urllib.parse import urlsplit

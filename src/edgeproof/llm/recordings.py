@@ -1,7 +1,5 @@
 """Every reply ever received, in SQLite. Rows are added and never changed."""
 
-from __future__ import annotations
-
 import threading
 import time
 from dataclasses import astuple, fields

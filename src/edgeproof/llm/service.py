@@ -1,7 +1,5 @@
 """Asks a provider, and decides which troubles to retry, which to count, and which end the run."""
 
-from __future__ import annotations
-
 import json
 import re
 import time

@@ -1,7 +1,5 @@
 """Which model is asked, and on what terms."""
 
-from __future__ import annotations
-
 from datetime import date
 from typing import Any, Self
 from urllib.parse import urlsplit

@@ -1,7 +1,5 @@
 """One HTTP exchange, through a provider's SDK or without one. Nothing here retries or follows a redirect."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any

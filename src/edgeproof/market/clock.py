@@ -1,12 +1,10 @@
 """Times and intervals. Inside the package both are whole milliseconds, and times are UTC."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
-from typing import TypeVar
+from typing import Self, TypeVar
 
 import numpy as np
 import polars as pl
@@ -101,7 +99,7 @@ class Period:
     length: int | None = None
 
     @classmethod
-    def parse(cls, start: Moment | None, end: Moment | None, days: float | None) -> Period:
+    def parse(cls, start: Moment | None, end: Moment | None, days: float | None) -> Self:
         if days is not None and not 0 < days <= 36_500:
             raise InputError(f"days: {days} is not allowed. Give a number above 0, up to 36,500.")
         if start is not None and end is not None and days is not None:

@@ -1,7 +1,5 @@
 """Closed trades from a file that any bot can write."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

@@ -1,10 +1,8 @@
 """A report is a list of blocks. Their text is final: a renderer only lays it out and escapes it."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Self
 
 import polars as pl
 
@@ -93,7 +91,7 @@ class ReportTable:
     omitted: int = 0
     cut_note: str = "These are the {keep} {kept:,} of {total:,} rows."
 
-    def shortened(self, most_rows: int) -> ReportTable:
+    def shortened(self, most_rows: int) -> Self:
         rows = self.rows[:most_rows] if self.keep == "first" else self.rows[-most_rows:]
         return replace(self, rows=rows, omitted=self.omitted + len(self.rows) - len(rows))
 
@@ -113,7 +111,7 @@ class Section:
     """Blocks that belong together, on one card. With an `anchor`, the page's menu links to it."""
 
     title: str
-    blocks: Blocks
+    blocks: "Blocks"
     anchor: str = ""
 
 
@@ -122,14 +120,14 @@ class Part:
     """Sections and tables under one title."""
 
     title: str
-    blocks: Blocks
+    blocks: "Blocks"
 
 
 @dataclass(frozen=True)
 class Row:
     """Side by side, where there is room."""
 
-    blocks: Blocks
+    blocks: "Blocks"
 
 
 Block = Heading | Note | Warnings | Quote | Figures | Facts | Bars | ReportTable | Drawing | Section | Part | Row
@@ -139,7 +137,7 @@ Blocks = Sequence[Block | None]  # None shows nothing, so a view can write `bloc
 @dataclass(frozen=True)
 class Report:
     heading: Heading
-    blocks: Blocks
+    blocks: "Blocks"
     banners: Sequence[str] = ()
     footer: str = ""
 

@@ -1,7 +1,5 @@
 """Charts as plain Plotly data. A colour is the name of a stylesheet variable, so it follows the theme."""
 
-from __future__ import annotations
-
 import html
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -112,12 +110,7 @@ def band(name: str, times: pl.Series, values: pl.Series, colour: Colour) -> Seri
 
 
 def markers(
-    name: str,
-    times: pl.Series,
-    values: pl.Series,
-    colour: Colour,
-    shape: Shape,
-    hovers: Iterable[Sequence[str]],
+    name: str, times: pl.Series, values: pl.Series, colour: Colour, shape: Shape, hovers: Iterable[Sequence[str]]
 ) -> Series:
     """A mark at each point. `hovers` gives each one's lines of text."""
     trace = {

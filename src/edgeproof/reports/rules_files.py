@@ -1,7 +1,5 @@
 """The rules of an agent, or of a sweep's winner, as files that load again."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterable
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Writes any result to a folder."""
 
-from __future__ import annotations
-
 import io
 import os
 import shutil

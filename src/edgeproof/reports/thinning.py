@@ -1,7 +1,5 @@
 """Picks few rows of a long series without smoothing it."""
 
-from __future__ import annotations
-
 from itertools import pairwise
 
 import numpy as np

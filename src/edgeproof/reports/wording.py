@@ -1,7 +1,5 @@
 """How a key becomes a label and a value becomes text. The end of a key names its unit."""
 
-from __future__ import annotations
-
 import json
 import math
 import re

@@ -1,7 +1,5 @@
 """The studentized bootstrap. See Hall (1988), "Theoretical comparison of bootstrap confidence intervals"."""
 
-from __future__ import annotations
-
 from functools import lru_cache
 
 import numpy as np

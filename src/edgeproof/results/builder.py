@@ -1,7 +1,5 @@
 """The one builder of a `Run`. It takes plain data, so it need not know who traded."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypedDict, Unpack

@@ -1,7 +1,5 @@
 """Figures that follow from any run's trades and equity."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from datetime import datetime

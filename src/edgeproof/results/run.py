@@ -1,7 +1,5 @@
 """The one record that every kind of strategy yields."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime

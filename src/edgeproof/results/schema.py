@@ -1,7 +1,5 @@
 """The columns of a run's trades and decisions, and how plain columns become those tables."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 

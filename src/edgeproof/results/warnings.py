@@ -1,7 +1,5 @@
 """The warnings that do not depend on the kind of strategy."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import polars as pl
@@ -23,8 +21,7 @@ def common_warnings(trades: pl.DataFrame, coverage_pct: float, *, wiped_out: boo
         yield Notice("wiped_out", "The account was wiped out, which ended the run. Its loss is cut off at zero equity.")
     if coverage_pct < 99:
         yield Notice(
-            "low_coverage",
-            f"Only {coverage_pct:.1f}% of the expected steps have data. Nothing happens in the gaps.",
+            "low_coverage", f"Only {coverage_pct:.1f}% of the expected steps have data. Nothing happens in the gaps."
         )
     closed = trades["exit_time"].count()
     if trades.is_empty():

@@ -1,7 +1,5 @@
 """Candles from Binance's public archive of monthly and daily zip files."""
 
-from __future__ import annotations
-
 import hashlib
 import io
 import re

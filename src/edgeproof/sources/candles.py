@@ -1,7 +1,5 @@
 """Keeps the candle store up to date from an exchange, Binance's archive, or a user's function."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace

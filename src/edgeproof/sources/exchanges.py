@@ -1,7 +1,5 @@
 """Candles from any exchange that ccxt knows."""
 
-from __future__ import annotations
-
 import functools
 import importlib
 import math
@@ -23,7 +21,7 @@ _MARKETS_LIFETIME_SECONDS = 3600
 _USUAL_PAGE, _SAFE_WINDOW = 100, 200
 
 
-def exchange_client(name: str, settings: DownloadSettings) -> ExchangeClient:
+def exchange_client(name: str, settings: DownloadSettings) -> "ExchangeClient":
     """One client is kept for each exchange, since loading its markets costs far more than a page of candles."""
     return _client(
         name, settings.exchange_urls.get(name), settings.download_attempts, settings.download_timeout_seconds

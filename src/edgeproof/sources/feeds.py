@@ -1,7 +1,5 @@
 """Pages through any source of candles, asking only for those that are missing."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """One polite HTTP client for every outside service: time-outs, a rate limit, retries and a size limit."""
 
-from __future__ import annotations
-
 import json
 import time
 from collections.abc import Callable, Mapping

@@ -1,7 +1,5 @@
 """What is downloaded, and from where."""
 
-from __future__ import annotations
-
 import re
 import time
 from typing import Annotated, Literal, Self

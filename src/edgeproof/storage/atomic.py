@@ -1,7 +1,5 @@
 """Writes that a kill cannot leave half done."""
 
-from __future__ import annotations
-
 import errno
 import glob
 import io

@@ -1,7 +1,5 @@
 """The one way to open a SQLite file: in WAL mode, migrated, and with its failures worded for the user."""
 
-from __future__ import annotations
-
 import sqlite3
 import time
 from collections.abc import Iterator, Sequence

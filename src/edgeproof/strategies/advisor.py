@@ -1,7 +1,5 @@
 """A run's use of its model: the conversations that it has, and what they add to its record."""
 
-from __future__ import annotations
-
 import json
 import re
 import zlib

@@ -1,7 +1,5 @@
 """Backtesting a strategy of any kind."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future

@@ -1,7 +1,5 @@
 """What a kind of strategy must offer to be backtested."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -58,7 +56,7 @@ class Setup:
         model: Any = None,
         entry_gate: EntryFilter | None = None,
         **settings: Any,
-    ) -> Setup:
+    ) -> Self:
         checked = validated(Settings, settings, where="backtest", what="setting")
         return cls(
             data,
@@ -70,7 +68,7 @@ class Setup:
             entry_gate,
         )
 
-    def over(self, period: Period) -> Setup:
+    def over(self, period: Period) -> Self:
         return replace(self, period=period)
 
     def completed(self, run: Run) -> Run:
@@ -135,7 +133,7 @@ class Strategy(ABC):
         """Reads the data, and joins a new trader to it."""
 
     @abstractmethod
-    def freeze(self, setup: Setup, peers: Sequence[Strategy] | None) -> tuple[Any, int]:
+    def freeze(self, setup: Setup, peers: Sequence["Strategy"] | None) -> tuple[Any, int]:
         """Reads the data once for many runs, and gives it with the time of its last step.
 
         It holds what `peers` need as well. None stands for any variant of this strategy.

@@ -1,7 +1,5 @@
 """Strategies that are a user's function, whose keyword arguments are the parameters."""
 
-from __future__ import annotations
-
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace

@@ -1,7 +1,5 @@
 """From a file name to a strategy."""
 
-from __future__ import annotations
-
 import json
 import os
 import tomllib

@@ -1,7 +1,5 @@
 """Strategies that are data: a set of fields, each with bounds."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Generic, Self, TypeVar

@@ -1,7 +1,5 @@
 """Importing, inspecting and calling the functions that users write."""
 
-from __future__ import annotations
-
 import ast
 import asyncio
 import hashlib

@@ -1,7 +1,5 @@
 """Is a candidate really better than the baseline, or could luck explain the difference?"""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass

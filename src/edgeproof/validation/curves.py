@@ -1,7 +1,5 @@
 """Reads equity curves: our runs, in memory or saved, and any other backtester's."""
 
-from __future__ import annotations
-
 import os
 from dataclasses import dataclass, replace
 from datetime import datetime

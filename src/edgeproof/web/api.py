@@ -1,7 +1,5 @@
 """The JSON API. Its documents are those that the command line prints with --json."""
 
-from __future__ import annotations
-
 import json
 from typing import Any
 

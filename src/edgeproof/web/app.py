@@ -1,7 +1,5 @@
 """Puts the web app together."""
 
-from __future__ import annotations
-
 import threading
 from importlib.metadata import version
 

@@ -3,8 +3,6 @@
 Standard input has the request, and the agent whose terms apply.
 """
 
-from __future__ import annotations
-
 import json
 import os
 import sys

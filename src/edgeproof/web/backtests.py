@@ -1,7 +1,5 @@
 """Backtests that a request asks for: what it may ask, and how many may run."""
 
-from __future__ import annotations
-
 import json
 import secrets
 import subprocess

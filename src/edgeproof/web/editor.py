@@ -1,7 +1,5 @@
 """The form that edits rules and backtests them."""
 
-from __future__ import annotations
-
 import json
 import tomllib
 from collections.abc import Mapping

@@ -1,7 +1,5 @@
 """What a request must pass before any handler sees it."""
 
-from __future__ import annotations
-
 import hmac
 import ipaddress
 import re

@@ -1,7 +1,5 @@
 """The pages of agents, proposals and runs."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import replace
 from typing import Annotated

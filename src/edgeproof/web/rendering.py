@@ -1,7 +1,5 @@
 """Pages from templates, and the few static files that they share."""
 
-from __future__ import annotations
-
 import gzip
 import hashlib
 from functools import cache

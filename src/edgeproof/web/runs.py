@@ -1,7 +1,5 @@
 """The runs that are saved in a workspace. A request picks one from the listing, and never names a path."""
 
-from __future__ import annotations
-
 import json
 import re
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """The limits of the web app and its API."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Self
 

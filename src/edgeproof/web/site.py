@@ -1,7 +1,5 @@
 """What the pages and the API share: the workspace, the changes that they can make, and the status of a refusal."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -1,7 +1,5 @@
 """What the worker's messages say: orders, fills, errors, proposals and signs of life."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection
 from dataclasses import asdict, dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """The worker's slow work. Each job has a thread and a database connection of its own, so none can hold up trading."""
 
-from __future__ import annotations
-
 import threading
 import time
 from collections.abc import Callable, Iterator

@@ -1,7 +1,5 @@
 """The background jobs that keep a live worker's data fresh."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 
 from edgeproof.agents.agent import Agent

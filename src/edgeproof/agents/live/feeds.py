@@ -1,7 +1,5 @@
 """Where each agent's data comes from: the workspace's stores, or files that are being replayed."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from contextlib import nullcontext, suppress

@@ -1,7 +1,5 @@
 """What the worker announces: first to the database, with its step, and from there to the log and the webhook."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import os

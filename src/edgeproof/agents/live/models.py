@@ -1,7 +1,5 @@
 """The models and the filters that agents use while they run."""
 
-from __future__ import annotations
-
 import threading
 
 from edgeproof.agents.agent import Agent, FilterTerms

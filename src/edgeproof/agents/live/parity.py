@@ -1,7 +1,5 @@
 """Does a backtest of an agent's recorded inputs and rule versions give what the worker did?"""
 
-from __future__ import annotations
-
 import json
 import math
 from collections.abc import Mapping, Sequence

@@ -1,7 +1,5 @@
 """Joins the recorder to a workspace: its settings, its lock, and the proposals whose data must stay."""
 
-from __future__ import annotations
-
 import io
 import sys
 import time

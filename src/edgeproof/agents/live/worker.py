@@ -1,7 +1,5 @@
 """The worker: it steps every agent as data comes in. Whatever could be slow runs beside it, as a background job."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress

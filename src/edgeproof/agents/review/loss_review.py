@@ -1,7 +1,5 @@
 """A loss review: from new losses to fixes, through the gate, to a proposal."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any

@@ -1,7 +1,5 @@
 """What counts as a loss, and the batch that a review takes."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass

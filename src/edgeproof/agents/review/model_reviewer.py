@@ -1,7 +1,5 @@
 """A language model as the reviewer."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Sequence
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Fixes that wait for a person. Nothing here applies itself."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Mapping
 from typing import Any

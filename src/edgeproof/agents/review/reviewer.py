@@ -1,7 +1,5 @@
 """What a reviewer is given, and what it gives back."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol

@@ -1,7 +1,5 @@
 """The reviewer that needs no model: a search over single fields."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from contextlib import suppress

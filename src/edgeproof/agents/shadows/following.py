@@ -1,7 +1,5 @@
 """Shadows: entry filters and other rules that follow an agent through its journal, and can change nothing in it."""
 
-from __future__ import annotations
-
 import json
 from contextlib import closing, suppress
 from typing import Any

@@ -1,7 +1,5 @@
 """Forward trials: a proposal against the rules it would replace, on data that did not exist when it was made."""
 
-from __future__ import annotations
-
 import json
 from dataclasses import asdict, replace
 from typing import Any

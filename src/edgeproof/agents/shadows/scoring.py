@@ -1,7 +1,5 @@
 """How each shadow has done."""
 
-from __future__ import annotations
-
 from dataclasses import asdict, replace
 from typing import Any
 

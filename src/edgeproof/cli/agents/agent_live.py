@@ -1,7 +1,5 @@
 """The `edgeproof agent` flags and commands that concern the worker."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Annotated, Any
 

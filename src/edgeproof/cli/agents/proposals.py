@@ -1,7 +1,5 @@
 """`edgeproof proposals`"""
 
-from __future__ import annotations
-
 import getpass
 import os
 import shlex

@@ -1,7 +1,5 @@
 """`edgeproof review`"""
 
-from __future__ import annotations
-
 from typing import Annotated
 
 import typer

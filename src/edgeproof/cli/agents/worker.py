@@ -1,7 +1,5 @@
 """`edgeproof worker` and `edgeproof parity`"""
 
-from __future__ import annotations
-
 import signal
 import threading
 from dataclasses import asdict

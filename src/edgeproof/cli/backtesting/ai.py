@@ -1,7 +1,5 @@
 """`edgeproof ai-export` and `edgeproof ai-train`, and the flags that `backtest` shares with them."""
 
-from __future__ import annotations
-
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated

@@ -1,7 +1,5 @@
 """`edgeproof backtest`"""
 
-from __future__ import annotations
-
 import typer
 
 from edgeproof.ai_filters.check import AiFilter

@@ -1,7 +1,5 @@
 """`edgeproof explain`"""
 
-from __future__ import annotations
-
 from dataclasses import asdict
 from typing import Annotated
 

@@ -1,7 +1,5 @@
 """`edgeproof gate` and `edgeproof gate-calibrate`, and the flags that `review` shares with them."""
 
-from __future__ import annotations
-
 from dataclasses import asdict
 from typing import Annotated, Any
 

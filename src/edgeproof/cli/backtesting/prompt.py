@@ -1,7 +1,5 @@
 """`edgeproof prompt`"""
 
-from __future__ import annotations
-
 from typing import Annotated
 
 import typer

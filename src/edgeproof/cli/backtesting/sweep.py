@@ -1,7 +1,5 @@
 """`edgeproof sweep`"""
 
-from __future__ import annotations
-
 import tomllib
 from typing import Annotated, Any
 

@@ -1,7 +1,5 @@
 """`edgeproof data fetch` and `edgeproof data history`."""
 
-from __future__ import annotations
-
 from typing import Annotated, Any
 
 import typer

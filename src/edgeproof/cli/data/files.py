@@ -1,7 +1,5 @@
 """`edgeproof data`"""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Sequence
 from pathlib import Path

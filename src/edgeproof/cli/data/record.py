@@ -1,7 +1,5 @@
 """`edgeproof record`"""
 
-from __future__ import annotations
-
 from collections import Counter, deque
 from collections.abc import Iterable
 from contextlib import suppress
@@ -75,7 +73,7 @@ class _Tally:
         self._warnings: deque[Notice] = deque(maxlen=_WARNINGS_KEPT)
         self._last_notes: tuple[Notice, ...] = ()
 
-    def follow(self, polls: Iterable[Poll]) -> None:
+    def follow(self, polls: Iterable["Poll"]) -> None:
         for poll in polls:
             if poll.written:
                 self.counts.update(snapshots=1, rows=len(poll.rows))

@@ -1,7 +1,5 @@
 """What rows must satisfy to become a series of candles."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any

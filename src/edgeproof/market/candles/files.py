@@ -1,7 +1,5 @@
 """Candles from users' files and frames, and which symbol each belongs to."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """What is worth knowing about a series of candles before trusting a backtest on it."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from datetime import datetime
 

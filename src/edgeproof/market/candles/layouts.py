@@ -1,7 +1,5 @@
 """What the columns of a table of candles mean, as exchanges and charting tools write them."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import replace
 from pathlib import Path

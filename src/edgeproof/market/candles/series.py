@@ -1,10 +1,9 @@
 """A read-only series of candles."""
 
-from __future__ import annotations
-
 import hashlib
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import polars as pl
@@ -70,12 +69,12 @@ class CandleColumns:
             digest.update(np.ascontiguousarray(getattr(self, name)).data)
         return digest.hexdigest()
 
-    def between(self, start: int, stop: int) -> CandleColumns:
+    def between(self, start: int, stop: int) -> Self:
         if (start, stop) == (0, len(self)):
             return self
         return replace(self, **{name: getattr(self, name)[start:stop] for name in ("time", *VALUES)})
 
-    def closed_by(self, now: int) -> CandleColumns:
+    def closed_by(self, now: int) -> Self:
         return self.between(0, int(np.searchsorted(self.close_time, now, side="right")))
 
     def require_multiple(self, interval: int) -> None:
@@ -92,7 +91,7 @@ class CandleColumns:
                 f"Use a multiple of {base}, or finer data."
             )
 
-    def resample(self, interval: int, now: int | None = None) -> CandleColumns:
+    def resample(self, interval: int, now: int | None = None) -> Self:
         """Longer candles on UTC boundaries, without a partial first one or one that is still forming `now`."""
         if interval == self.interval:
             return self
@@ -168,7 +167,7 @@ class Candles:
     def __len__(self) -> int:
         return len(self.close)
 
-    def __getitem__(self, rows: slice) -> Candles:
+    def __getitem__(self, rows: slice) -> "Candles":
         if not isinstance(rows, slice) or rows.step not in (None, 1):
             raise TypeError("Candles take a plain slice, such as [-50:]. For one value, write .close[-1].")
         kept = range(len(self._columns))[self._rows][rows]
@@ -178,7 +177,7 @@ class Candles:
         span = f", {self.time[0]} to {self.time[-1]}" if len(self) else ""
         return f"<Candles {self.symbol}: {len(self):,} of {self.interval}{span}>"
 
-    def resample(self, interval: str) -> Candles:
+    def resample(self, interval: str) -> "Candles":
         """Longer candles built from these, on UTC boundaries."""
         return Candles(columns_of(self).resample(parse_interval(interval)))
 

@@ -1,7 +1,5 @@
 """The workspace's candles: one Parquet file for each symbol and interval."""
 
-from __future__ import annotations
-
 import hashlib
 import os
 import re

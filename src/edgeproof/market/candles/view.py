@@ -1,7 +1,5 @@
 """What was known of one symbol's candles at one moment."""
 
-from __future__ import annotations
-
 from bisect import bisect_right
 from typing import Any
 
@@ -32,7 +30,7 @@ class CandleSeries:
         self.passed = self.since = self.until = self.window_length = 0
         self.window: Candles | None = None
 
-    def frame(self, interval: str) -> CandleSeries:
+    def frame(self, interval: str) -> "CandleSeries":
         if interval not in self.frames:
             columns = self.columns.resample(parse_interval(interval), self._end)
             self.frames[interval] = None if columns is self.columns else CandleSeries(columns, self._end)

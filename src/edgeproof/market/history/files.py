@@ -1,7 +1,5 @@
 """The history that portfolio engines run on: hourly candles, funding, pools and gas."""
 
-from __future__ import annotations
-
 import hashlib
 import os
 import re

@@ -1,7 +1,5 @@
 """A simulated market with no edge in it, for demos, tests and benchmarks."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from edgeproof.errors import InputError
@@ -13,12 +11,7 @@ _MOST_CANDLES = 20_000_000
 
 
 def simulate_candles(
-    days: float = 90,
-    *,
-    seed: int = 0,
-    interval: str = "1m",
-    symbol: str = "SIMULATED",
-    volatility_pct: float = 50,
+    days: float = 90, *, seed: int = 0, interval: str = "1m", symbol: str = "SIMULATED", volatility_pct: float = 50
 ) -> Candles:
     """A seeded random walk with fat tails, and calm and wild spells. Runs on it are labelled as simulated.
 

@@ -1,7 +1,5 @@
 """A simulated history for engines. Prices have no trend, while funding and APYs wander."""
 
-from __future__ import annotations
-
 import io
 
 import numpy as np

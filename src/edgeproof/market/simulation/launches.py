@@ -4,8 +4,6 @@ Unless an edge is planted, the expected price of a token that can be sold never 
 can expect a profit, even before costs.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The columns of snapshots: which they must have, what each may hold, and their values as arrays."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Puts snapshot rows in order of time, drops exact duplicates, and refuses rows that disagree."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Reads snapshots, and of them only the columns and the days that a run needs."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, lru_cache

@@ -4,8 +4,6 @@ Each UTC hour is one Parquet file, replaced whole when a snapshot is added. That
 write and deletes would leave rows doubled after a kill.
 """
 
-from __future__ import annotations
-
 import io
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress

@@ -1,7 +1,5 @@
 """What the text in a cell means. Each function gives null where it cannot tell, and never guesses."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 

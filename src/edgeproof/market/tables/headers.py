@@ -1,7 +1,5 @@
 """What the first lines of a text table are: titles, headings or data."""
 
-from __future__ import annotations
-
 import csv
 import re
 from collections import Counter

@@ -1,7 +1,5 @@
 """Opens any table that a user has, in a file, a folder or a frame."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace

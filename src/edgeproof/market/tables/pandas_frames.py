@@ -1,7 +1,5 @@
 """pandas frames, which we accept but never import."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any, Protocol
 

@@ -1,10 +1,9 @@
 """Loaded rows, whose columns become times, numbers and booleans or are refused by their place."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Self
 
 import polars as pl
 
@@ -35,10 +34,10 @@ class Rows:
         """Such as "btc.csv, line 12". It may read the file again, so keep it for errors."""
         return self.locate(self.frame[ROW][at])
 
-    def where(self, kept: pl.Series) -> Rows:
+    def where(self, kept: pl.Series) -> Self:
         return replace(self, frame=self.frame.filter(kept))
 
-    def without(self, bad: pl.Series) -> Rows:
+    def without(self, bad: pl.Series) -> Self:
         """Leaves out bad rows, and counts them."""
         if not bad.any():
             return self
@@ -50,7 +49,7 @@ class Rows:
         self.options.skipped.setdefault(self.name, set()).update(self.frame[ROW].filter(bad))
         return self.where(~bad)
 
-    def readable(self, required: Collection[str] = ()) -> Rows:
+    def readable(self, required: Collection[str] = ()) -> Self:
         """Without the rows that spoil a column of times or of numbers, or that leave a required one empty."""
         bad = pl.repeat(False, len(self), eager=True)
         for column in self.frame.drop(ROW):
@@ -74,7 +73,7 @@ class Rows:
             numbers = numbers.fill_null(cells.numbers(column, ".")).fill_null(cells.numbers(column, ","))
         return numbers.is_finite().fill_null(False)
 
-    def split(self, name: str) -> dict[str, Rows]:
+    def split(self, name: str) -> dict[str, Self]:
         """The rows of each value in a column."""
         if self.frame[name].n_unique() == 1:
             return {replace(self, frame=self.frame.head(1)).texts(name)[0]: self}

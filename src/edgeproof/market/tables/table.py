@@ -1,12 +1,11 @@
 """An opened table, which is read lazily under tidy column names."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Self
 
 import polars as pl
 
@@ -60,7 +59,7 @@ class Table:
         found = ", ".join(self.headings)
         return InputError(f"{self.name}: there is no {name!r} column. Add it, or rename one of: {found:.300}.")
 
-    def between(self, column: str, start: int, end: int) -> Table:
+    def between(self, column: str, start: int, end: int) -> Self:
         """The rows from `start` up to `end`. Typed times let Parquet leave the other days unread."""
         kind = self.frame.collect_schema()[column]
         if isinstance(kind, pl.Datetime) and (kind.time_zone or not self.options.timezone):

@@ -1,7 +1,5 @@
 """Tables in text files. DuckDB parses CSV, zipped or not, into cells of text."""
 
-from __future__ import annotations
-
 import csv
 import glob
 import io
@@ -71,7 +69,7 @@ def read_delimited(path: Path, wanted: Callable[[str], bool]) -> tuple[Header, l
 
 
 @cache
-def _database(process_id: int) -> DuckDBPyConnection:
+def _database(process_id: int) -> "DuckDBPyConnection":
     """One for each process, since starting it takes longer than reading a small file. It holds no tables."""
     import duckdb
 

@@ -1,7 +1,5 @@
 """The replay of an AI filter as plain data."""
 
-from __future__ import annotations
-
 from dataclasses import asdict
 from importlib.metadata import version
 from typing import Any

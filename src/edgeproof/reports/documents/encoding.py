@@ -1,7 +1,5 @@
 """Values in JSON's types, and documents as text."""
 
-from __future__ import annotations
-
 import json
 import math
 from collections.abc import Mapping

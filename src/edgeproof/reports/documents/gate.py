@@ -1,7 +1,5 @@
 """A gate's result as plain data: what `--json` prints, and what a proposal keeps."""
 
-from __future__ import annotations
-
 from dataclasses import asdict, fields
 from typing import Any
 

@@ -1,7 +1,5 @@
 """A run as plain data: what `--json` prints and `run.json` holds."""
 
-from __future__ import annotations
-
 from dataclasses import asdict
 from datetime import datetime
 from importlib.metadata import version

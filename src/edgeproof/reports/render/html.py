@@ -1,7 +1,5 @@
 """Reports as HTML. `templates/blocks.html` has a macro for each type of block, under the name of its class."""
 
-from __future__ import annotations
-
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -26,7 +24,7 @@ def html(shown: Block | Blocks | None) -> str:
 
 
 @cache
-def environment(*packages: str) -> Environment:
+def environment(*packages: str) -> "Environment":
     """It escapes every value, and finds the templates of `packages` as well as the reports' own."""
     from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 

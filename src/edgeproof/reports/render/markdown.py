@@ -1,7 +1,5 @@
 """Reports as Markdown. Every text goes through `_escaped`."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Sequence
 from typing import assert_never

@@ -1,7 +1,5 @@
 """Reports for the terminal. Every string goes in as `Text`, which Rich never reads as markup."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from typing import assert_never
 

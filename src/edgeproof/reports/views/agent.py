@@ -1,7 +1,5 @@
 """The reports of agents and their shadows, from their documents."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """The report of AI filters that were replayed on past trades."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import cycle

@@ -1,7 +1,5 @@
 """The report of comparisons with one baseline."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from edgeproof.reports import blocks as b

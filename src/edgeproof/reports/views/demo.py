@@ -1,7 +1,5 @@
 """The demo's story. Every figure and outcome in it is read from the results."""
 
-from __future__ import annotations
-
 from edgeproof.reports import blocks as b
 from edgeproof.reports.documents.encoding import Document
 from edgeproof.reports.views.gate import evidence_sentence, outcome

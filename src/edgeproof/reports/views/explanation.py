@@ -1,7 +1,5 @@
 """Why a token was bought or not."""
 
-from __future__ import annotations
-
 from edgeproof.reports import blocks as b
 from edgeproof.reports.wording import banners, plain, shown
 from edgeproof.strategies.tokens.explain import Explanation

@@ -1,7 +1,5 @@
 """The report of a gate. It reads only the gate's document, so a stored proposal shows as well as a fresh result."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from datetime import datetime
 from itertools import cycle, pairwise

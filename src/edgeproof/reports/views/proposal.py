@@ -1,7 +1,5 @@
 """The reports of proposals and reviews, from their documents."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 

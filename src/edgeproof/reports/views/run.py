@@ -1,7 +1,5 @@
 """The report of a run."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import timedelta
@@ -113,9 +111,7 @@ def _trade_figures(run: Run) -> tuple[b.Figure, ...]:
         of_closed("expectancy_usd", stats.expectancy_usd, "per closed trade"),
         of_closed("profit_factor", stats.profit_factor, factor_note),
         b.figure(
-            "costs_paid_usd",
-            stats.costs_usd,
-            f"{shown('pct', 100 * stats.costs_usd / run.cash)} of starting cash",
+            "costs_paid_usd", stats.costs_usd, f"{shown('pct', 100 * stats.costs_usd / run.cash)} of starting cash"
         ),
         _breakeven(run),
     )

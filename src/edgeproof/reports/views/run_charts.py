@@ -1,7 +1,5 @@
 """The charts of a run: equity, drawdown, and prices with the trades marked."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace

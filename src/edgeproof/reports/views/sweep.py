@@ -1,7 +1,5 @@
 """The report of a sweep."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace

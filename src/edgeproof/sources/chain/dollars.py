@@ -1,7 +1,5 @@
 """What a raw unit of a quote currency was worth, from the chain's own ETH/USDG pools."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterable
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """The logs that matter. All their arguments are whole 32-byte words, so slicing decodes them."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from edgeproof.errors import ServiceError

@@ -1,7 +1,5 @@
 """Walks the chain in 5-minute steps. Live snapshots and past ones come from the same walk."""
 
-from __future__ import annotations
-
 import time as system
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Everything known as of one block, and how logs change it. Plain data, which is saved as it is."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 

@@ -1,7 +1,5 @@
 """What a step's own logs do not say: where a token came from, when, and who bought it."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 

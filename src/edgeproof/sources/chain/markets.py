@@ -1,10 +1,8 @@
 """The two places where a token trades. Amounts are in raw units, and prices are raw quote for a raw token."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 SUPPLY = 10**27
 Q96 = 2**96
@@ -31,7 +29,7 @@ class BondingCurve:
     swept: bool = False
 
     @classmethod
-    def launch(cls, threshold: int) -> BondingCurve:
+    def launch(cls, threshold: int) -> Self:
         return cls(threshold, threshold * 2 // 5)
 
     @property

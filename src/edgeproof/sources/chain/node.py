@@ -1,7 +1,5 @@
 """The few questions that we ask a JSON-RPC node. All of them only read."""
 
-from __future__ import annotations
-
 import itertools
 import re
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,5 @@
 """A ledger as a snapshot."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Sequence
 

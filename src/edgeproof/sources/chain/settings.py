@@ -1,7 +1,5 @@
 """Where the node is, which contracts to believe, and how much to ask."""
 
-from __future__ import annotations
-
 from typing import Annotated
 
 from pydantic import Field, StringConstraints

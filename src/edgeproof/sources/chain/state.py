@@ -1,7 +1,5 @@
 """The ledger on disk. All of it can be read from the chain again, so a file that does not fit is ignored."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from pathlib import Path
 

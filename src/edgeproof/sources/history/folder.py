@@ -1,7 +1,5 @@
 """The files of a downloaded history, to which rows are only ever added."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """What a deposit or a withdrawal costs on each chain, from the gas price that its node quotes."""
 
-from __future__ import annotations
-
 import polars as pl
 
 from edgeproof.market.clock import DAY, time_column, times_of

@@ -1,7 +1,5 @@
 """What the download of each part of the history is given, and what it reports."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Hyperliquid's most traded perps: hourly candles and funding."""
 
-from __future__ import annotations
-
 import re
 from functools import partial
 from typing import Any

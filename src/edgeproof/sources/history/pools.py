@@ -1,7 +1,5 @@
 """DefiLlama's lending and LP pools, at about one point a day."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass

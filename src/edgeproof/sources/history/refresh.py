@@ -1,7 +1,5 @@
 """Decides which parts of a history are stale, and downloads each whatever becomes of the others."""
 
-from __future__ import annotations
-
 import hashlib
 import math
 import os

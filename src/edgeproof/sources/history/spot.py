@@ -1,7 +1,5 @@
 """Hourly candles of the chosen spot coins."""
 
-from __future__ import annotations
-
 from edgeproof.market.clock import HOUR
 from edgeproof.notices import Notice
 from edgeproof.sources.candles import open_feed

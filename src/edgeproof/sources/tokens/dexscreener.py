@@ -1,7 +1,5 @@
 """DexScreener: the pairs of named tokens."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Values from outside, as fields. Whatever is absent or malformed is unknown, never zero."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Iterable, Iterator, Sequence

@@ -1,7 +1,5 @@
 """The gecko source: GeckoTerminal finds tokens, DexScreener prices them in bulk, and GoPlus vets them."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager

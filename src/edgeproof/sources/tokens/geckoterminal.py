@@ -1,7 +1,5 @@
 """GeckoTerminal: new, trending and named pools."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any

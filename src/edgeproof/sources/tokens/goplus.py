@@ -1,7 +1,5 @@
 """GoPlus: what a token's contract can do to its holders."""
 
-from __future__ import annotations
-
 from edgeproof.errors import ServiceError
 from edgeproof.sources.http import HttpClient
 from edgeproof.sources.tokens.fields import Row, dig, known, number

@@ -1,7 +1,5 @@
 """The stdin source: JSON Lines from the user's own indexer."""
 
-from __future__ import annotations
-
 import json
 import re
 import threading

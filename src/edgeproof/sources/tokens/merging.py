@@ -1,7 +1,5 @@
 """Makes one snapshot of several sources' answers."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 import polars as pl

@@ -1,7 +1,5 @@
 """Asks all sources at once, so that one that is slow or broken holds up no other."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field

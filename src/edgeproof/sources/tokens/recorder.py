@@ -1,7 +1,5 @@
 """Polls the sources on each 5-minute boundary, and stores what they knew."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 

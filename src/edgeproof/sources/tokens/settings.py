@@ -1,7 +1,5 @@
 """The recorder's settings."""
 
-from __future__ import annotations
-
 import re
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """What the recorder asks of a source, and when."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from typing import Protocol
 

@@ -1,7 +1,5 @@
 """What the gecko source remembers between polls and across restarts. No price is among it."""
 
-from __future__ import annotations
-
 import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path

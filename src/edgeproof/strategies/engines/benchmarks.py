@@ -1,7 +1,5 @@
 """The benchmark that fits each engine."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 import numpy as np

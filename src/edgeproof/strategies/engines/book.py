@@ -1,7 +1,5 @@
 """The accounting that all engines share: it turns targets into fills, and carries holdings through each hour."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 

@@ -1,7 +1,5 @@
 """What an engine's moves cost. One object both prices its choices and charges its fills."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 from edgeproof.execution.exchange import Exchange

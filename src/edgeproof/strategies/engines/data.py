@@ -1,7 +1,5 @@
 """Finds the data and the period of an engine's run."""
 
-from __future__ import annotations
-
 import os
 import time
 from collections.abc import Collection

@@ -1,7 +1,5 @@
 """The interface of an engine."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from datetime import timedelta

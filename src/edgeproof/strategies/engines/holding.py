@@ -1,7 +1,5 @@
 """One spot, perp or pool position, and how an hour changes it."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from math import prod
 

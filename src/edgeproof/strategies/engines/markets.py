@@ -1,7 +1,5 @@
 """The markets as an engine sees them."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from datetime import datetime
 from typing import Any, Literal

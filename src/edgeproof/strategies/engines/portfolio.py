@@ -1,7 +1,5 @@
 """The account as an engine sees it."""
 
-from __future__ import annotations
-
 from datetime import datetime
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Writes up what the engine trader did as a `Run`."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """Drives the engine trader from a stored history."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any

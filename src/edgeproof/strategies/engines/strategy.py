@@ -1,7 +1,5 @@
 """The engine kinds, and engines that users write."""
 
-from __future__ import annotations
-
 import inspect
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -74,7 +72,7 @@ class OwnEngine(FunctionStrategy):
     def replay(self, setup: Setup) -> EngineReplay:
         return EngineReplay(self.name, self.kind, self._engine(), self.params, self.code_hash, setup)
 
-    def _engine(self) -> _Scheduled:
+    def _engine(self) -> "_Scheduled":
         return _Scheduled(bound(self.function, self.params), self.needs, self.every)
 
 

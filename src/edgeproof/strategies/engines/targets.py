@@ -1,7 +1,5 @@
 """What an engine can ask to hold."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Annotated, Literal
 

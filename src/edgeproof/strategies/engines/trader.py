@@ -1,7 +1,5 @@
 """The engine trader: each hour it works the book, then asks the engine."""
 
-from __future__ import annotations
-
 from collections import Counter
 from dataclasses import replace
 from math import nan

@@ -1,7 +1,5 @@
 """What a reader of an engine's run should know: what happened to its data, and which limits of the model apply."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable, Iterator
 

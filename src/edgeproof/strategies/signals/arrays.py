@@ -1,7 +1,5 @@
 """The array form of a signal strategy: one call gives the signals of all candles."""
 
-from __future__ import annotations
-
 import inspect
 import threading
 from collections.abc import Callable, Hashable, Mapping, Sequence
@@ -19,11 +17,7 @@ from edgeproof.strategies.functions import Function, bound
 from edgeproof.strategies.signals.lookahead import Sides, check_look_ahead
 from edgeproof.strategies.signals.market import Market
 from edgeproof.strategies.signals.record import RunData
-from edgeproof.strategies.signals.replay import (
-    SignalReplay,
-    load_run_data,
-    signal_recipe,
-)
+from edgeproof.strategies.signals.replay import SignalReplay, load_run_data, signal_recipe
 from edgeproof.strategies.signals.strategy import SignalStrategy
 
 # The array form's levels, with their upper bounds.

@@ -1,7 +1,5 @@
 """A market with nothing in it that would tell a model which coin, or which day, it is looking at."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from datetime import datetime
 

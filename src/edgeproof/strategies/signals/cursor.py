@@ -1,7 +1,5 @@
 """One symbol's way through a replay: where it stands, and where something can next happen."""
 
-from __future__ import annotations
-
 from bisect import bisect_left, bisect_right
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The decorators that make a signal strategy of a function."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Any, overload

@@ -1,7 +1,5 @@
 """The `llm_signal` kind: a model reads candles on several time frames, and gives a signal."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

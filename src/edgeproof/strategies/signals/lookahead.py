@@ -1,7 +1,5 @@
 """Checks that an array strategy's signals do not depend on later candles."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import product

@@ -1,7 +1,5 @@
 """The market as a strategy sees it."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Any

@@ -1,7 +1,5 @@
 """The exact prompt that a model-driven strategy would send at some moment."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from types import SimpleNamespace
 from typing import Any

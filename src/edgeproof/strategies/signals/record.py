@@ -1,7 +1,5 @@
 """Writes up what the signal trader did as a `Run`."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -171,10 +169,7 @@ def _details(
     }
     with np.errstate(divide="ignore", invalid="ignore"):
         tenths = np.arange(1, 10)[:, None]
-        ahead, behind = (
-            tenths_reached(entry, target, best) >= tenths,
-            tenths_reached(entry, stop, worst) >= tenths,
-        )
+        ahead, behind = (tenths_reached(entry, target, best) >= tenths, tenths_reached(entry, stop, worst) >= tenths)
     pnl, closed = trades["pnl"], ~np.isnan(trades["exit_price"])
     levels = {
         "level_pct": 10 * tenths.ravel(),

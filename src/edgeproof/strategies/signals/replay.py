@@ -1,7 +1,5 @@
 """Drives the signal trader from stored candles."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """Risk rules: checks that every signal must pass before it becomes an order."""
 
-from __future__ import annotations
-
 import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

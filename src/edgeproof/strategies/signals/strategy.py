@@ -1,7 +1,5 @@
 """The callback form of a signal strategy: one call at each step."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any

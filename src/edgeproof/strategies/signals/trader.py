@@ -1,7 +1,5 @@
 """The signal trader: at each step it works its orders, then asks the strategy."""
 
-from __future__ import annotations
-
 import json
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence

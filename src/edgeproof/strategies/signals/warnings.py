@@ -1,7 +1,5 @@
 """What a reader of a signal run should know before trusting it."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Mapping
 

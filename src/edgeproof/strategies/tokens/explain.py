@@ -1,7 +1,5 @@
 """Why a token filter bought a token at some time, or did not."""
 
-from __future__ import annotations
-
 import difflib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """Signal quality: do the tokens that pass the filters do better in the next hour than all tokens?"""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """Writes up what the token trader did as a `Run`."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterator, Mapping
 from math import isnan

@@ -1,7 +1,5 @@
 """Drives the token trader from stored snapshots."""
 
-from __future__ import annotations
-
 from bisect import bisect_right
 from dataclasses import dataclass
 

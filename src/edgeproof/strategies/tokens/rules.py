@@ -1,7 +1,5 @@
 """A token filter's rules, and which rows they let through."""
 
-from __future__ import annotations
-
 from bisect import bisect_left
 from typing import Annotated, Any, Literal, Self
 

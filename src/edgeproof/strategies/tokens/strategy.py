@@ -1,7 +1,5 @@
 """The `token_filter` kind."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self

@@ -1,7 +1,5 @@
 """The token trader: one step for each snapshot."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any

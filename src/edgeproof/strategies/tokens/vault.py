@@ -1,7 +1,5 @@
 """Equity as a vault shows it when it books only so much gain or loss at each step."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from edgeproof.market.clock import Floats

@@ -1,7 +1,5 @@
 """How often the gate passes a fix that has no insight, on the user's own rules and data."""
 
-from __future__ import annotations
-
 import random
 from collections.abc import Callable
 from dataclasses import dataclass

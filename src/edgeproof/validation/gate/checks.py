@@ -1,9 +1,8 @@
 """The gate's checks on a fix, from its figures and those of the current rules."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -26,7 +25,7 @@ class GateFigures:
     closed_trades: int
 
     @classmethod
-    def of(cls, run: Run, window_ends: Times) -> GateFigures:
+    def of(cls, run: Run, window_ends: Times) -> Self:
         """A step on a window's end belongs to that window, and returns compound."""
         rows = np.searchsorted(times_of(run.equity["time"]), window_ends, side="right")
         ends = np.append(run.cash, run.equity["equity"].to_numpy())[rows]

@@ -1,7 +1,5 @@
 """How much of a fix's gain could be luck, and whether it survives two unkind changes."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """The gate: does a fix beat the current rules, and how much of that could be luck?"""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace

@@ -1,7 +1,5 @@
 """The frozen data and the four windows on which rule sets are tried."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 

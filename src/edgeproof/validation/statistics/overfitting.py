@@ -1,7 +1,5 @@
 """How much of the best of many results is luck. Returns are a row for each period, and Sharpe ratios are per period."""
 
-from __future__ import annotations
-
 import math
 from itertools import combinations
 from statistics import NormalDist

@@ -1,7 +1,5 @@
 """Sets two curves side by side: one period, one clock, and the trades in which they differ."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

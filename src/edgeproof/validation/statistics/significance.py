@@ -4,8 +4,6 @@ Student's t on block sums is the base (Ibragimov and Müller 2010, "t-statistic 
 robust inference"). Each correction to it can only widen the error.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 

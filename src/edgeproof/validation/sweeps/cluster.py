@@ -1,7 +1,5 @@
 """Runs a sweep on an existing Dask cluster. Importing this needs the `cluster` extra."""
 
-from __future__ import annotations
-
 import pickle
 import threading
 import uuid

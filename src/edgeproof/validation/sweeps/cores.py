@@ -4,8 +4,6 @@ This process is one of the workers, so a small sweep never waits for the others 
 deadlock Polars, and multiprocessing's spawn would run the user's script again in each.
 """
 
-from __future__ import annotations
-
 import gc
 import os
 import pickle

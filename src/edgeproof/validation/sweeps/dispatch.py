@@ -1,7 +1,5 @@
 """Decides where a sweep's combinations run: in this process, on all cores, or on a cluster."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Generator, Sequence
 from pathlib import Path

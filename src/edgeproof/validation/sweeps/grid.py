@@ -1,7 +1,5 @@
 """From lists of values to the combinations that will be tried."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import math

@@ -1,7 +1,5 @@
 """A sweep's strategy and data, packed for another process."""
 
-from __future__ import annotations
-
 import io
 import pickle
 from dataclasses import dataclass, field, fields

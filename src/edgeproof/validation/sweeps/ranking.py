@@ -1,7 +1,5 @@
 """Picks the winner over the whole period, and says how much of it is luck."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import median

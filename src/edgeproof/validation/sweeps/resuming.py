@@ -1,7 +1,5 @@
 """Which saved trials a sweep may use."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path

@@ -1,7 +1,5 @@
 """A sweep from start to finish."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing, suppress

@@ -1,7 +1,5 @@
 """Saved trials: one SQLite file for each code, data and settings, whatever the grid was."""
 
-from __future__ import annotations
-
 import json
 import os
 from collections.abc import Iterable, Mapping, Sequence

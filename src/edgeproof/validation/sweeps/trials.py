@@ -1,7 +1,5 @@
 """Runs one combination, and keeps the little of it that a sweep needs."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

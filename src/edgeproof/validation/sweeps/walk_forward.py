@@ -1,7 +1,5 @@
 """Picks on each window, and trades the next."""
 
-from __future__ import annotations
-
 import math
 from collections import defaultdict
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """The entries that an agent went ahead with, and what came of each. Shadows judge these."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Callable
 from typing import Any, NamedTuple

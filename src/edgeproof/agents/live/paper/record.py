@@ -1,7 +1,5 @@
 """The `Run` that a paper account amounts to."""
 
-from __future__ import annotations
-
 from edgeproof.agents.live.paper.accounts import OWN, PaperAccount, closed_trades, find_account
 from edgeproof.agents.store import AgentStore
 from edgeproof.execution.account import trade_columns

@@ -1,7 +1,5 @@
 """Takes a backtest's own trader forward, one step at a time, from a saved state."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any

@@ -1,7 +1,5 @@
 """When a live step is late, and how long it waits for data."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 

@@ -1,7 +1,5 @@
 """Moves an agent's paper account forward. Each step is saved whole, with its trades and its messages, or not at all."""
 
-from __future__ import annotations
-
 import json
 import time as stopwatch
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """Holds fixed weights, or the coins with the best past return."""
 
-from __future__ import annotations
-
 from typing import Annotated
 
 from pydantic import Field, field_validator

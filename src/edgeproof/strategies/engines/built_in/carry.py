@@ -1,7 +1,5 @@
 """Long spot and short perp, where past funding has been high."""
 
-from __future__ import annotations
-
 from typing import Self
 
 from pydantic import Field, model_validator

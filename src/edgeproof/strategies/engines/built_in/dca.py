@@ -1,7 +1,5 @@
 """Buys coins from cash on a schedule, and optionally more on dips. It never sells."""
 
-from __future__ import annotations
-
 from pydantic import Field
 
 from edgeproof.strategies.engines.engine import Coins, EngineRules, Targets, equal_shares, is_due

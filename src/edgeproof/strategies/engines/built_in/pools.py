@@ -1,7 +1,5 @@
 """Holds the best lending pools, or the best full-range LP pools."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Long perps while the fast average is above the slow one, and short while it is below."""
 
-from __future__ import annotations
-
 from typing import Literal, Self
 
 from pydantic import Field, model_validator
