@@ -1,7 +1,5 @@
 """The command line: it parses, calls and shows."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Iterable
 from functools import cache

@@ -1,7 +1,5 @@
 """Turns the kernel's log into decisions, events, and instructions for a bot."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 from edgeproof.execution import events, positions

@@ -1,7 +1,5 @@
 """Checks a signal's terms, and writes them as the kernel's order. The kernel then checks them against the price."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from math import ceil
 from typing import Any

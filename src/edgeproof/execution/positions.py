@@ -4,8 +4,6 @@ A position is a side, a quantity, an average cost and a margin. Each rule is wri
 `side` mirrors it for a short. The kernel compiles these functions, and the engines call them as they stand.
 """
 
-from __future__ import annotations
-
 from typing import Literal, Protocol
 
 LONG, SHORT = 1, -1

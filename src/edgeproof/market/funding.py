@@ -1,7 +1,5 @@
 """Tables of the funding rates of perps, with a row for each payment."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 import numpy as np

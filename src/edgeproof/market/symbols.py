@@ -1,7 +1,5 @@
 """How symbols are spelt."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection
 

@@ -1,7 +1,5 @@
 """`edgeproof sweep`"""
 
-from __future__ import annotations
-
 import datetime
 import re
 import tomllib

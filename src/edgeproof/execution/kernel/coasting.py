@@ -3,8 +3,6 @@
 It fills nothing, and stops before any step that might. A run that is advanced one step at a time never coasts.
 """
 
-from __future__ import annotations
-
 from edgeproof.execution.kernel.exits import nearest_of, needs_work
 from edgeproof.execution.kernel.levels import reach
 from edgeproof.execution.kernel.pricing import valuation, worth_at

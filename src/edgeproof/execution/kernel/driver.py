@@ -1,7 +1,5 @@
 """Owns the kernel's memory for one run, and calls it."""
 
-from __future__ import annotations
-
 import ctypes
 from decimal import Decimal
 from typing import Any, NamedTuple

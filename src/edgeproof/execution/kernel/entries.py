@@ -1,7 +1,5 @@
 """When an order fills, and how much it buys."""
 
-from __future__ import annotations
-
 from edgeproof.execution import positions
 from edgeproof.execution.kernel.exits import exit_at_open, is_stopped
 from edgeproof.execution.kernel.levels import follow, is_closing, refresh, spend_rung, tighten

@@ -1,7 +1,5 @@
 """When a position is sold. Where a candle does not tell the order of its prices, the worse one is taken."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from edgeproof.execution import positions

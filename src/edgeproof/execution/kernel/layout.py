@@ -1,7 +1,5 @@
 """Lays a run's candles out as the kernel reads them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce

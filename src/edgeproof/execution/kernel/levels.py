@@ -1,7 +1,5 @@
 """Where a position's stop, target and rungs stand, and how they move."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from edgeproof.execution.kernel.pricing import breakeven, round_price

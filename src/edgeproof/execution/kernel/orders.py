@@ -1,7 +1,5 @@
 """From a signal to an order that waits for its fill."""
 
-from __future__ import annotations
-
 from edgeproof.execution.kernel.levels import is_closing
 from edgeproof.execution.kernel.pricing import level, round_price
 from edgeproof.execution.kernel.records import (

@@ -1,7 +1,5 @@
 """What a fill costs, and how the exchange rounds it."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from edgeproof.execution.kernel.records import SymbolRow, TradeRow

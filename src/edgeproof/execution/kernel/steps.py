@@ -1,7 +1,5 @@
 """The kernel's loop. At each step it works the candles that have just closed, then gives the symbols their turns."""
 
-from __future__ import annotations
-
 from math import isnan
 
 from edgeproof.execution.kernel.coasting import coast

@@ -1,7 +1,5 @@
 """Each symbol's turn at a step: an array strategy's signals are read here, and for all else Python is asked."""
 
-from __future__ import annotations
-
 from math import isnan
 
 from edgeproof.execution.kernel.levels import is_closing, order_close, tighten

@@ -1,7 +1,5 @@
 """Puts funding payments on the candles at whose close they are charged."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path

@@ -1,7 +1,5 @@
 """What the columns of a table of candles mean, as exchanges and charting tools write them."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """The user's own columns beside the candles. One that cannot be read is left out, and never stops the candles."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Where a history folder keeps its parts."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 from edgeproof.market.tables.opening import tables_in

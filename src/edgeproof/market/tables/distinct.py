@@ -1,7 +1,5 @@
 """One row for each name and time."""
 
-from __future__ import annotations
-
 import polars as pl
 
 from edgeproof.errors import InputError

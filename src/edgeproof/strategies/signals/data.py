@@ -1,7 +1,5 @@
 """Finds the candles and the period of a signal run."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any

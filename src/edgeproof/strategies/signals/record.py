@@ -1,7 +1,5 @@
 """Writes up what the signal trader did as a `Run`."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any

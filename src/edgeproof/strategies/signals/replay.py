@@ -1,7 +1,5 @@
 """Drives the signal trader from stored candles."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Mapping, Sequence
 from contextlib import closing

@@ -3,8 +3,6 @@
 The lists of fields here are the stored format. A change to them needs a new version, and a migration.
 """
 
-from __future__ import annotations
-
 import json
 from math import ceil
 from typing import Any

@@ -1,7 +1,5 @@
 """The signal trader: it runs the kernel, and answers its questions from the strategy, its rules and its filter."""
 
-from __future__ import annotations
-
 import json
 import threading
 from collections import defaultdict

@@ -4,8 +4,6 @@ This process is one of the workers, and a short sweep ends before any other is s
 deadlock Polars, and multiprocessing's spawn would run the user's script again in each.
 """
 
-from __future__ import annotations
-
 import gc
 import os
 import pickle

@@ -1,7 +1,5 @@
 """A sweep searches on summaries and a light look-ahead check. What it picks gets a closer look."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Funding on a paper account, where a rate may reach the table after its step was taken."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace

@@ -1,7 +1,5 @@
 """The `Run` that a paper account amounts to."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from edgeproof.agents.live.feeds import family_of

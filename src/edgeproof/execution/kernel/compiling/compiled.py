@@ -1,7 +1,5 @@
 """Compiles the kernel with Numba, or loads it from Numba's cache. Only a replay of candles imports this."""
 
-from __future__ import annotations
-
 import gc
 import hashlib
 import inspect
@@ -19,17 +17,7 @@ from numba.core import event
 from numba.extending import register_jitable
 
 from edgeproof.execution import positions
-from edgeproof.execution.kernel import (
-    coasting,
-    entries,
-    exits,
-    levels,
-    orders,
-    pricing,
-    records,
-    steps,
-    turns,
-)
+from edgeproof.execution.kernel import coasting, entries, exits, levels, orders, pricing, records, steps, turns
 from edgeproof.execution.kernel.compiling import linking, spans
 from edgeproof.execution.kernel.records import ROWS, CandleArrays, Intents, State, dtype_of
 

@@ -3,8 +3,6 @@
 Left alone, it optimises and assembles each function along with all that it calls, which doubles the first compile.
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 import numba

@@ -4,8 +4,6 @@ A Numba array is seven words long, and the kernel hands some twenty of them from
 sooner, and are quicker to index.
 """
 
-from __future__ import annotations
-
 import operator
 from typing import Any
 

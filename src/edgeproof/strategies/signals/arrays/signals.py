@@ -1,7 +1,5 @@
 """What an array strategy returns, and how it becomes the kernel's intents."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields

@@ -1,7 +1,5 @@
 """The array form of a signal strategy: one call gives the signals of all candles."""
 
-from __future__ import annotations
-
 import inspect
 import threading
 from collections.abc import Callable, Hashable, Mapping, Sequence

@@ -1,7 +1,5 @@
 """Repeats a strategy on shortened and altered copies of its candles, and refuses it if an earlier signal changes."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass

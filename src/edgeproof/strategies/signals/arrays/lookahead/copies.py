@@ -1,7 +1,5 @@
 """Altered copies of a run's candles."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 

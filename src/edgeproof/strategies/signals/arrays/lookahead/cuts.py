@@ -1,7 +1,5 @@
 """Chooses the candles at which the copies end."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from itertools import zip_longest
 from typing import TypeVar

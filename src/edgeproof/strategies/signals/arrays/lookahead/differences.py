@@ -1,7 +1,5 @@
 """Compares two sets of signal arrays."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

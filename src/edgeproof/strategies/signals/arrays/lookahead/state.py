@@ -1,7 +1,5 @@
 """What a user's function keeps between calls, so that it can be made to forget the candles that it has seen."""
 
-from __future__ import annotations
-
 import sys
 import sysconfig
 import threading

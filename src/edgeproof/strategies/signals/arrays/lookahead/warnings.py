@@ -1,7 +1,5 @@
 """Warnings about signals that the check did not, or could not, see into."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
