@@ -1,7 +1,5 @@
 """Token snapshots: one row for each time and token, holding what was known then."""
 
-from __future__ import annotations
-
 import hashlib
 from bisect import bisect_left
 from collections.abc import Callable, Mapping
@@ -41,7 +39,7 @@ class Tokens:
     def __len__(self) -> int:
         return len(self.token)
 
-    def between(self, first: int, stop: int) -> Tokens:
+    def between(self, first: int, stop: int) -> "Tokens":
         rows = slice(first, stop)
         fields = {name: values[rows] for name, values in self.fields.items()}
         return Tokens(self.names, self.token[rows], self.active[rows], self.tradable[rows], fields, self.labels)
@@ -85,7 +83,7 @@ class Snapshots:
     def at(self, step: int) -> Tokens:
         return self.rows.between(self.firsts[step], self.firsts[step + 1])
 
-    def within(self, period: Period) -> Snapshots:
+    def within(self, period: Period) -> "Snapshots":
         start, end = period.bounds(self.start, self.end)
         first, stop = np.searchsorted(self.times, (start, end)).tolist()
         if (first, stop) == (0, len(self.times)) and (start, end) == (self.start, self.end):
