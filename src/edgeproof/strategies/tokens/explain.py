@@ -182,20 +182,26 @@ def _outcome(
 def _later_obstacle(replay: TokenReplay, token: str, rank: int | None, cost: float | None) -> Notice:
     """What stopped a token that passed the filters."""
     choice, rules = replay.choice, replay.trader.rules
-    code = choice.shortlist.get(token, "ranked_too_low")
-    if code == "ranked_too_low":
-        why = f"it ranks {rank}, and only the first {rules.shortlist_length} are considered"
-    elif code == "untradable":
-        why = "it cannot be traded, because it is not sellable or has no usable price or depth"
-    elif code == "removed_by_cost" and choice.size:
-        why = f"a round trip would cost {cost:.2f}%, over the {rules.max_round_trip_cost_pct:g}% allowed"
-    elif code == "cooling_down":
-        why = f"it was sold {rules.cooldown_minutes:g} minutes ago or less"
-    elif choice.bought:
-        code, why = "outranked", f"{choice.bought} ranks higher"
-    elif choice.held and not choice.sold_for:
-        code, why = "holding_another", f"the vault kept {choice.held}, and holds one token at a time"
-    else:
-        code = "costs_exceed_purchase"
-        why = f"the purchase would be under ${SMALLEST_PURCHASE_USD:g}, or would all go on costs"
-    return Notice(code, why)
+    match choice.shortlist.get(token):
+        case None:
+            return Notice(
+                "ranked_too_low", f"it ranks {rank}, and only the first {rules.shortlist_length} are considered"
+            )
+        case "untradable":
+            return Notice(
+                "untradable", "it cannot be traded, because it is not sellable or has no usable price or depth"
+            )
+        case "removed_by_cost" if choice.size:
+            return Notice(
+                "removed_by_cost",
+                f"a round trip would cost {cost:.2f}%, over the {rules.max_round_trip_cost_pct:g}% allowed",
+            )
+        case "cooling_down":
+            return Notice("cooling_down", f"it was sold {rules.cooldown_minutes:g} minutes ago or less")
+    if choice.bought:
+        return Notice("outranked", f"{choice.bought} ranks higher")
+    if choice.held and not choice.sold_for:
+        return Notice("holding_another", f"the vault kept {choice.held}, and holds one token at a time")
+    return Notice(
+        "costs_exceed_purchase", f"the purchase would be under ${SMALLEST_PURCHASE_USD:g}, or would all go on costs"
+    )
