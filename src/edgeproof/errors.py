@@ -1,8 +1,9 @@
 """The errors that edgeproof raises, and the wording that they share."""
 
+import contextlib
 import difflib
 import traceback
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -16,7 +17,7 @@ class EdgeproofError(Exception):
 
 
 class InputError(EdgeproofError, ValueError):
-    """A file, field or value is wrong. The message names the place and the mend."""
+    """A file, field or value is wrong. The message says where, and what to do."""
 
 
 class ContradictionError(InputError):
@@ -35,6 +36,10 @@ class StrategyError(EdgeproofError):
     """The user's own code raised. The original exception is the `__cause__`."""
 
 
+class ExitCalledError(StrategyError):
+    """The user's own code called `sys.exit()`. Unlike its other errors, this is never counted and passed over."""
+
+
 class NotEnoughDataError(EdgeproofError):
     """There is too little data to judge."""
 
@@ -43,15 +48,31 @@ class ServiceError(EdgeproofError):
     """A model or another outside service failed, or a budget ran out. What was done so far is kept."""
 
 
+def described(error: BaseException) -> str:
+    return str(error) if isinstance(error, EdgeproofError) else f"{type(error).__name__}: {error}"
+
+
 def strategy_error(what: str, error: BaseException) -> StrategyError:
     """Says what failed, above the traceback from the user's first frame on."""
     package = Path(__file__).parent
     report = traceback.TracebackException.from_exception(error)
     while report.stack and (
-        Path(name := report.stack[0].filename).is_relative_to(package) or name.startswith("<frozen")
+        Path(name := report.stack[0].filename).is_relative_to(package)
+        or name.startswith("<frozen")
+        or name == contextlib.__file__
     ):
         del report.stack[0]
     return StrategyError(f"{what}:\n{''.join(report.format()).rstrip()}")
+
+
+@contextlib.contextmanager
+def exit_as_error() -> Iterator[None]:
+    """Surrounds the user's code. Its `sys.exit()` would end the program in silence, and with status 0."""
+    try:
+        yield
+    except SystemExit as error:
+        what = "Your code called sys.exit(), so there is no result. Return from the function, or raise an error"
+        raise ExitCalledError(str(strategy_error(what, error))) from error
 
 
 def unknown_name(what: str, name: str, known: Iterable[str]) -> str:

@@ -1,5 +1,6 @@
 """When a call to an outside service is made again, and after how long."""
 
+import logging
 import random
 import re
 import time
@@ -11,12 +12,14 @@ Result = TypeVar("Result")
 
 LONGEST_WAIT_SECONDS = 120.0
 _LONGEST_MODEL_WAIT_SECONDS = 60.0
+_NOTICEABLE_SECONDS = 1.0
 
 
 class Attempt(NamedTuple, Generic[Result]):
     result: Result
     transient: bool = False  # It failed in a way that may pass.
     retry_after: str | None = None  # the header
+    trouble: str = ""  # If it is given, the user is told why the next attempt waits.
 
 
 def is_transient(status: int) -> bool:
@@ -40,7 +43,12 @@ def with_retries(
         made: Attempt[Result] = state.outcome.result()
         return made
 
+    def tell(state: RetryCallState) -> None:
+        if (trouble := latest(state).trouble) and state.upcoming_sleep >= _NOTICEABLE_SECONDS:
+            logging.getLogger("edgeproof").warning("%s. Trying again in %.0f s.", trouble, state.upcoming_sleep)
+
     return Retrying(
+        before_sleep=tell,
         retry=lambda state: latest(state).transient,
         wait=lambda state: wait(state.attempt_number - 1, latest(state).retry_after),
         stop=lambda state: state.attempt_number >= attempts or state.upcoming_sleep > LONGEST_WAIT_SECONDS,
@@ -51,13 +59,13 @@ def with_retries(
 
 def download_wait(retries: int, retry_after: str | None = None) -> float:
     """Doubling, or what the server asks if that is longer, since free services ban a client that hurries."""
-    return max(min(2.0**retries, LONGEST_WAIT_SECONDS), _asked_seconds(retry_after) or 0)
+    return max(min(2.0**retries, LONGEST_WAIT_SECONDS), asked_seconds(retry_after) or 0)
 
 
 def model_wait(retries: int, retry_after: str | None = None) -> float:
     """What the server asks, or else doubling, with a random part so that parallel calls do not come back together."""
-    asked = _asked_seconds(retry_after)
-    return min(2**retries * random.uniform(0.5, 1) if asked is None else asked, _LONGEST_MODEL_WAIT_SECONDS)
+    asked = asked_seconds(retry_after)
+    return min(2**retries * random.uniform(0.5, 1), _LONGEST_MODEL_WAIT_SECONDS) if asked is None else asked
 
 
 def header_time(text: str | None) -> int | None:
@@ -68,7 +76,7 @@ def header_time(text: str | None) -> int | None:
         return None
 
 
-def _asked_seconds(retry_after: str | None) -> float | None:
+def asked_seconds(retry_after: str | None) -> float | None:
     if retry_after and re.fullmatch(r"\d+(\.\d+)?", retry_after):
         return float(retry_after)
     date = header_time(retry_after)

@@ -67,22 +67,29 @@ def writing(path: Path) -> Iterator[None]:
         raise InputError(f"{path}: cannot write it ({cause}). Check the folder and its permissions.") from None
 
 
-def write_together(folder: Path, contents: Mapping[str, bytes]) -> None:
-    """Writes all of the files or none, so that a failure never leaves a mixture of two results."""
+def write_together(folder: Path, contents: Mapping[str, bytes | None]) -> None:
+    """Writes all of the files or none, so that a failure never leaves a mixture of two results. None removes one.
+
+    Even a kill cannot, since every old file goes before any new one comes. A JSON document goes first and comes last,
+    so where there is one, the files that it describes are all there.
+    """
+    names = sorted(contents, key=lambda name: name.endswith(".json"))
+    written = {name: content for name in names if (content := contents[name]) is not None}
     try:
         folder.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(prefix=".saving-", dir=folder) as staging, ExitStack() as undo:
-            for name, content in contents.items():
+            for name, content in written.items():
                 Path(staging, name).parent.mkdir(parents=True, exist_ok=True)
                 Path(staging, name).write_bytes(content)
-            for name in contents:
+            for name in reversed(names):
                 target = folder / name
                 target.parent.mkdir(parents=True, exist_ok=True)
                 if target.is_dir():
                     raise InputError(f"Cannot write {target}: it is a folder. Move it, or save somewhere else.")
                 if target.exists():
                     undo.callback(target.replace(Path(staging, f"{name}.earlier")).replace, target)
-                undo.callback(Path(staging, name).replace(target).unlink)
+            for name in written:
+                undo.callback(Path(staging, name).replace(folder / name).unlink)
             undo.pop_all()
     except OSError as error:
         problem = "It is a file" if isinstance(error, FileExistsError) else error.strerror or error

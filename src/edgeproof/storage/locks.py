@@ -7,6 +7,8 @@ from pathlib import Path
 from edgeproof.errors import InputError
 from edgeproof.storage.atomic import writing
 
+_GLANCE_SECONDS = 0.25  # `is_held` takes a free lock for a moment, which must not turn away one who wants it
+
 
 class LockHeldError(InputError):
     """Another thread or process holds the lock."""
@@ -24,7 +26,7 @@ def file_lock(path: Path, *, wait: bool = True) -> Iterator[None]:
     with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            lock.acquire(blocking=wait)
+            lock.acquire(timeout=-1 if wait else _GLANCE_SECONDS)
         except filelock.Timeout:
             raise LockHeldError(
                 f"{path}: another edgeproof process holds this lock. Stop it, or wait for it."
@@ -33,3 +35,13 @@ def file_lock(path: Path, *, wait: bool = True) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+def is_held(path: Path) -> bool:
+    import filelock
+
+    try:
+        with filelock.FileLock(path, blocking=False):
+            return False
+    except filelock.Timeout:
+        return True
