@@ -6,13 +6,13 @@ import pandas as pd
 import polars as pl
 import pytest
 
+from edgeproof.agents.trade_files import read_trades
 from edgeproof.errors import InputError
 from edgeproof.market.clock import HOUR, Period, iso, parse_time
 from edgeproof.market.snapshots.files import read_snapshots
 from edgeproof.market.tables import text_files
 from edgeproof.market.tables.file_options import FileOptions
 from edgeproof.market.tables.opening import DataFile, open_table, open_tables
-from edgeproof.market.trade_files import read_trades
 from edgeproof.validation.curves import read_curve
 
 NOON = parse_time("2024-07-01T12:00", "")
@@ -116,7 +116,10 @@ def test_options_reach_trades_and_an_open_one_is_not_a_bad_row():
     rows = [trade(name, "01/07/2024 16:00", pnl) for name, pnl in (("A", 1), ("B", 2), ("C", "oops"))]
     file = csv("symbol,entry_time,exit_time,pnl", *rows, trade("D", "", ""))
     file = DataFile(file.path, "UTC+3", "%d/%m/%Y", skip_bad_rows=True)
-    assert [(trade["symbol"], trade["entry_time"]) for trade in read_trades(file)] == [("A", NOON), ("B", NOON)]
+    assert [(trade["symbol"], trade["entry_time"]) for trade in read_trades(file, 1000)[0]] == [
+        ("A", NOON),
+        ("B", NOON),
+    ]
     assert file.options.take_notes() == ("t.csv: bad rows were left out (1).",)
 
 

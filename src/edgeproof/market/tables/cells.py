@@ -1,17 +1,21 @@
 """What the text in a cell means. Each function gives null where it cannot tell, and never guesses."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import polars as pl
 
-from edgeproof.market.clock import HOUR, MINUTE, SECOND
+from edgeproof.market.clock import DAY, HOUR, MINUTE, SECOND
 from edgeproof.market.tables.file_options import FileOptions
 
-NO_NUMBER = ("nan", "null", "none", "na", "n/a", "#n/a")
+# What vendors and spreadsheets write for a missing value.
+NO_NUMBER = ("nan", "null", "none", "nil", "na", "n/a", "#n/a", "<na>", "\\n", "-", "--", "\u2013", "\u2014", "?")
 
 # From 1990 to 2100, a span narrow enough that a number's size gives away its unit.
 _EPOCH_SECONDS = (631_152_000, 4_102_444_800)
+# A spreadsheet's number for 1 January 1970.
+_SERIAL_EPOCH = 25_569
+_SAMPLE = 200
 _YEAR_FIRST = re.compile(r"\d{4}([-./])\d\d\1\d\d([T ])\d\d:\d\d(:\d\d)?(\.\d+)?(Z|[-+]\d\d:?\d\d)?")
 _MOMENT = (
     r"^(?:(?:MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]*[., ]+)?"
@@ -49,13 +53,47 @@ def booleans(column: pl.Series) -> pl.Series:
     return text(column).str.to_lowercase().replace_strict(_TRUTH, default=None, return_dtype=pl.Boolean)
 
 
-def inferred(column: pl.Series) -> pl.Series:
-    """Text as numbers or flags, if all of it is that."""
+def is_missing(column: pl.Series) -> pl.Series:
+    """Which cells are empty, or hold a placeholder."""
+    if column.dtype.is_numeric():
+        return column.cast(pl.Float64).is_nan().fill_null(True)
+    return text(column).str.to_lowercase().is_in(NO_NUMBER).fill_null(True)
+
+
+def decimal_mark(columns: Iterable[pl.Series]) -> str | None:
+    """That of a file, if its columns of numbers show one mark and not the other. With no comma in it, None."""
+    texts = [column for column in columns if column.dtype == pl.String]
+    commas = [column.str.contains(",", literal=True) for column in texts]
+    if not any(has.any() for has in commas):
+        return None
+    marks = set()
+    for column, has in zip(texts, commas, strict=True):
+        sample = pl.concat([column.head(_SAMPLE), column.filter(has).head(_SAMPLE)])
+        sample = sample.filter(~is_missing(sample))
+        point, comma = (numbers(sample, mark).count() for mark in ".,")
+        if point != comma and 2 * max(point, comma) > len(sample):
+            marks.add("." if point > comma else ",")
+    return marks.pop() if len(marks) == 1 else None
+
+
+def inferred(column: pl.Series, decimal: str | None = None) -> pl.Series:
+    """Text as numbers or flags, if all of it is that. `decimal` is the file's mark."""
     if column.dtype != pl.String:
         return column
     words = text(column)
-    readings = (plain_numbers(words), booleans(words), words)
-    return next(values for values in readings if values.null_count() == words.null_count())
+    filled = words.set(is_missing(words), None)
+    plain = plain_numbers(words)
+    if decimal != "," and plain.count() == words.count():
+        return plain
+    # Without the file's mark, a comma could be either.
+    if decimal or not filled.str.contains(",", literal=True).any():
+        sample = filled.drop_nulls().head(_SAMPLE)
+        if not numbers(sample, decimal or ".").has_nulls():
+            plain = numbers(filled, decimal or ".")
+    for values in (plain, booleans(filled)):
+        if values.count() >= filled.count() > 0:
+            return values
+    return words
 
 
 def plain_numbers(column: pl.Series) -> pl.Series:
@@ -72,7 +110,12 @@ def numbers(column: pl.Series, decimal: str) -> pl.Series:
     group = "[,' ]" if decimal == "." else "[.' ]"
     whole = rf"(?:\d*|[1-9]\d{{0,2}}(?:{group}\d{{2,3}})*{group}\d{{3}})"
     cell = pl.first()
-    bare = cell.str.replace(r"^([-+]?)(?:US)?\p{Sc}\s*|\s*\p{Sc}$", "${1}")
+    # Accountants put a loss in brackets, or its minus last.
+    signed = cell.str.replace(r"^(\p{Sc}?)\s*\(\s*([^-+()]+?)\s*\)$", "-${1}${2}")
+    signed = signed.str.replace(r"^([^-+]*\d)-$", "-${1}")
+    if re.search(r"pct|percent|%", column.name):
+        signed = signed.str.replace(r"\s*%$", "")
+    bare = signed.str.replace(r"^([-+]?)(?:US)?\p{Sc}\s*|\s*\p{Sc}$", "${1}")
     if column.name.startswith("vol"):
         for suffix, power in (("K", 3), ("M", 6), ("B", 9)):
             bare = bare.str.replace(rf"(?i)\s?{suffix}$", f"e{power}")
@@ -100,6 +143,8 @@ def time_readings(column: pl.Series, options: FileOptions) -> Sequence[pl.Series
 def _readings(column: pl.Series, options: FileOptions, orders: Sequence[str]) -> list[pl.Series]:
     if column.dtype.is_numeric() and not (epochs := _epochs(column)).has_nulls():
         return [epochs]
+    if (serial := _serial_dates(column)) is not None:
+        return [options.to_utc(serial)]
     # What programs write is tried first, since the general way is far slower.
     cells = column.cast(pl.String)
     first = (cells[0] or "") if len(cells) else ""
@@ -111,6 +156,21 @@ def _readings(column: pl.Series, options: FileOptions, orders: Sequence[str]) ->
     written = numbers(cells, ".").fill_null(numbers(cells, ","))
     epochs = _epochs(cells.cast(pl.Int64, strict=False)).fill_null(_epochs(written))
     return [reading.fill_null(epochs) for reading in _spelt(cells, options, orders)]
+
+
+def _serial_dates(column: pl.Series) -> pl.Series | None:
+    """A spreadsheet's days since 1900, to the second, if most of a column with the name of a time is that."""
+    low, high = (_SERIAL_EPOCH + seconds * SECOND / DAY for seconds in _EPOCH_SECONDS)
+    if not re.search("time|date|_at$", column.name) or not len(column):
+        return None
+    for part in (column.head(_SAMPLE), column):
+        days = plain_numbers(part)
+        if days.has_nulls() and part.dtype == pl.String:
+            days = days.fill_null(numbers(part, ","))
+        fits = days.is_between(low, high).fill_null(False)
+        if 2 * fits.sum() <= len(part):
+            return None
+    return ((days.set(~fits, None) - _SERIAL_EPOCH) * (DAY / SECOND)).round().cast(pl.Int64) * SECOND
 
 
 def _layout_of(cell: str) -> str | None:

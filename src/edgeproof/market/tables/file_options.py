@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
+import numpy as np
 import polars as pl
 
 from edgeproof.errors import InputError
@@ -48,14 +49,18 @@ class FileOptions:
         return sorted(self.date_order) == ["d", "m", "y"] and "%Z" not in layout
 
     def to_utc(self, local: pl.Series) -> pl.Series:
-        """Milliseconds on the user's clock as UTC, or null where daylight saving skips or repeats them."""
+        """Milliseconds on the user's clock as UTC, or null where daylight saving skips them or leaves them unclear."""
         if not self.timezone:
             return local
         if offset := _OFFSET.fullmatch(self.timezone):
             sign, hours, minutes = offset.groups("0")
             return local - int(f"{sign}1") * (int(hours) * HOUR + int(minutes) * MINUTE)
         moments = local.cast(pl.Datetime("ms"))
-        return moments.dt.replace_time_zone(self.timezone, ambiguous="null", non_existent="null").dt.epoch("ms")
+        first, second = (
+            moments.dt.replace_time_zone(self.timezone, ambiguous=which, non_existent="null").dt.epoch("ms")
+            for which in ("earliest", "latest")
+        )
+        return first if first.equals(second) else _in_order(local, first, second)
 
     def take_notes(self, name: str | None = None) -> tuple[Notice, ...]:
         """Says, once, how many rows were left out of this file or of every file."""
@@ -64,3 +69,19 @@ class FileOptions:
             Notice("bad_rows_skipped", f"{each}: bad rows were left out ({len(self.skipped.pop(each)):,}).")
             for each in names
         )
+
+
+def _in_order(local: pl.Series, first: pl.Series, second: pl.Series) -> pl.Series:
+    """The hour that comes twice is told apart by the one place where its rows turn the clock back."""
+    twice = (first != second).arg_true().to_numpy()
+    times = first.clone().scatter(twice, None)
+    forward = local.diff().sign().sum() >= 0
+    earlier, later = (first, second) if forward else (second, first)
+    for rows in np.split(twice, np.flatnonzero(np.diff(twice) > 1) + 1):
+        steps = np.diff(local[rows].to_numpy()) * (1 if forward else -1)
+        # Hourly rows show no step back, only the same time twice.
+        turns = np.flatnonzero(steps <= 0 if len(rows) == 2 else steps < 0)
+        if len(turns) == 1:
+            before, after = np.split(rows, turns + 1)
+            times = times.scatter(before, earlier[before]).scatter(after, later[after])
+    return times

@@ -40,7 +40,9 @@ def header_of(rows: Sequence[list[str]]) -> Header:
     filled = [sum(map(bool, row)) for row in rows]
     numbers = [sum(bool(_NUMBER.fullmatch(cell)) for cell in row) for row in rows]
     at = max(range(len(rows)), key=lambda at: 0 if numbers[at] else filled[at])
-    if numbers[at] or 2 * filled[at] <= sorted(filled)[len(rows) // 2] or 2 * max(numbers[: at + 1]) >= filled[at]:
+    # pandas writes no heading over its index, which leaves a Series with only one.
+    headed = filled[at] + (rows[at][0] == "" and _width(rows[at]) == 2)
+    if numbers[at] or 2 * headed <= sorted(filled)[len(rows) // 2] or 2 * max(numbers[: at + 1]) >= filled[at]:
         return _headerless(rows, numbers)
     headings = rows[at][: _width(rows[at])]
     below = [(row, rows[row][: len(headings)]) for row in range(at + 1, len(rows)) if filled[row]]

@@ -9,11 +9,14 @@ from pathlib import Path
 import polars as pl
 
 from edgeproof.errors import InputError
+from edgeproof.market.tables.cells import decimal_mark
 from edgeproof.market.tables.file_options import FileOptions
 from edgeproof.market.tables.pandas_frames import PandasFrame, from_pandas, headed_columns
+from edgeproof.market.tables.rows import SKIP_ADVICE
 from edgeproof.market.tables.table import INDEX, Table, column_name, reading_errors
 from edgeproof.market.tables.text_files import (
     ROW,
+    check_gzip,
     leaves_quote_open,
     line_of,
     read_delimited,
@@ -27,6 +30,7 @@ MAX_FILE_BYTES = 10 * 10**9
 _PARQUET = (".parquet", ".pq")
 _JSON_LINES = (".jsonl", ".ndjson")
 _FEATHER = (".feather", ".arrow")
+_TEXTS = (".csv", ".tsv", ".txt", ".json", *_JSON_LINES)
 _UNSUPPORTED = (".gz", ".zst", ".bz2", ".xz", ".7z", ".xls", ".xlsx", ".ods")
 # Unsupported kinds are listed so that they are refused: passing over a packed month would lose its rows.
 _IN_FOLDERS = (*_PARQUET, *_JSON_LINES, *_FEATHER, ".csv", ".tsv", ".zip", *_UNSUPPORTED)
@@ -44,6 +48,12 @@ class DataFile(os.PathLike[str]):
     @cached_property
     def options(self) -> FileOptions:
         return FileOptions(self.timezone, self.date_format, self.skip_bad_rows)
+
+    def at(self, path: Path) -> "DataFile":
+        """Another file that is read alike. Its skipped rows are counted with this one's."""
+        file = replace(self, path=path)
+        vars(file)["options"] = self.options
+        return file
 
     def __fspath__(self) -> str:
         return os.fspath(self.path)
@@ -78,13 +88,17 @@ def open_tables(
     source: Source, wanted: Wanted = lambda name: True, options: FileOptions | None = None
 ) -> Iterator[Table]:
     """Like `open_table`, but a folder gives each of its files, in order of name."""
+    for each in sources_in(source):
+        yield open_table(each, wanted, options)
+
+
+def sources_in(source: Source) -> list[Source]:
+    """The files of a folder, each with the folder's options. Any other source stands for itself."""
     if not isinstance(source, str | os.PathLike) or not (folder := Path(source).expanduser()).is_dir():
-        yield open_table(source, wanted, options)
-        return
+        return [source]
     if not (files := tables_in(folder)):
         raise InputError(f"{folder}: there is no Parquet, CSV or JSON Lines file in this folder. Name another.")
-    for file in files:
-        yield open_table(file, wanted, _options_of(source, options))
+    return [source.at(file) if isinstance(source, DataFile) else file for file in files]
 
 
 def tables_in(folder: Path) -> list[Path]:
@@ -106,6 +120,12 @@ def _options_of(source: Source, given: FileOptions | None) -> FileOptions:
     )
 
 
+def _suffix(path: Path) -> str:
+    """That of the text inside, for a name such as BTC.json.gz."""
+    inner = Path(path.stem).suffix.lower()
+    return inner if path.suffix.lower() == ".gz" and inner in _TEXTS else path.suffix.lower()
+
+
 def _is_table(path: Path) -> bool:
     if path.name[0] in ".~":
         return False
@@ -117,7 +137,7 @@ def _is_table(path: Path) -> bool:
 
 
 def _open_file(path: Path, wanted: Wanted, options: FileOptions) -> Table:
-    name, suffix = str(path), path.suffix.lower()
+    name, suffix = str(path), _suffix(path)
     if suffix in _PARQUET:
         with path.open("rb") as file:
             labels = pl.read_parquet_metadata(file).items()
@@ -143,6 +163,7 @@ def _open_delimited(path: Path, wanted: Wanted, options: FileOptions) -> Table:
     frame = pl.DataFrame({ROW: shapes[ROW], **dict(zip(names, columns, strict=True))})
     metadata = {"symbol": header.symbol} if header.symbol else {}
     table = Table(str(path), frame.lazy(), headings, lambda row: f"line {line_of(path, row)}", path, metadata, options)
+    table = replace(table, decimal=decimal_mark(columns))
     if not (ragged := shapes["short"] | shapes["long"]).any():
         return table
     rows, at = table.rows_of(frame), ragged.arg_true()[0]
@@ -153,7 +174,8 @@ def _open_delimited(path: Path, wanted: Wanted, options: FileOptions) -> Table:
         return replace(table, frame=rows.without(ragged).frame.lazy())
     raise InputError(
         f"{rows.place(at)}: the row has {'fewer' if shapes['short'][at] else 'more'} cells than the table's "
-        f"{len(headings)}. Mend or delete it. A value that holds the separator needs quotes around it."
+        f"{len(headings)}. Mend it. A value that holds the separator needs quotes around it."
+        + (f" {SKIP_ADVICE}" if 2 * ragged.sum() <= len(rows) else "")
     )
 
 
@@ -162,7 +184,7 @@ def _check_file(path: Path) -> None:
         raise InputError(f"{path}: there is no such file. Check the path, which starts from {Path.cwd()}.")
     if not path.is_file():
         raise InputError(f"{path}: this is {'a folder' if path.is_dir() else 'not a file'}. Name a file.")
-    if path.suffix.lower() in _UNSUPPORTED:
+    if _suffix(path) in _UNSUPPORTED:
         raise InputError(f"{path}: cannot read {path.suffix} files. Unpack it, or save it as CSV or Parquet.")
     if (size := path.stat().st_size) > MAX_FILE_BYTES:
         raise InputError(
@@ -170,6 +192,8 @@ def _check_file(path: Path) -> None:
             "Split it into a folder of smaller files."
         )
     path.open("rb").close()
+    if path.suffix.lower() == ".gz":
+        check_gzip(path)
 
 
 def _table(name: str, frame: pl.LazyFrame, place: Callable[[int], str]) -> Table:

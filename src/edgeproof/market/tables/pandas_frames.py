@@ -18,9 +18,25 @@ def headed_columns(frame: Any, index: str, tidy: Callable[[str], str]) -> list[t
     taken = {tidy(heading) for heading, _ in columns}
     for at, heading in enumerate(frame.index.names):
         level = frame.index.get_level_values(at)
+        if hasattr(level, "to_timestamp"):  # periods
+            level = level.to_timestamp()
         if (heading or level.dtype.kind == "M") and tidy(name := str(heading or index)) not in taken:
             columns.append((name, level))
     return columns
+
+
+def as_frame(source: Any, name: str) -> Any:
+    """A Series becomes a frame with one column of this name."""
+    return source.to_frame(name) if hasattr(source, "to_frame") and not hasattr(source, "columns") else source
+
+
+def has_time_index(source: Any) -> bool:
+    return hasattr(source, "rename_axis") and source.index.dtype.kind == "M"
+
+
+def with_time_index(source: Any) -> Any:
+    """For tables whose times must be called `time`: a pandas frame's index of times serves, whatever its name."""
+    return source.rename_axis("time") if has_time_index(source) else source
 
 
 def from_pandas(cells: Any) -> pl.Series:

@@ -15,6 +15,9 @@ from edgeproof.market.tables.text_files import ROW
 
 _TIME_NAME = re.compile(r"time|date|unix|epoch|_at$|^(?:ts?|index)$")
 _LABELS = ("token", "symbol", "ticker", "pair", "coin", "market", "pool", "name", "id")
+_NOT_FINITE = ("inf", "-inf", "true", "false")
+
+SKIP_ADVICE = "--skip-bad-rows leaves such rows out."
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +28,8 @@ class Rows:
     locate: Callable[[int], str]
     name: str = "the frame"
     options: FileOptions = field(default_factory=FileOptions)
+    decimal: str | None = None  # the mark of the whole file, where it shows one
+    required: Collection[str] = ()  # the columns in which an empty cell makes a bad row
 
     def __len__(self) -> int:
         return self.frame.height
@@ -56,7 +61,7 @@ class Rows:
             written = cells.text(column)
             empty = written.is_null()
             if column.name not in _LABELS and 2 * (fine := self._readable_cells(column)).sum() > (~empty).sum():
-                allowed = empty | written.str.to_lowercase().is_in([*cells.NO_NUMBER, "inf", "-inf", "true", "false"])
+                allowed = empty | written.str.to_lowercase().is_in([*cells.NO_NUMBER, *_NOT_FINITE])
                 bad |= ~fine if needed else ~fine & ~allowed
             elif needed:
                 bad |= empty
@@ -83,6 +88,10 @@ class Rows:
         values = cells.text(self.frame[name])
         self._require(name, values.is_not_null(), "", optional)
         return values
+
+    def inferred(self, name: str) -> pl.Series:
+        """A column of unknown meaning: numbers with the file's decimal mark, or flags, or else text."""
+        return cells.inferred(self.frame[name], self.decimal)
 
     def booleans(self, name: str, *, optional: bool = False) -> pl.Series:
         if self.frame[name].dtype == pl.Boolean and optional:
@@ -114,12 +123,16 @@ class Rows:
         mend = "Write times like 2025-06-01T12:00:00Z or as Unix seconds, or describe them with --date-format."
         if options.date_format:
             mend = f"Correct it, or the format {options.date_format!r}."
-        self._require(name, spelt.is_not_null(), f"is not a time. {mend} If the row is a footer or a note, delete it.")
+        problem = f"is not a time. {mend}"
+        if 2 * spelt.null_count() <= len(self):
+            problem += " If the row is a footer, a total, a note or a row of units, delete it."
+        self._require(name, spelt.is_not_null(), problem, skippable=True)
         self._require(
             name,
             times.is_not_null(),
             f"is skipped or repeated in {options.timezone} when daylight saving starts or ends. Add its offset, "
             "as in +02:00. If the file's clock never changes, give --timezone a fixed one, such as UTC+2.",
+            skippable=True,
         )
 
     def floats(self, *names: str, optional: bool = False) -> list[Floats]:
@@ -142,19 +155,21 @@ class Rows:
     def _numbers(self, names: Sequence[str]) -> dict[str, pl.Series]:
         columns = {name: cells.plain_numbers(self.frame[name]) for name in names}
         texts = [name for name in names if self.frame[name].dtype == pl.String]
-        if any(columns[name].null_count() > self.frame[name].null_count() for name in texts):
+        if self.decimal == "," or any(columns[name].null_count() > self.frame[name].null_count() for name in texts):
             columns |= self._written_numbers(texts)
         return columns
 
     def _require_numbers(self, name: str, fine: pl.Series, optional: bool) -> None:
         if optional and not fine.all():
-            fine |= cells.text(self.frame[name]).str.to_lowercase().is_in(cells.NO_NUMBER).fill_null(False)
-        self._require(name, fine, "is not a finite number. Correct it, or delete the row.", optional)
+            fine |= cells.is_missing(self.frame[name])
+        self._require(name, fine, "is not a finite number. Correct it.", optional, skippable=True)
 
     def _written_numbers(self, names: list[str]) -> dict[str, pl.Series]:
         """Reads with the decimal mark that fits the most cells, and refuses if both fit as well."""
         point, comma = ({name: cells.numbers(self.frame[name], mark) for name in names} for mark in ".,")
         lead = sum(comma[name].null_count() - point[name].null_count() for name in names)
+        if lead == 0 and self.decimal:
+            lead = 1 if self.decimal == "." else -1
         if lead == 0:
             for name in names:
                 clear = (point[name] == comma[name]).fill_null(True)
@@ -167,7 +182,9 @@ class Rows:
             self._require(name, best[name].is_not_null() | other[name].is_null(), problem)
         return best
 
-    def _require(self, name: str, fine: pl.Series, problem: str, optional: bool = False) -> None:
+    def _require(
+        self, name: str, fine: pl.Series, problem: str, optional: bool = False, *, skippable: bool = False
+    ) -> None:
         if fine.all():
             return
         written = cells.text(self.frame[name])
@@ -176,5 +193,12 @@ class Rows:
             return
         at = wrong.arg_true()[0]
         if written[at] is None:
-            raise InputError(f"{self.place(at)}: {name} is empty. Fill it in, or delete the row.")
-        raise InputError(f"{self.place(at)}: {name} {written[at][:60]!r} {problem}")
+            fault, skippable = "is empty. Fill it in.", name in (*self.required, "time")
+            if wrong.sum() == 1 < len(self) and at in (0, len(self) - 1):
+                fault += " If the row is a total, a note or a row of units, delete it."
+        else:
+            fault = f"{written[at][:60]!r} {problem}"
+        advice = (
+            f" {SKIP_ADVICE}" if skippable and not self.options.skip_bad_rows and 2 * wrong.sum() <= len(self) else ""
+        )
+        raise InputError(f"{self.place(at)}: {name} {fault}{advice}")

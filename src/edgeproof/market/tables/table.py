@@ -19,6 +19,10 @@ SIMULATED_KEY = "edgeproof.simulated"
 INDEX = "index"
 
 
+class UnreadableFileError(InputError):
+    """A file is cut short or damaged."""
+
+
 @dataclass(frozen=True, eq=False)
 class Table:
     """An opened source. `frame` has its columns as stored, and `ROW`, from which `place` names a row."""
@@ -30,6 +34,7 @@ class Table:
     path: Path | None = None
     metadata: Mapping[str, str] = field(default_factory=dict)
     options: FileOptions = field(default_factory=FileOptions)
+    decimal: str | None = None  # the mark of the whole file, where it shows one
 
     @property
     def has_header(self) -> bool:
@@ -85,11 +90,11 @@ class Table:
         for name, kind in frame.schema.items():
             if kind.is_nested() or kind in (pl.Object, pl.Binary, pl.Duration):
                 raise InputError(f"{self.name}: the column {name!r} holds {kind}. Give it plain values.")
-        rows = self.rows_of(frame)
+        rows = replace(self.rows_of(frame), required=required)
         return rows.readable(required) if self.options.skip_bad_rows else rows
 
     def rows_of(self, frame: pl.DataFrame) -> Rows:
-        return Rows(frame, lambda row: f"{self.name}, {self.place(row)}", self.name, self.options)
+        return Rows(frame, lambda row: f"{self.name}, {self.place(row)}", self.name, self.options, self.decimal)
 
 
 def column_name(heading: str) -> str:
@@ -107,7 +112,10 @@ def reading_errors(name: str) -> Iterator[None]:
             mend = "Check the path and its permissions."
             raise InputError(f"{name}: cannot open it ({error.strerror}). {mend}") from None
         cause = str(error).partition("\n")[0]
-        raise InputError(f"{name}: cannot read it ({cause:.200}). Save or download it again.") from None
+        raise UnreadableFileError(
+            f"{name}: cannot read it ({cause:.200}). Save or download it again. If it is part of a workspace's data, "
+            "move it away first, or import over it with --replace."
+        ) from None
 
 
 def _bare(name: str) -> str:

@@ -2,6 +2,7 @@
 
 import csv
 import glob
+import gzip
 import io
 import json
 import os
@@ -82,7 +83,7 @@ def scan_json_lines(path: Path) -> pl.LazyFrame:
         schema = pl.scan_ndjson(_literal(path), infer_schema_length=None).collect_schema()
     except pl.exceptions.PolarsError:
         # Polars does not say which line it failed on.
-        with path.open("rb") as lines:
+        with gzip.open(path) if _is_gzip(path) else path.open("rb") as lines:
             for number, line in enumerate(lines, 1):
                 if line.strip() and not _is_object(line):
                     raise InputError(f"{path}, line {number}: this is not a JSON object. Mend or delete it.") from None
@@ -93,7 +94,8 @@ def scan_json_lines(path: Path) -> pl.LazyFrame:
 def read_json_array(path: Path) -> pl.LazyFrame:
     """An array of arrays or of objects, as cells of text, since exchanges quote some numbers and not others."""
     try:
-        rows = json.loads(path.read_bytes(), parse_float=str, parse_int=str)
+        content = gzip.decompress(path.read_bytes()) if _is_gzip(path) else path.read_bytes()
+        rows = json.loads(content, parse_float=str, parse_int=str)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: this is not JSON ({error}). Mend it, or name it .jsonl if it is lines.") from None
     if not (rows and isinstance(rows, list) and isinstance(rows[0], list | dict) and rows[0]):
@@ -108,6 +110,24 @@ def read_json_array(path: Path) -> pl.LazyFrame:
         columns = {key: tuple(row.get(key) for row in rows) for key in keys}
     texts = {key: [None if cell is None else str(cell) for cell in cells] for key, cells in columns.items()}
     return pl.LazyFrame(texts, dict.fromkeys(texts, pl.String))
+
+
+def check_gzip(path: Path) -> None:
+    """A gzip file does not state its size, so it is unpacked once to find it."""
+    try:
+        with gzip.open(path) as packed:
+            packed.seek(MAX_UNZIPPED_BYTES)
+            if packed.read(1):
+                raise InputError(
+                    f"{path}: unpacked it is over the limit of {MAX_UNZIPPED_BYTES / 1e9:g} GB for a packed file. "
+                    "Unpack it, and name the file inside."
+                )
+    except (gzip.BadGzipFile, zlib.error, EOFError) as error:
+        raise InputError(f"{path}: cannot unpack it ({error!s:.200}). Download it again.") from None
+
+
+def _is_gzip(path: Path) -> bool:
+    return path.suffix.lower() == ".gz"
 
 
 def line_of(path: Path, record: int, *, quotes: bool = True) -> int:
@@ -150,7 +170,7 @@ def _plain_copy(path: Path) -> Iterator[Path]:
 @contextmanager
 def _opened(path: Path, errors: str = "strict") -> Iterator[TextIO]:
     if path.suffix.lower() != ".zip":
-        with path.open(encoding="utf-8-sig", errors=errors) as text:
+        with (gzip.open if _is_gzip(path) else open)(path, "rt", encoding="utf-8-sig", errors=errors) as text:
             yield text
         return
     try:
