@@ -153,3 +153,11 @@ def test_a_pandas_frame_is_a_copy_that_reads_back():
     assert_array_equal(ep.read_candles(frame).close, candles["close"][1:])
     frame.iloc[0, 3] = 0
     assert candles.close[1] == 11
+
+
+@pytest.mark.parametrize("edge", [False, True])
+def test_a_simulated_panic_is_undone_only_where_the_edge_is_planted(edge):
+    candles = ep.simulate_candles(2000, interval="1h", edge=edge)
+    prices = np.log(candles.close)
+    move, later, heavy = np.diff(prices)[:-12], prices[13:] - prices[1:-12], candles.volume[1:-12] > 600
+    assert (np.corrcoef(move[heavy], later[heavy])[0, 1] < -0.2) == edge

@@ -172,8 +172,8 @@ def test_monthly_candles_are_not_traded_on_or_taken_for_days_with_gaps():
         ep.backtest(idle, months)
     with pytest.raises(InputError, match="monthly candles"):
         read_candles(months).resample("1w")
-    with pytest.raises(InputError, match="one interval"):
-        read_markets([months, dated("2024-03-01", "2024-03-02", "2024-03-03", name="btc_1d.csv")])
+    (days,) = read_markets([months, dated("2024-03-01", "2024-03-02", "2024-03-03", name="btc_1d.csv")]).values()
+    assert (len(days), [note.code for note in days.notes]) == (3, ["coarser_candles_unused"])
 
 
 def test_days_that_daylight_saving_makes_uneven_are_refused():
@@ -183,7 +183,7 @@ def test_days_that_daylight_saving_makes_uneven_are_refused():
 
 def test_bad_rows_can_be_left_out_with_a_count():
     good = [f"2024-03-15 {hour}:00,10,12,9,11,5" for hour in range(10, 20)]
-    tails = ["10,12,0,11,5", "13,12,9,11,5", "10,,9,11,5", "x,12,9,11,5", "10,12,9,11,", "10,12", "10,12,9,11,5,6"]
+    tails = ["10,12,0,11,5", "13,12,9,11,5", "10,,9,11,5", "x,12,9,11,5", "10,12,9,11,-1", "10,12", "10,12,9,11,5,6"]
     bad = [f"2024-03-16 1{at}:00,{tail}" for at, tail in enumerate(tails)]
     header = "time,open,high,low,close,volume"
     columns = columns_of(read_candles(csv(header, *good[:5], *bad, header, *good[5:]), skip_bad_rows=True))

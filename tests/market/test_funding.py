@@ -201,3 +201,9 @@ def test_recorded_funding_is_all_charged(real_data, name, every):
     assert_allclose(funding[every - 1 : covered : every], rates[1:])
     assert np.nansum(funding) == pytest.approx(rates[1:].sum())
     assert np.isnan(funding).tolist() == [False] * covered + [True] * (len(funding) - covered)
+
+
+@pytest.mark.parametrize("cell", ["0.01", "0.01%"])
+def test_a_heading_with_a_percent_sign_gives_the_unit(cell):
+    Path("rates.csv").write_text(f"Time,Symbol,Funding Rate (%)\n2025-01-01 01:00,BTC,{cell}\n")
+    assert_allclose(due(range(3), "rates.csv"), due(range(3), table({1: 1})))

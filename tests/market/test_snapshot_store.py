@@ -43,14 +43,34 @@ def test_snapshots_in_any_order_are_read_as_a_folder_with_a_file_an_hour(store):
     assert len(list(store.folder.iterdir())) == 3
 
 
-def test_the_newest_are_read_without_opening_older_hours(store):
+def test_the_newest_are_read_without_opening_older_hours(store, caplog):
     fill(store, range(26))
     (store.folder / "2026-09-14T00.parquet").write_bytes(b"damaged")
     assert read_snapshots(store.read(store.latest_time() - 2 * STEP), {}, Period()).times.tolist() == [
         START + n * STEP for n in (23, 24, 25)
     ]
-    with pytest.raises(InputError, match=r"T00\.parquet: the file is damaged"):
-        store.times()
+    assert not caplog.messages
+
+
+@pytest.mark.parametrize("kept", [0, 7, 300])
+def test_a_damaged_hour_is_a_gap_that_is_named(store, caplog, kept):
+    fill(store, range(36))
+    path = store.folder / "2026-09-14T01.parquet"
+    path.write_bytes(path.read_bytes()[:kept])
+    whole = read_snapshots(store.folder, {}, Period())
+    assert whole.times.tolist() == store.times() == [START + n * STEP for n in (*range(12), *range(24, 36))]
+    assert [(note.code, path.name in note) for note in whole.notes] == [("damaged_hours", True)]
+    assert whole.fetch_row(START, "base:b")["price_usd"] == 2
+    assert not read_snapshots(store.folder, {}, Period(START + 2 * HOUR)).notes
+    assert "price_usd" in store.fields()
+    assert ["T01.parquet: the file is damaged" in message for message in caplog.messages] == [True]
+    with pytest.raises(InputError, match="damaged"):
+        store.add(START + HOUR, rows())
+    with pytest.raises(InputError, match="cannot read it"):
+        read_snapshots(path, {}, Period())
+    path.rename(store.folder / "export.parquet")
+    with pytest.raises(InputError, match="cannot read it"):
+        read_snapshots(store.folder, {}, Period())
 
 
 def test_a_stored_snapshot_is_never_revised(store):

@@ -24,6 +24,8 @@ DAY = 24 * HOUR
 WEEK = 7 * DAY
 # Stands for a calendar month. It is longer than any, so adding it is never early, and is no multiple of an interval.
 MONTH = 31 * DAY + 1
+# With Polars' signal handler, Ctrl-C cannot end a wait that has no time limit. Windows takes little more than this.
+LONGEST_WAIT_SECONDS = 4_000_000
 NEVER = 2**62
 
 TIME_TYPE = pl.Datetime("ms", "UTC")
@@ -92,11 +94,15 @@ def times_of(column: pl.Series) -> Times:
 
 @dataclass(frozen=True)
 class Period:
-    """The part of the data that the user asked for: `start` is included and `end` is not."""
+    """The part of the data that the user asked for: `start` is included and `end` is not.
+
+    With a `seal`, the data seems to end there.
+    """
 
     start: int | None = None
     end: int | None = None
     length: int | None = None
+    seal: int | None = None
 
     @classmethod
     def parse(cls, start: Moment | None, end: Moment | None, days: float | None) -> Self:
@@ -116,14 +122,22 @@ class Period:
 
     def bounds(self, first: int, last: int) -> tuple[int, int]:
         """Start and end for data that spans `first` to `last`. A length alone counts back from the end."""
-        start, end = self.start, self.end
+        start, end, seal = self.start, self.end, NEVER if self.seal is None else self.seal
         if end is None:
-            end = last if start is None or self.length is None else start + self.length
+            end = min(last, seal) if start is None or self.length is None else start + self.length
         if start is None:
             start = first if self.length is None else end - self.length
+        self.require_unsealed(max(start, first), "The run's start")
         if max(start, first) >= min(end, last):
             raise empty_period(start, end, first, last)
-        return start, end
+        return start, min(end, seal)
+
+    def require_unsealed(self, time: int, what: str) -> None:
+        if self.seal is not None and time >= self.seal:
+            raise InputError(
+                f"{what}, {iso(time)}, is sealed: this workspace keeps the data from {iso(self.seal)} on unseen. "
+                "Choose earlier dates, or judge a fix on the sealed ones with `edgeproof confirm`."
+            )
 
 
 def empty_period(start: int, end: int, first: int, last: int) -> EmptyPeriodError:

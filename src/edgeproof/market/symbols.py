@@ -25,6 +25,15 @@ def matching_symbols(name: str, symbols: Collection[str]) -> list[str]:
     return [symbol for symbol in same_coin if _coin_and_quote(symbol)[1] == quote] or same_coin
 
 
+def resembles(one: str, other: str) -> bool:
+    """Whether two names may be of one coin, as PEPE, 1000PEPEUSDT, kPEPE and PEPE_1h are."""
+    first, second = (
+        _coin_and_quote(re.sub(r"(?i)[-_]\d+[mhd]$", "", name))[0].replace("XBT", "BTC") for name in (one, other)
+    )
+    shorter, longer = sorted((first, second), key=len)
+    return bool(re.fullmatch(rf"(?:10+|1M|K|W)?{re.escape(shorter)}(?:10+)?", longer))
+
+
 def _coin_and_quote(symbol: str) -> tuple[str, str]:
     pair = _CONTRACT.sub("", symbol.strip().upper())
     if quote := _DOLLARS.search(pair):

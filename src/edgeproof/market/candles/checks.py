@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,26 +10,13 @@ from numpy.typing import NDArray
 
 from edgeproof.errors import InputError
 from edgeproof.market.candles import own_columns
+from edgeproof.market.candles.grid import Grid, grid_of
 from edgeproof.market.candles.series import PRICES, VALUES, CandleColumns
-from edgeproof.market.clock import (
-    DAY,
-    HOUR,
-    MINUTE,
-    MONTH,
-    SECOND,
-    Floats,
-    Times,
-    interval_name,
-    iso,
-    month_numbers,
-    month_starts,
-)
+from edgeproof.market.clock import DAY, HOUR, MINUTE, MONTH, SECOND, Floats, Times, interval_name, iso, to_datetime
+from edgeproof.market.tables.rows import SKIP_ADVICE
 from edgeproof.notices import Notice
 
 Place = Callable[[int], str]
-
-_COMMON_INTERVALS = (DAY, HOUR, 15 * MINUTE, 5 * MINUTE, MINUTE)
-_STRAY_SHARE = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +31,21 @@ class CandleRows:
     simulated: bool = False
     interval: int | None = None  # if the source states it
     extra: Mapping[str, Floats] = field(default_factory=dict)
+    skip_bad_rows: bool = False
+
+    @cached_property
+    def spacing(self) -> int | None:
+        """Its own interval, unless it has too few rows to tell."""
+        if self.interval:
+            return self.interval
+        time = self.time if (self.time[1:] > self.time[:-1]).all() else np.unique(self.time)
+        if len(time) < 2:
+            return None
+        interval, strays = grid_of(time)
+        # The rows of a thin market may be too far apart to show their grid.
+        if 10 * len(strays) > len(time):
+            return None
+        return interval if len(time) > 2 or interval == MONTH else None
 
 
 def checked_series(symbol: str, batches: Sequence[CandleRows]) -> CandleColumns:
@@ -58,7 +61,7 @@ def checked_series(symbol: str, batches: Sequence[CandleRows]) -> CandleColumns:
     values: dict[str, Any] = {name: _joined([batch.values[name] for batch in batches]) for name in VALUES}
     extra = own_columns.joined([batch.extra for batch in batches], [len(batch.time) for batch in batches])
     origins: NDArray[np.intp] | None = None
-    duplicates = 0
+    duplicates, skip = 0, all(batch.skip_bad_rows for batch in batches)
 
     def place(at: int) -> str:
         row = int(at if origins is None else origins[at])
@@ -71,18 +74,24 @@ def checked_series(symbol: str, batches: Sequence[CandleRows]) -> CandleColumns:
     if (time[1:] <= time[:-1]).any():
         origins = np.argsort(time, kind="stable")
         repeats = np.flatnonzero(np.diff(time[origins]) == 0)
-        for name, column in values.items():
-            if len(differing := repeats[column[origins[repeats]] != column[origins[repeats + 1]]]):
-                at = differing[0]
+        differs = {name: column[origins[repeats]] != column[origins[repeats + 1]] for name, column in values.items()}
+        if len(clashes := repeats[np.any(list(differs.values()), axis=0)]):
+            # Where nearly every candle is there twice, these are two series, and no row is wrong.
+            too_many = len(clashes) > 2 and 3 * len(clashes) > len(time)
+            if too_many or not skip:
+                at = clashes[0]
+                name = next(name for name, column in values.items() if column[origins[at]] != column[origins[at + 1]])
                 raise InputError(
-                    f"{place(at + 1)}: a duplicate of the time {iso(time[origins[at]])} disagrees with "
-                    f"{place(at)}: {name} is {column[origins[at + 1]]} here and {column[origins[at]]} there. "
-                    "Delete the wrong row."
+                    f"{place(at + 1)}: a duplicate of the time {iso(time[origins[at]])} disagrees with {place(at)}: "
+                    f"{name} is {values[name][origins[at + 1]]} here and {values[name][origins[at]]} there. "
+                    + _clash_advice(time[origins[clashes]], too_many=too_many)
                 )
-        if duplicates := len(repeats):
+            text = f"{symbol}: rows that repeat a time with other values were left out ({len(clashes):,})."
+            notes.append(Notice("bad_rows_skipped", f"{text} The first of each stands."))
+        if duplicates := len(repeats) - len(clashes):
             notes.append(Notice("duplicate_rows", f"{symbol}: exact duplicate rows were left out ({duplicates:,})."))
         extra = {name: column[origins] for name, column in extra.items()}
-        if duplicates:
+        if len(repeats):
             extra, disputed = own_columns.one_for_each_time(extra, time[origins])
             if disputed:
                 text = f"{symbol}: rows of one candle disagree on {', '.join(disputed):.200}. The first is used."
@@ -95,9 +104,19 @@ def checked_series(symbol: str, batches: Sequence[CandleRows]) -> CandleColumns:
             f"{batches[0].name}: {symbol} has {'only one candle' if len(time) else 'no candles'}. "
             "Give at least two, so that the interval can be told."
         )
-    interval = stated or _interval(time, place)
-    if len(batches) > 1:
-        _check_same_interval(batches, interval)
+    grid = Grid(stated, np.empty(0, np.intp)) if stated else grid_of(time)
+    if len(strays := grid.strays):
+        _require_few_strays(time, grid, place, skip=skip)
+        text = f"{symbol}: rows off the {interval_name(grid.interval)} grid were left out ({len(strays):,})"
+        notes.append(Notice("bad_rows_skipped", f"{text}, the first at {iso(time[strays[0]])}."))
+        time = np.delete(time, strays)
+        values, extra = ({name: np.delete(column, strays) for name, column in each.items()} for each in (values, extra))
+    interval = grid.interval
+    if interval >= MINUTE and time[0] % MINUTE >= MINUTE - SECOND:
+        raise InputError(
+            f"{place(0)}: {iso(time[0])} is the last moment of a candle. Stamp each with its opening time."
+        )
+    _check_same_interval(batches, interval)
     simulated = any(batch.simulated for batch in batches)
     return CandleColumns(
         symbol, interval, time, **values, notes=tuple(notes), simulated=simulated, duplicates=duplicates, extra=extra
@@ -106,22 +125,6 @@ def checked_series(symbol: str, batches: Sequence[CandleRows]) -> CandleColumns:
 
 def impossible(values: Mapping[str, Floats]) -> NDArray[np.bool_]:
     return np.asarray(np.any([wrong for wrong, _ in _faults(values)], axis=0))
-
-
-def evenly_spaced(times: Times) -> bool:
-    """Whether candles at these times would have no gap. Their order and their repeats do not count."""
-    times = np.unique(times)
-    steps = np.diff(month_numbers(times) if _is_monthly(times) else times)
-    return bool((steps == steps[:1]).all())
-
-
-def _is_monthly(time: Times) -> bool:
-    """Whether these sorted times start months, on one clock that may keep daylight saving."""
-    if len(time) < 2 or time[1] - time[0] < 27 * DAY:
-        return False
-    months = month_numbers(time)
-    offsets = time - month_starts(months)
-    return bool(offsets.max() <= 12 * HOUR and np.ptp(offsets) <= HOUR and np.diff(months).min() == 1)
 
 
 def _joined(arrays: Sequence[NDArray[Any]]) -> NDArray[Any]:
@@ -144,68 +147,50 @@ def _check_values(batch: CandleRows) -> None:
             at = int(wrong.argmax())
             fault = problem.format_map({name: column[at] for name, column in batch.values.items()})
             others = f" {count:,} rows have this fault." if (count := wrong.sum()) > 1 else ""
-            raise InputError(
-                f"{batch.place(at)}: {fault}. Correct it, or delete the row.{others} "
-                "--skip-bad-rows leaves such rows out."
-            )
+            is_usual = 2 * impossible(batch.values).sum() > len(wrong)
+            mend = "Check that each column holds what its name says." if is_usual else f"Correct it. {SKIP_ADVICE}"
+            raise InputError(f"{batch.place(at)}: {fault}.{others} {mend}")
 
 
-def _interval(time: Times, place: Place) -> int:
-    """The smallest spacing, once it is clear that no stray row made it so."""
-    if _is_monthly(time):
-        return MONTH
+def _clash_advice(times: Times, *, too_many: bool) -> str:
+    if too_many:
+        return (
+            f"So do {len(times):,} candles, so these look like two markets or two kinds of price under one symbol. "
+            "Read one of them at a time, and name each with --symbol."
+        )
+    if all(moment.weekday() == 6 and moment.hour < 5 for moment in map(to_datetime, times)):
+        return (
+            "If the file keeps a local clock, which repeats an hour when daylight saving ends, state it with "
+            "--timezone. Otherwise --skip-bad-rows keeps the first of each."
+        )
+    return f"Rows that disagree: {len(times):,}. --skip-bad-rows keeps the first of each."
+
+
+def _require_few_strays(time: Times, grid: Grid, place: Place, *, skip: bool) -> None:
+    interval, strays = grid
     spacings = np.diff(time)
-    interval = int(spacings.min())
-    longer = spacings[spacings != interval]
-    if len(longer):
-        _check_grid(time, interval, longer, place)
-    if interval >= MINUTE and time[0] % MINUTE >= MINUTE - SECOND:
-        raise InputError(
-            f"{place(0)}: {iso(time[0])} is the last moment of a candle. Stamp each with its opening time."
-        )
-    return interval
-
-
-def _check_grid(time: Times, interval: int, longer: Times, place: Place) -> None:
-    def off_grid(at: int, grid: int) -> InputError:
-        mend = "Correct it, or delete the row."
-        if grid > HOUR and {HOUR, grid - HOUR} & set(np.diff(time) % grid):
-            mend += " If daylight saving moved it, use hourly or finer candles."
-        return InputError(
-            f"{place(at)}: the time {iso(time[at])} is off the even {interval_name(grid)} grid of the "
-            f"other candles. {mend}"
-        )
-
-    if interval >= 28 * DAY and longer.min() <= 31 * DAY:
+    if spacings.min() >= 28 * DAY and interval <= 31 * DAY:
         raise InputError(f"{place(0)}: monthly candles must each be stamped with the start of their month.")
-    # If all but a few rows sit on a coarser grid, those few are strays. Each makes two short spacings.
-    few = max(1, int(len(time) * _STRAY_SHARE))
-    if len(time) - 1 - len(longer) <= 2 * few and len(time) > 3:
-        usual, count = _commonest(longer)
-        for grid in (usual, *_COMMON_INTERVALS) if count >= 3 else _COMMON_INTERVALS:
-            phases = time % grid
-            strays = np.flatnonzero(phases != _commonest(phases)[0])
-            if grid > interval and 0 < len(strays) <= few:
-                raise off_grid(strays[0], grid)
-    if (longer % interval).any():
-        spacings = np.diff(time)
-        grid, _ = _commonest(spacings)
-        phases = time % grid
-        raise off_grid(int(np.argmax(phases != _commonest(phases)[0])), grid)
-
-
-def _commonest(values: Times) -> tuple[int, int]:
-    kinds, counts = np.unique(values, return_counts=True)
-    return int(kinds[counts.argmax()]), int(counts.max())
+    shifts = set((time[strays] - np.delete(time, strays)[0]) % interval)
+    if interval > HOUR and shifts <= {HOUR, interval - HOUR} and (len(strays) > 1 or strays[0] in (0, len(time) - 1)):
+        mend = "If daylight saving moved it, give --timezone a fixed offset, or use hourly or finer candles."
+    elif 2 * len(strays) >= len(time):
+        mend = f"So are {len(strays):,} of {len(time):,} rows. Stamp each candle with its exact opening time."
+    elif skip:
+        return
+    else:
+        mend = f"Rows that are off it: {len(strays):,}. {SKIP_ADVICE}"
+    raise InputError(
+        f"{place(strays[0])}: the time {iso(time[strays[0]])} is off the even {interval_name(interval)} grid of the "
+        f"other candles. {mend}"
+    )
 
 
 def _check_same_interval(batches: Sequence[CandleRows], interval: int) -> None:
-    """An hourly file beside a file of minutes would otherwise pass for minutes with gaps."""
-    for batch in batches:
-        monthly = _is_monthly(np.unique(batch.time))
-        own = batch.interval or (MONTH if monthly else int(np.gcd.reduce(np.diff(batch.time))))
-        if own > interval and (len(batch.time) > 2 or monthly or batch.interval) and interval != MONTH:
+    """Hourly files on two grids would otherwise pass for finer candles with gaps."""
+    for batch in batches if len(batches) > 1 else ():
+        if batch.spacing and batch.spacing > interval:
             raise InputError(
-                f"{batch.name}: its candles are {interval_name(own)} apart, but the symbol's other data "
+                f"{batch.name}: its candles are {interval_name(batch.spacing)} apart, but the symbol's other data "
                 f"makes them {interval_name(interval)}. Give files of one interval, on one grid."
             )

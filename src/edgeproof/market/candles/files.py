@@ -4,18 +4,20 @@ import os
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import TypeAlias
 
 from edgeproof.errors import InputError, unknown_name
 from edgeproof.market.candles.checks import CandleRows, checked_series
+from edgeproof.market.candles.freqtrade import finest_files
 from edgeproof.market.candles.layouts import LoadedRows, read_batch, rows_by_symbol, symbol_of, with_headings
 from edgeproof.market.candles.series import VALUES, CandleColumns, Candles, columns_of
-from edgeproof.market.candles.store import stored_as
+from edgeproof.market.candles.store import DamagedSeriesError, damage_explained, stored_as
 from edgeproof.market.clock import interval_name, iso
 from edgeproof.market.history.layout import candle_folders
 from edgeproof.market.tables.file_options import FileOptions
-from edgeproof.market.tables.opening import DataFile, Source, open_table, open_tables
+from edgeproof.market.tables.opening import DataFile, Source, open_table, sources_in
 from edgeproof.market.tables.table import Table
 from edgeproof.notices import Notice
 
@@ -34,8 +36,13 @@ class _Unread:
     symbol: str
     rows: LoadedRows | None = None
 
+    @cached_property
+    def batch(self) -> CandleRows:
+        with damage_explained(self.table.path):
+            return read_batch(self.table, self.symbol, self.rows)
 
-_Part = CandleColumns | _Unread
+
+_Part = CandleColumns | _Unread | DamagedSeriesError
 
 
 def read_candles(
@@ -51,7 +58,7 @@ def read_candles(
     `symbol` chooses among several in a `symbol` column, or else names the data. Without it, the name comes
     from that column or from the file's name. `timezone`, such as "Europe/Athens" or "UTC+3", is the clock of
     times that have no offset, and `date_format`, such as "%d/%m/%Y", says how dates are written.
-    Bad data raises `InputError`, naming the place and the mend, unless `skip_bad_rows` can leave it out.
+    Bad data raises `InputError`, which says where and what to do, unless `skip_bad_rows` can leave it out.
     """
     table = open_table(source, options=FileOptions(timezone, date_format, skip_bad_rows))
     parts = dict(_table_parts(table))
@@ -73,7 +80,9 @@ def read_markets(
 ) -> dict[str, CandleColumns]:
     """Every symbol in `data`, in order of name. `symbol` chooses one of several, or names the only one."""
     groups = _chosen(data, symbol, FileOptions(timezone, date_format, skip_bad_rows))
-    markets = {name: _finest(name, parts) for name, parts in groups.items()}
+    series = {name: _by_interval(parts) for name, parts in groups.items()}
+    shared = set.intersection(*({*each} for each in series.values()))
+    markets = {name: _one_interval(name, each, min(shared or each)) for name, each in series.items()}
     first, *others = markets.values()
     for other in others:
         if other.interval != first.interval:
@@ -101,22 +110,22 @@ def _history_notes(data: Data) -> Iterator[Notice]:
             yield Notice("history_candles", text + other)
 
 
-def _finest(name: str, parts: list[_Part]) -> CandleColumns:
-    finest, *coarser = _by_interval(parts)
-    series = _series(name, finest)
-    if not coarser:
-        return series
+def _one_interval(name: str, series: Mapping[int, list[_Part]], interval: int) -> CandleColumns:
+    chosen = _series(name, series[interval])
+    if len(series) == 1:
+        return chosen
+    others = " and ".join(interval_name(other) for other in series if other != interval)
     note = (
-        f"{name}: only the {interval_name(series.interval)} candles are used. The store has coarser ones too, which "
-        "may cover a longer period. To use those, name their file with --data."
+        f"{name}: only the {interval_name(chosen.interval)} candles are used. There are {others} ones too, which "
+        "may cover another period. To use those, name their file with --data."
     )
-    return series.with_notes(Notice("coarser_candles_unused", note))
+    return chosen.with_notes(Notice("coarser_candles_unused", note))
 
 
 def read_series(data: Data, symbol: str | None = None) -> list[CandleColumns]:
-    """Like `read_markets`, but the symbols need not share a clock, and a store gives every interval that it has."""
+    """Like `read_markets`, but the symbols need not share a clock, and each gives every interval that it has."""
     groups = _chosen(data, symbol, FileOptions())
-    first, *others = (_series(name, each) for name, parts in groups.items() for each in _by_interval(parts))
+    first, *others = (_series(name, each) for name, parts in groups.items() for each in _by_interval(parts).values())
     return [first.with_notes(*_history_notes(data)), *others]
 
 
@@ -147,11 +156,20 @@ def _stored_interval(part: _Part) -> int:
     return stored[1] if isinstance(part, _Unread) and (stored := stored_as(part.table)) else 0
 
 
-def _by_interval(parts: Sequence[_Part]) -> list[list[_Part]]:
-    """A store may hold a symbol at several intervals. The finest comes first, with any other data."""
-    finest, *coarser = sorted(set(map(_stored_interval, parts)) - {0}) or [0]
-    wanted = [(0, finest), *((interval,) for interval in coarser)]
-    return [[part for part in parts if _stored_interval(part) in intervals] for intervals in wanted]
+def _by_interval(parts: Sequence[_Part]) -> dict[int, list[_Part]]:
+    """A symbol at several intervals is several series, the finest first. A part too short to tell joins that one."""
+    intervals = [_interval(part) for part in parts]
+    known = sorted(set(filter(None, intervals))) or [0]
+    return {
+        interval: [part for part, own in zip(parts, intervals, strict=True) if (own or known[0]) == interval]
+        for interval in known
+    }
+
+
+def _interval(part: _Part) -> int | None:
+    if isinstance(part, CandleColumns):
+        return part.interval
+    return _stored_interval(part) or _batch(part).spacing
 
 
 def _grouped(data: Data, label: str, options: FileOptions) -> dict[str, list[_Part]]:
@@ -190,9 +208,17 @@ def _parts(data: Data, label: str, options: FileOptions) -> Iterator[tuple[str, 
     elif isinstance(data, str | os.PathLike) and (folders := candle_folders(Path(data).expanduser())):
         folder = replace(data, path=folders[0]) if isinstance(data, DataFile) else folders[0]
         yield from _parts(folder, label, options)
+    elif isinstance(data, str | os.PathLike) and (pairs := finest_files(data)):
+        yield from _parts(pairs, label, options)
     else:
-        for table in open_tables(data, options=options):
-            yield from _table_parts(table if table.path else replace(table, name=label))
+        for source in sources_in(data):
+            try:
+                with damage_explained(Path(source) if isinstance(source, str | os.PathLike) else None):
+                    table = open_table(source, options=options)
+            except DamagedSeriesError as damage:
+                yield damage.symbol, damage
+            else:
+                yield from _table_parts(table if table.path else replace(table, name=label))
 
 
 def _series(symbol: str, parts: Sequence[_Part]) -> CandleColumns:
@@ -202,8 +228,10 @@ def _series(symbol: str, parts: Sequence[_Part]) -> CandleColumns:
 
 
 def _batch(part: _Part) -> CandleRows:
+    if isinstance(part, DamagedSeriesError):
+        raise part
     if isinstance(part, _Unread):
-        return read_batch(part.table, part.symbol, part.rows)
+        return part.batch
     name = f"the candles of {part.symbol}"
     values = {name: getattr(part, name) for name in VALUES}
     return CandleRows(

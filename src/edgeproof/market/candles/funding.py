@@ -11,10 +11,11 @@ from edgeproof.errors import InputError
 from edgeproof.market.candles.files import UNNAMED, Data, paths_in
 from edgeproof.market.candles.series import CandleColumns
 from edgeproof.market.clock import DAY, HOUR, NEVER, Times
-from edgeproof.market.funding import FundingTable
+from edgeproof.market.funding import FundingTable, rate_warnings
 from edgeproof.market.history.layout import funding_file
 from edgeproof.market.symbols import matching_symbols
 from edgeproof.market.tables.opening import DataFile, Source, open_table
+from edgeproof.market.tables.pandas_frames import as_frame
 from edgeproof.notices import Notice
 
 Markets = dict[str, CandleColumns]
@@ -54,16 +55,21 @@ def _noted(markets: Markets, *notes: Notice) -> Markets:
 
 
 def _funded(markets: Markets, source: Source, *, always: bool) -> Markets:
-    opened = open_table(source)
+    opened, lone = open_table(as_frame(source, "rate")), None
     if not opened.path:
-        opened = replace(opened, name="funding")
-    table = FundingTable(opened)
+        # A frame has no file name to tell its market by.
+        opened, lone = replace(opened, name="funding"), next(iter(markets)) if len(markets) == 1 else None
+    table = FundingTable(opened, lone)
     funded = {}
     for symbol, columns in markets.items():
         funded[symbol] = replace(columns, funding=None, always_funded=always)
         if name := _name_in(table.symbols, symbol, opened.name):
             spellings = {each: name for each in table.symbols if each.upper() == name}
-            funded[symbol] = _with_payments(funded[symbol], table.payments(spellings))
+            payments = table.payments(spellings)
+            doubts = rate_warnings(payments["rate"].to_numpy()) if always else []
+            funded[symbol] = _with_payments(funded[symbol], payments).with_notes(
+                *(each.about(symbol) for each in doubts)
+            )
     return _noted(funded, *opened.options.take_notes())
 
 

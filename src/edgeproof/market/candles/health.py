@@ -7,8 +7,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from edgeproof.market.candles.doubts import suspects
 from edgeproof.market.candles.series import PRICES, CandleColumns
-from edgeproof.market.clock import MONTH, interval_name, month_numbers, time_column, to_datetime
+from edgeproof.market.clock import MONTH, TIME_TYPE, interval_name, month_numbers, time_column, to_datetime
 
 # A wild candle spans this many usual ranges. Under 5% none is wild, and over fivefold any is.
 _WILD_RANGES = 20
@@ -17,7 +18,7 @@ _WILD_BOUNDS = (np.log(1.05), np.log(5))
 
 @dataclass(frozen=True, eq=False)
 class CandleHealth:
-    """`gaps` and `wild_candles` list the worst first."""
+    """`gaps` and `wild_candles` list the worst first. A wild candle may be a real crash, unlike a suspect one."""
 
     symbol: str
     interval: str
@@ -29,6 +30,7 @@ class CandleHealth:
     duplicates: int
     gaps: pl.DataFrame
     wild_candles: pl.DataFrame
+    suspect_candles: pl.DataFrame
     simulated: bool
 
 
@@ -54,8 +56,14 @@ def health_of(columns: CandleColumns) -> CandleHealth:
         duplicates=columns.duplicates,
         gaps=gaps.sort("missing", descending=True, maintain_order=True),
         wild_candles=_wild_candles(columns, np.append(False, missing == 0)),
+        suspect_candles=_suspect_candles(columns),
         simulated=columns.simulated,
     )
+
+
+def _suspect_candles(columns: CandleColumns) -> pl.DataFrame:
+    schema = {"symbol": pl.String, "time": pl.Int64, "fault": pl.String, "ratio": pl.Float64}
+    return pl.DataFrame(suspects(columns), schema, orient="row").drop("symbol").cast({"time": TIME_TYPE})
 
 
 def _wild_candles(columns: CandleColumns, follows: NDArray[np.bool_]) -> pl.DataFrame:

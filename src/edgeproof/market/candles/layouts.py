@@ -9,9 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from edgeproof.errors import InputError
-from edgeproof.market.candles.checks import CandleRows, evenly_spaced, impossible
+from edgeproof.market.candles.checks import CandleRows, impossible
+from edgeproof.market.candles.grid import evenly_spaced, opening_stamps
 from edgeproof.market.candles.own_columns import may_hold_numbers, own_columns
 from edgeproof.market.candles.series import PRICES, VALUES
 from edgeproof.market.candles.store import stored_as
@@ -85,7 +87,7 @@ def rows_by_symbol(table: Table) -> dict[str, LoadedRows]:
 
 def symbol_of(path: Path) -> str:
     """The name up to its interval or date. A file that is named only by those takes its folder's name."""
-    names = (path.stem, *(folder.name for folder in path.resolve().parents))
+    names = (Path(path.name.removesuffix(".gz")).stem, *(folder.name for folder in path.resolve().parents))
     return next(filter(None, (_INTERVAL_OR_DATE.split(name)[0] for name in names)), path.stem)
 
 
@@ -95,11 +97,25 @@ def read_batch(table: Table, symbol: str, loaded: LoadedRows | None = None) -> C
     notes += _clock_notes(table, rows)
     rows = _with_whole_times(table, rows)
     if table.options.skip_bad_rows:
-        rows = rows.readable(required=[_time_column(table), *filter(None, [volume])])
+        rows = rows.readable(required=[_time_column(table)])
     time = _opening_times(table, rows)
-    arrays = rows.floats(*_price_columns(table), *filter(None, [volume]))
+    if not stored_as(table):
+        time, moved = opening_stamps(time, table.name)
+        notes += moved
+    prices = _price_columns(table)
+    arrays = rows.floats(*prices, *filter(None, [volume]), optional=True)
+    if np.isnan(sum(each.sum() for each in arrays[:4])):
+        rows, kept, absent = _with_prices(rows, prices, np.isnan(arrays[:4]))
+        time, arrays = time[kept], [each[kept] for each in arrays]
+        if absent:
+            text = f"{table.name}: rows of {symbol} with no prices count as missing candles ({absent:,})."
+            notes += (Notice("empty_candles", text),)
     if not volume:
         arrays.append(np.zeros(len(rows)))
+    elif (unknown := np.isnan(arrays[4])).any():
+        arrays[4] = np.where(unknown, 0, arrays[4])
+        text = f"{table.name}: candles of {symbol} whose volume is unknown have a volume of 0 ({unknown.sum():,})."
+        notes += (Notice("volume_unknown", text),)
     if table.path is None:
         # A frame may share memory with arrays that its owner goes on changing.
         time, arrays = time.copy(), [array.copy() for array in arrays]
@@ -109,8 +125,22 @@ def read_batch(table: Table, symbol: str, loaded: LoadedRows | None = None) -> C
         time, values = time[~bad], {name: column[~bad] for name, column in values.items()}
     notes += table.options.take_notes(table.name)
     _, interval = stored_as(table) or (None, None)
-    extra = _own_values(table, rows, own.drop(volume or [], strict=False), values["close"])
-    return CandleRows(table.name, rows.place, time, values, notes, table.simulated, interval, extra)
+    own = own.drop(volume or [], strict=False)
+    if "volume" in own:
+        is_quote = volume and volume.startswith("volume_") and "quote_volume" not in own
+        own = own.rename({"volume": "quote_volume"}) if is_quote else own.drop("volume")
+    extra = _own_values(table, rows, own, values["close"])
+    skip = table.options.skip_bad_rows
+    return CandleRows(table.name, rows.place, time, values, notes, table.simulated, interval, extra, skip)
+
+
+def _with_prices(rows: Rows, prices: list[str], unknown: NDArray[np.bool_]) -> tuple[Rows, NDArray[np.bool_], int]:
+    """Also says which rows those are, and how many had no price at all. One that lacks only some is a bad row."""
+    absent, lacking = np.logical_and.reduce(unknown), np.logical_or.reduce(unknown)
+    present = replace(rows.where(pl.Series(~absent)), required=prices)
+    if not rows.options.skip_bad_rows:
+        present.floats(*prices)
+    return present.without(pl.Series(lacking[~absent])), ~lacking, int(absent.sum())
 
 
 def _own_values(table: Table, rows: Rows, own: pl.DataFrame, close: Floats) -> dict[str, Floats]:
@@ -132,12 +162,12 @@ def _load(table: Table, *extra: str) -> LoadedRows:
         own_names = _own_names(table)
         frame = table.frame.select(*dict.fromkeys([ROW, *names, *own_names])).collect()
         table, own = replace(table, frame=frame.lazy()), frame.select(ROW, *own_names)
-    return LoadedRows(table.load(names, required=needed), own)
+    return LoadedRows(table.load(names, required=[_time_column(table), *extra]), own)
 
 
 def _own_names(table: Table) -> list[str]:
     """Other times and symbols are left out, since they would be taken for the real ones when the candles are saved."""
-    taken = {ROW, *VALUES, *_price_columns(table), *positions(len(table.columns))}
+    taken = {ROW, *PRICES, *_price_columns(table), *positions(len(table.columns))}
     taken.update(table.find(name) or "" for name in (*_OPEN_TIMES, *_TIMES, *_CLOSE_TIMES, *_SYMBOLS))
     kinds = table.frame.collect_schema()
     return [

@@ -8,7 +8,6 @@ import polars as pl
 from edgeproof.market.clock import Floats, Times
 from edgeproof.market.tables import cells
 
-_MISSING = (*cells.NO_NUMBER, "<na>", "-")
 _SAMPLE = 100
 
 
@@ -65,7 +64,7 @@ def _as_numbers(column: pl.Series, marks: str, *, strict: bool) -> pl.Series | N
     if "." in marks and plain.null_count() == column.null_count() + (column == "").sum():
         return plain
     written = cells.text(column)
-    filled = (~written.str.to_lowercase().is_in(_MISSING)).sum()
+    filled = (~cells.is_missing(column)).sum()
     if (flags := cells.booleans(column)).count() == filled:
         return flags.cast(pl.Float64)
     infinite = plain.set(~plain.is_infinite().fill_null(False), None)

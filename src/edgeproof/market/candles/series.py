@@ -111,6 +111,11 @@ class CandleColumns:
             funding=None if self.funding is None else self.funding[start:stop],
         )
 
+    def closing_within(self, start: int, end: int) -> CandleColumns:
+        """Those that close after `start`, and by `end`."""
+        known = self.closed_by(end)
+        return known.between(len(known.closed_by(start)), len(known))
+
     def closed_by(self, now: int) -> CandleColumns:
         return self.between(0, int(np.searchsorted(self.close_time, now, side="right")))
 
@@ -195,7 +200,8 @@ def _taken(values: NDArray[Any], rows: NDArray[np.intp]) -> NDArray[Any]:
 class Candles:
     """Read-only candles, oldest first, each stamped with its opening time in UTC.
 
-    Get them from `read_candles` or `Market.candles`.
+    Get them from `read_candles` or `Market.candles`. Times, prices and volumes are NumPy arrays. `candles[-50:]` takes
+    the last 50, and `candles["name"]` gives a column of your own.
     """
 
     # A strategy may take several of these at every candle, so each array is cut only when it is read.
@@ -304,6 +310,7 @@ class Candles:
         return _taken(values, known - 1)
 
     def to_frame(self) -> pl.DataFrame:
+        """A Polars frame."""
         values = {name: self[name] for name in (*VALUES, *self._columns.extra)}
         return pl.DataFrame({"time": time_column("time", self.time.view(np.int64)), **values})
 

@@ -3,7 +3,10 @@
 import hashlib
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +16,19 @@ from edgeproof.errors import InputError
 from edgeproof.market.candles.series import VALUES, CandleColumns, Candles
 from edgeproof.market.clock import HOUR, MONTH, Floats, Times, interval_name, iso, month_numbers, month_starts
 from edgeproof.market.tables.opening import open_table
-from edgeproof.market.tables.table import Table
-from edgeproof.storage.atomic import write_parquet
+from edgeproof.market.tables.table import Table, UnreadableFileError
+from edgeproof.storage.atomic import write_parquet, writing
 from edgeproof.storage.locks import file_lock
 
 FORMAT_VERSION = 1
+
+_FILE_NAME = re.compile(r"([A-Za-z0-9-]+)_\d+[a-z]+_([0-9a-f]{8})\.parquet")
+
+
+class DamagedSeriesError(InputError):
+    """A file of the store cannot be read. `symbol` is the one that its name stands for."""
+
+    symbol: str
 
 
 class CandleStore:
@@ -29,20 +40,24 @@ class CandleStore:
     def path(self, symbol: str, interval: int) -> Path:
         # The name is for people. The digest keeps apart symbols that differ only in case or punctuation.
         readable = "-".join(re.findall(r"[A-Za-z0-9]+", symbol))[:40] or "symbol"
-        digest = hashlib.sha256(symbol.encode()).hexdigest()[:8]
-        return self.folder / f"{readable}_{interval_name(interval)}_{digest}.parquet"
+        return self.folder / f"{readable}_{interval_name(interval)}_{_digest(symbol)}.parquet"
 
     def series(self) -> list[tuple[str, int]]:
-        files = (path for path in self.folder.glob("*.parquet") if not path.name.startswith("."))
-        return sorted(filter(None, (stored_as(open_table(path)) for path in files)))
+        """Those that can be read."""
+        found = []
+        for path in self.folder.glob("[!.]*.parquet"):
+            with suppress(DamagedSeriesError):
+                found.append(stored_as(_open(path)))
+        return sorted(filter(None, found))
 
     def get(self, symbol: str, interval: int) -> CandleColumns | None:
         if not (path := self.path(symbol, interval)).exists():
             return None
-        table = open_table(path)
+        table = _open(path)
         if stored_as(table) != (symbol, interval):
             raise InputError(f"{path}: this is not the store's own file for {symbol}. Move it out, then import it.")
-        rows = table.load(("time", *VALUES, *table.columns))
+        with damage_explained(path):
+            rows = table.load(("time", *VALUES, *table.columns))
         open_, high, low, close, volume = rows.floats(*VALUES)
         time = rows.times("time")
         extra = {name: rows.frame[name].to_numpy() for name in table.columns if name not in ("time", *VALUES)}
@@ -53,7 +68,7 @@ class CandleStore:
     def source(self, symbol: str, interval: int) -> str | None:
         """Where the series is downloaded from. One that was only ever imported has no source."""
         path = self.path(symbol, interval)
-        return open_table(path).metadata.get("source") if path.exists() else None
+        return _open(path).metadata.get("source") if path.exists() else None
 
     def require_source(self, symbol: str, interval: int, source: str) -> None:
         if (known := self.source(symbol, interval)) not in (None, source):
@@ -61,6 +76,16 @@ class CandleStore:
                 f"{symbol} {interval_name(interval)}: the stored candles are from {known}, so {source} cannot continue "
                 f"them. Name that source, use another workspace (--home), or delete {self.path(symbol, interval)}."
             )
+
+    def set_aside_if_damaged(self, symbol: str, interval: int) -> Path | None:
+        """Makes room for a new import, and says where the damaged file went."""
+        path = self.path(symbol, interval)
+        with file_lock(self.folder / ".lock"), writing(path):
+            try:
+                self.get(symbol, interval)
+            except DamagedSeriesError:
+                return path.replace(path.with_name(f".{path.name}.damaged"))
+        return None
 
     def add(self, columns: CandleColumns, *, replace: bool = False, source: str | None = None) -> int:
         """Merges these in, and says how many were new. With `replace`, they win over stored ones that differ.
@@ -88,6 +113,43 @@ class CandleStore:
                     **({"source": source} if source else {}),
                 )
         return added
+
+
+def is_store_file(path: Path) -> bool:
+    """By its name alone, since it may be damaged."""
+    return bool(_FILE_NAME.fullmatch(path.name))
+
+
+def _open(path: Path) -> Table:
+    with damage_explained(path):
+        return open_table(path)
+
+
+@contextmanager
+def damage_explained(path: Path | None) -> Iterator[None]:
+    """Gives advice that works if the file is one of the store's."""
+    try:
+        yield
+    except UnreadableFileError:
+        if not (path and (name := _FILE_NAME.fullmatch(path.name))):
+            raise
+        error = DamagedSeriesError(
+            f"{path}: this stored file is damaged. Import its candles again with `edgeproof data import FILE "
+            "--replace`, or move it away and fetch them again. Other symbols can still be chosen with --symbol."
+        )
+        error.symbol = _symbol_of(*name.groups())
+        raise error from None
+
+
+def _digest(symbol: str) -> str:
+    return hashlib.sha256(symbol.encode()).hexdigest()[:8]
+
+
+def _symbol_of(readable: str, digest: str) -> str:
+    """A file's name has dashes for all punctuation, and the digest tells which it was."""
+    first, *words = readable.split("-")
+    spellings = (first + "".join(map(str.__add__, marks, words)) for marks in product("/-_:. ", repeat=len(words[:4])))
+    return next((symbol for symbol in spellings if _digest(symbol) == digest), readable)
 
 
 def stored_as(table: Table) -> tuple[str, int] | None:

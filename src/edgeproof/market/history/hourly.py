@@ -6,6 +6,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,6 +31,8 @@ COIN_ALIASES = {
     "WAVAX": "AVAX",
     "WPOL": "POL",
     "WMATIC": "POL",
+    # Large curators' vaults that lend USDC or USDT. Another name, such as XUSDT, may have a price of its own.
+    **{f"{curator}USD[CT]*": DOLLAR for curator in ("STEAK", "BBQ", "GT", "RE7", "SPARK", "MW", "SM")},
 }
 
 
@@ -157,10 +160,15 @@ def _coins(symbol: str, kind: str, aliases: Mapping[str, str]) -> tuple[str, ...
     if kind == "lp":
         tokens = re.split(r"\s*[-/]\s*", symbol)
         # Anything but a pair keeps its whole name, which no market prices.
-        return tuple(aliases.get(token, token) for token in tokens) if len(tokens) == 2 else (f"{symbol} LP",)
-    # A lending vault is named after its curator and what it lends, as STEAKUSDC is.
-    is_dollar_vault = re.fullmatch(r"\w*USD[CT][\w+]*", symbol)
-    return (aliases.get(symbol, DOLLAR if is_dollar_vault else symbol),)
+        return tuple(_coin(token, aliases) for token in tokens) if len(tokens) == 2 else (f"{symbol} LP",)
+    # A pattern must not take a pair's name for one token.
+    return (aliases.get(symbol, symbol) if re.search(r"[-/\s]", symbol) else _coin(symbol, aliases),)
+
+
+def _coin(token: str, aliases: Mapping[str, str]) -> str:
+    """The token's own alias, or else that of the last pattern that fits it."""
+    fitting = (aliases[name] for name in reversed(list(aliases)) if "*" in name and fnmatchcase(token, name))
+    return aliases.get(token) or next(fitting, token)
 
 
 class HourView:

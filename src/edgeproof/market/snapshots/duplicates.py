@@ -37,16 +37,23 @@ def without_duplicates(
     repeats = np.flatnonzero(ranked[1:] == ranked[:-1])
     earlier, later = order[by_key[repeats]], order[by_key[repeats + 1]]
     one, other = _whole_rows(reopen, parts, earlier), _whole_rows(reopen, parts, later)
-    for name in (name for name in one.columns if name in other):
-        if len(differing := one[name].ne_missing(other[name]).arg_true()):
-            first, second = earlier[differing[0]], later[differing[0]]
+    differs = {name: one[name].ne_missing(other[name]).to_numpy() for name in one.columns if name in other}
+    clashes = np.flatnonzero(np.any(list(differs.values()), axis=0))
+    notes = []
+    if len(clashes):
+        first, second = earlier[clashes[0]], later[clashes[0]]
+        if not all(part.options.skip_bad_rows for part in parts):
+            name = next(name for name, differing in differs.items() if differing[clashes[0]])
             raise InputError(
                 f"{_place(parts, second)}: the token {rows.names[rows.token[first]]!r} already has a row for "
-                f"{iso(time[first])} ({_place(parts, first)}), with another {name}. Keep only one of them."
+                f"{iso(time[first])} ({_place(parts, first)}), with another {name}. If they are two pools, give each "
+                "its own name. Otherwise --skip-bad-rows keeps the first."
             )
-    return np.delete(order, by_key[repeats + 1]), (
-        Notice("duplicate_rows", f"Exact duplicate rows that were left out: {len(repeats):,}."),
-    )
+        text = f"Rows that repeat a token and a time with other values were left out ({len(clashes):,})."
+        notes.append(Notice("bad_rows_skipped", f"{text} The first of each stands."))
+    if exact := len(repeats) - len(clashes):
+        notes.append(Notice("duplicate_rows", f"Exact duplicate rows that were left out: {exact:,}."))
+    return np.delete(order, by_key[repeats + 1]), tuple(notes)
 
 
 def _whole_rows(reopen: Reopen, parts: Sequence[Rows], rows: Indexes) -> pl.DataFrame:

@@ -75,6 +75,7 @@ class Snapshots:
     kinds: Mapping[str, FieldKind] = field(default_factory=dict)  # the fields that were asked for
     source: Any = None  # where they were read from
     fetch_row: Callable[..., Mapping[str, Any]] = lambda time, token: {}  # every column of one row
+    gas_usd: Floats | None = None  # at each time, or NaN. None if none was recorded
 
     def __post_init__(self) -> None:
         for array in (self.rows.token, self.rows.active, self.rows.tradable, *self.rows.fields.values()):
@@ -82,6 +83,10 @@ class Snapshots:
 
     def at(self, step: int) -> Tokens:
         return self.rows.between(self.firsts[step], self.firsts[step + 1])
+
+    def gas_at(self, step: int, otherwise: float) -> float:
+        recorded = 0.0 if self.gas_usd is None else float(self.gas_usd[step])
+        return recorded if recorded > 0 else otherwise
 
     def within(self, period: Period) -> "Snapshots":
         start, end = period.bounds(self.start, self.end)
@@ -97,6 +102,7 @@ class Snapshots:
             times=self.times[first:stop],
             firsts=self.firsts[first : stop + 1] - low,
             tickers=None if self.tickers is None else self.tickers[low:high],
+            gas_usd=None if self.gas_usd is None else self.gas_usd[first:stop],
             start=start,
             end=end,
         )
@@ -125,6 +131,8 @@ class Snapshots:
         rows = self.rows
         digest = hashlib.sha256("\n".join(rows.names).encode() + repr(sorted(rows.labels.items())).encode())
         digest.update(self.times.tobytes())
+        if self.gas_usd is not None:
+            digest.update(self.gas_usd.tobytes())
         weight = (2 * rows.token.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
         mixed = np.empty_like(weight)
         for bits in (rows.active, rows.tradable, *(rows.fields[name].view(np.uint64) for name in sorted(rows.fields))):

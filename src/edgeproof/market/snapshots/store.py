@@ -5,8 +5,9 @@ write and deletes would leave rows doubled after a kill.
 """
 
 import io
+import logging
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 import polars as pl
@@ -14,7 +15,10 @@ import polars as pl
 from edgeproof.errors import InputError
 from edgeproof.market.clock import HOUR, NEVER, TIME_TYPE, floor_time, iso, parse_time, to_datetime
 from edgeproof.market.snapshots.series import USUAL_SPACING
+from edgeproof.market.tables.merging import merged
+from edgeproof.market.tables.table import UnreadableFileError
 from edgeproof.storage.atomic import METADATA_PREFIX, write_parquet
+from edgeproof.storage.locks import file_lock
 
 FORMAT_VERSION = 1
 
@@ -24,10 +28,11 @@ _MS = pl.col("time").dt.epoch("ms")
 
 
 class SnapshotStore:
-    """For one writer at a time, and any number of readers."""
+    """For any number of readers. Writers take turns."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self._damaged: set[Path] = set()
 
     def add(self, time: int, frame: pl.DataFrame) -> bool:
         """Stores one row for each `token`. False if there are none, or if `time` is stored: history is not revised."""
@@ -35,8 +40,11 @@ class SnapshotStore:
             return False
         if "token" not in frame or frame["token"].has_nulls() or frame["token"].is_duplicated().any():
             raise InputError(f"The snapshot at {iso(time)} needs a 'token' column that names each token once.")
-        path = self.folder / f"{to_datetime(time):%Y-%m-%dT%H}.parquet"
-        stored = _read(path)
+        with self._locked():
+            return self._add(time, frame)
+
+    def _add(self, time: int, frame: pl.DataFrame) -> bool:
+        stored = _read(path := self._path(time))
         if (stored["time"].dt.epoch("ms") == time).any():
             return False
         rows = plain_columns(frame.drop("time", strict=False)).with_columns(time=pl.lit(time, pl.Int64).cast(TIME_TYPE))
@@ -45,13 +53,38 @@ class SnapshotStore:
                 raise InputError(f"{path}: {name!r} holds {stored.schema[name]}, so it cannot take {kind}. Rename it.")
         hour = pl.concat([stored, rows], how="diagonal").sort("time", "token")
         growing = int(hour["time"].dt.epoch("ms")[-1]) % HOUR < HOUR - USUAL_SPACING
-        write_parquet(hour, path, format_version=FORMAT_VERSION, growing=growing)
+        write_parquet(hour, path, format_version=FORMAT_VERSION, growing=growing, **_kept_label(path))
         return True
+
+    def merge(self, frame: pl.DataFrame, *, replace: bool) -> int:
+        """Imports rows of any times, and says how many were new. With `replace`, they win over stored ones."""
+        rows = plain_columns(frame.drop("time")).insert_column(0, frame["time"])
+        planned, added = {}, 0
+        with self._locked():
+            for (hour,), new in rows.group_by(_MS // HOUR * HOUR):
+                path = self._path(hour)
+                try:
+                    stored = _read(path)
+                except UnreadableFileError:
+                    if not replace:
+                        raise
+                    stored = _NO_ROWS
+                planned[path] = merged(stored, new, ("time", "token"), str(path), replace=replace)
+                added += len(planned[path]) - len(stored)
+            for path, whole in sorted(planned.items()):
+                write_parquet(whole, path, format_version=FORMAT_VERSION, growing=False, imported=True)
+        return added
+
+    def _locked(self) -> AbstractContextManager[None]:
+        return file_lock(self.folder.with_name(f".{self.folder.name}.lock"))
+
+    def _path(self, time: int) -> Path:
+        return self.folder / f"{to_datetime(time):%Y-%m-%dT%H}.parquet"
 
     def read(self, start: int = 0, end: int = NEVER, columns: Collection[str] | None = None) -> pl.DataFrame:
         """The rows from `start` up to `end`. Only the files of those hours are opened."""
         paths = [path for hour, path in self._hours().items() if floor_time(start, HOUR) <= hour < end]
-        rows = pl.concat([_NO_ROWS, *(_read(path, columns) for path in paths)], how="diagonal_relaxed")
+        rows = pl.concat([_NO_ROWS, *(self._readable(path, columns) for path in paths)], how="diagonal_relaxed")
         return rows.filter(_MS.is_between(start, end, closed="left"))
 
     def times(self) -> list[int]:
@@ -62,21 +95,33 @@ class SnapshotStore:
 
     def fields(self) -> dict[str, pl.DataType]:
         """Every column that any hour has."""
-        return {name: kind for path in self._hours().values() for name, kind in _read(path, rows=0).schema.items()}
+        schemas = (self._readable(path, rows=0).schema for path in self._hours().values())
+        return {name: kind for schema in schemas for name, kind in schema.items()}
 
     def prune(self, before: int, keep: Iterable[tuple[int, int]] = ()) -> int:
-        """Deletes the whole hours before `before` that touch no span of `keep`, ends included. Gives how many."""
+        """Deletes the recorded hours before `before` that touch no span of `keep`, ends included. Gives how many."""
         spans = list(keep)
         old = [
             path
             for hour, path in self._hours().items()
             if hour + HOUR <= before and not any(start < hour + HOUR and hour <= end for start, end in spans)
+            if not _kept_label(path)
         ]
         for path in old:
             with _handling(path):
                 for file in (*self.folder.glob(f".{path.name}.*"), path):  # with any draft that a kill left
                     file.unlink(missing_ok=True)
         return len(old)
+
+    def _readable(self, path: Path, columns: Collection[str] | None = None, rows: int | None = None) -> pl.DataFrame:
+        """A damaged hour is a gap. It must not stop the recorder, since what that misses is lost for good."""
+        try:
+            return _read(path, columns, rows)
+        except UnreadableFileError as error:
+            if path not in self._damaged:
+                self._damaged.add(path)
+                logging.getLogger("edgeproof").warning("%s", error)
+            return _NO_ROWS
 
     def _hours(self) -> dict[int, Path]:
         return {parse_time(path.stem, str(path)): path for path in sorted(self.folder.glob(_NAMES))}
@@ -85,9 +130,22 @@ class SnapshotStore:
         times: list[int] = []
         for hour, path in reversed(self._hours().items()):
             if hour < before and len(times) < count:
-                found = _read(path, ())["time"].dt.epoch("ms").unique()
+                found = self._readable(path, ())["time"].dt.epoch("ms").unique()
                 times += found.filter(found < before).sort(descending=True).to_list()
         return times[:count][::-1]
+
+
+def stored_hour(path: Path) -> int | None:
+    """The hour that a file holds, if it is named as the store's are."""
+    return parse_time(path.stem, str(path)) if path.match(_NAMES) else None
+
+
+def _kept_label(path: Path) -> dict[str, bool]:
+    """An hour that has imported rows is never pruned."""
+    with suppress(OSError, pl.exceptions.PolarsError), path.open("rb") as file:
+        if pl.read_parquet_metadata(file).get(f"{METADATA_PREFIX}imported") == "true":
+            return {"imported": True}
+    return {}
 
 
 def plain_columns(frame: pl.DataFrame) -> pl.DataFrame:
@@ -119,4 +177,6 @@ def _handling(path: Path) -> Iterator[None]:
     except OSError as error:
         raise InputError(f"{path}: {error.strerror or error}. Check the folder and its permissions.") from None
     except pl.exceptions.PolarsError:
-        raise InputError(f"{path}: the file is damaged. Move it away, and that hour becomes a gap.") from None
+        raise UnreadableFileError(
+            f"{path}: the file is damaged. Move it away, and that hour becomes a gap, or import over it with --replace."
+        ) from None
