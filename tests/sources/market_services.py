@@ -50,6 +50,7 @@ class Services:
         self.pools = [pool(1, "USDC"), pool(2, "WETH-USDC", "multi", apy=80.0)]
         self.charted = {each["pool"]: each for each in self.pools}
         self.gwei = 2
+        self.not_in_monthly_files = set()
         self.fault = lambda request: None
         self.sleeps, self.server = [], None
 
@@ -57,7 +58,7 @@ class Services:
         """Settings that send every call here."""
         url = self.server.url
         return {
-            "exchange_urls": dict.fromkeys(("binance", "kraken", "coinbaseexchange"), url),
+            "exchange_urls": dict.fromkeys(("binance", "kraken", "coinbaseexchange", "gate"), url),
             **dict.fromkeys(("binance_archive_url", "hyperliquid_url", "defillama_url"), url),
             "gas_nodes": {"Base": f"{url}/rpc"},
             "spot_coins": ["BTC", "ETH"],
@@ -82,6 +83,7 @@ class Services:
     def __call__(self, request):
         routes = {"/0/": self.kraken, "/data/": self.archive, "/info": self.hyperliquid, "/rpc": self.node}
         routes |= {"/pools": self.llama, "/chart/": self.llama, "/products": self.coinbase, "/currenc": self.coinbase}
+        routes |= {"/api/v4/": self.gate}
         route = next((route for start, route in routes.items() if request.path.startswith(start)), self.binance)
         return self.fault(request) or route(request)
 
@@ -101,9 +103,22 @@ class Services:
         if request.path.endswith("/AssetPairs"):
             pair = {"altname": "XBTUSD", "base": "XXBT", "quote": "ZUSD", "pair_decimals": 1, "lot_decimals": 8}
             return 200, {"error": [], "result": {"XXBTZUSD": pair}}
-        since = max(int(request.query["since"]) * 1000, self.now - 720 * HOUR)
-        rows = [[at // 1000, *map(str, row[:4]), "0", str(row[4]), 1] for at, *row in self.candles(since, HOUR, 720)]
+        # Its candles count from 1970, so weeks start on Thursday, and what ccxt calls 2w lasts 15 days.
+        length = int(request.query["interval"]) * MINUTE
+        since = max(int(request.query["since"]) * 1000, self.now - 720 * length)
+        rows = [[at // 1000, *map(str, row[:4]), "0", str(row[4]), 1] for at, *row in self.candles(since, length, 720)]
         return 200, {"error": [], "result": {"XXBTZUSD": rows}}
+
+    def gate(self, request):
+        if not request.path.endswith("/candlesticks"):
+            pair = {"id": "BTC_USDT", "base": "BTC", "quote": "USDT", "trade_status": "tradable"}
+            return 200, [pair] if request.path.endswith("/spot/currency_pairs") else []
+        since, until = (int(request.query[name]) * 1000 for name in ("from", "to"))
+        if since < self.now - 10_000 * (length := parse_interval(request.query["interval"])):
+            words = "Candlestick too long ago. Maximum 10000 points ago are allowed"
+            return 400, {"label": "INVALID_PARAM_VALUE", "message": words}
+        rows = self.candles(since, length, 1000, until)
+        return 200, [[*map(str, (at // 1000, 0, c, h, low, o, size)), "true"] for at, o, h, low, c, size in rows]
 
     def coinbase(self, request):
         if not request.path.endswith("/candles"):
@@ -119,9 +134,15 @@ class Services:
         rows = self.candles(start, HOUR, 744, end - 1)
         if not rows or end + (6 * DAY if "/monthly/" in request.path else 0) > self.now:
             return 404, b"<Error><Code>NoSuchKey</Code></Error>"
+        if "/monthly/" in request.path:
+            rows = [row for row in rows if row[0] not in self.not_in_monthly_files]
         spot = "/spot/" in request.path
         unit = 1000 if spot and date >= "2025" else 1
-        lines = [",".join(map(str, [at * unit, *row, (at + HOUR) * unit - 1, 0, 1, 0, 0, 0])) for at, *row in rows]
+        lines = []
+        for at, *prices, coins in rows:
+            # A coin-margined market counts contracts first, and has the coins where others have dollars.
+            first, second = (coins * 300, coins) if "/cm/" in request.path else (coins, coins * prices[3])
+            lines.append(",".join(map(str, [at * unit, *prices, first, (at + HOUR) * unit - 1, second, 1, 0, 0, 0])))
         header = [] if spot else ["open_time,open,high,low,close,volume,close_time,a,b,c,d,e"]
         packed = zipped("\n".join(header + lines))
         return 200, f"{hashlib.sha256(packed).hexdigest()}  file.zip\n".encode() if checksum else packed

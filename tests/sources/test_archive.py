@@ -39,10 +39,18 @@ def test_months_then_days_in_either_unit_up_to_yesterday(services, symbol, folde
     candles = CandleStore("store").get(symbol, HOUR)
     assert candles.time.tolist() == list(range(parse_time("2024-12-30", ""), NOW // DAY * DAY, HOUR))
     assert candles.close.tolist() == [candle(at)[4] for at in candles.time.tolist()]
+    assert set(candles.volume) == {7}
     zips = [request.path for request in services.asked() if request.path.endswith(".zip")]
     assert zips[0].startswith(f"/data/{folder}/1h/")
     # February's file is not out yet, so its days are taken one by one.
     assert len(zips) == 3 + 28 + 3
+
+
+def test_days_that_a_monthly_file_lacks_come_from_the_daily_files(services):
+    hours = range(parse_time("2025-01-01", ""), parse_time("2025-02-01", ""), HOUR)
+    services.not_in_monthly_files = {*hours[:24], *hours[150:160], *hours[-48:]}
+    fetched = fetch(services, start="2025-01-01", end="2025-01-31")
+    assert (fetched.added, fetched.warnings, len(services.asked())) == (30 * 24, (), 2 * (1 + 3))
 
 
 def test_a_top_up_takes_only_new_days(services):
@@ -56,7 +64,7 @@ def test_a_top_up_takes_only_new_days(services):
 def test_months_before_a_listing_cost_one_call_each(services):
     services.listed_at = parse_time("2024-12-10", "")
     fetched = fetch(services, start="2024-01-01", end="2025-01-01")
-    assert (fetched.first, len(services.asked())) == (services.listed_at, 11 + 2)
+    assert (fetched.first, len(services.asked())) == (services.listed_at, 11 + 2 + 9)
     assert "until 2024-12-10" in fetched.warnings[0]
 
 

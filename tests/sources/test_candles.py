@@ -3,6 +3,7 @@ import os
 import subprocess
 import sys
 import threading
+import time
 from email.utils import formatdate
 
 import pandas as pd
@@ -12,9 +13,9 @@ import pytest
 from edgeproof.errors import InputError, NotEnoughDataError, ServiceError, StrategyError
 from edgeproof.market.candles.series import Candles
 from edgeproof.market.candles.store import CandleStore
-from edgeproof.market.clock import DAY, HOUR, MINUTE, SECOND, to_datetime
+from edgeproof.market.clock import DAY, HOUR, MINUTE, SECOND, WEEK, to_datetime
 from edgeproof.sources.candles import fetch_candles
-from edgeproof.sources.http import RegionalBlockError
+from edgeproof.sources.refusals import PauseError, RegionalBlockError
 from tests.sources.market_services import NOW, OPEN, candle, running
 
 
@@ -124,14 +125,71 @@ def test_what_came_before_a_failure_is_kept_and_the_next_run_goes_on(services):
     assert (len(stored()), fetch(services).added) == (1000, 500)
 
 
-@pytest.mark.parametrize(
-    ("status", "kind"), [(451, RegionalBlockError), (403, RegionalBlockError), (418, ServiceError)]
-)
+@pytest.mark.parametrize(("status", "kind"), [(451, RegionalBlockError), (403, RegionalBlockError), (418, PauseError)])
 def test_a_block_or_a_ban_is_not_retried(services, status, kind):
     services.fault = lambda request: (status, {"code": 0, "msg": "Service unavailable from a restricted location"})
     with pytest.raises(kind, match=f"HTTP {status}"):
         fetch(services)
     assert len(services.asked()) == 1
+
+
+@pytest.mark.parametrize(
+    ("reply", "seconds"),
+    [
+        ((418, {"code": -1003, "msg": "Way too much request weight used"}, {"Retry-After": 7200}), 7200),
+        ((429, {"code": -1003, "msg": "Too many requests"}, {"Retry-After": 900}), 900),
+        ((403, b"403, access too frequent"), 600),
+        ((403, b"<h1>403 ERROR</h1> Request blocked."), 600),
+    ],
+)
+def test_no_call_is_made_until_a_ban_is_over(services, monkeypatch, reply, seconds):
+    services.fault, began, clock = klines(reply), time.monotonic(), time.monotonic
+    for symbol, passed in (("BTC/USDT", 0), ("ETH/USDT", seconds - 60 - (clock() - began))):
+        monkeypatch.setattr(time, "monotonic", lambda passed=passed: clock() + passed)
+        with pytest.raises(PauseError, match="rate limit"):
+            fetch(services, symbol=symbol)
+    assert len(services.asked("klines")) == 1
+    monkeypatch.setattr(time, "monotonic", lambda: clock() + seconds)
+    assert fetch(services).added
+
+
+@pytest.mark.parametrize(("source", "symbol"), [("kraken", "BTC/USD"), ("binance", "BTC/USDT")])
+@pytest.mark.parametrize(("interval", "days"), [("1w", 7), ("2w", 14)])
+def test_weeks_start_on_monday_and_last_seven_days_at_every_exchange(services, source, symbol, interval, days):
+    services.page = 5
+    fetched = fetch(services, source, symbol, interval)
+    assert (fetched.warnings, fetched.added >= 100 // days - 1) == ((), True)
+    services.now += 2 * WEEK
+    assert fetch(services, source, symbol, interval).added == 14 // days
+    for opens, *values in stored(symbol, days * DAY):
+        _, first, high, low, last, _ = zip(*(candle(opens + day * DAY, DAY) for day in range(days)), strict=True)
+        assert (to_datetime(opens).weekday(), values) == (0, [first[0], max(high), min(low), last[-1], 7 * days])
+    assert opens + days * DAY <= services.now < opens + 2 * days * DAY
+
+
+def test_a_week_that_lacks_a_day_is_left_out(services):
+    services.missing = {OPEN // DAY * DAY - 30 * DAY}
+    assert [warning.code for warning in fetch(services, interval="1w").warnings] == ["missing_candles"]
+
+
+def test_gate_gives_the_latest_candles_that_it_still_serves(services):
+    fetched = fetch(services, "gate", interval="1m")
+    assert 9950 < fetched.added <= 10_000
+    assert ([warning.code for warning in fetched.warnings], fetched.last) == (["candles_start_late"], NOW - MINUTE)
+
+
+@pytest.mark.parametrize("symbol", ["BTC/USDT", "BTCUSDT"])
+def test_a_spot_download_needs_no_futures_host(services, symbol):
+    services.fault = lambda request: None if request.path.startswith("/api/") else (404, b"")
+    assert fetch(services, symbol=symbol).added
+
+
+def test_a_perp_is_looked_for_after_a_spot_download(services):
+    fetch(services)
+    services.asked()
+    with pytest.raises(InputError, match="unknown symbol"):
+        fetch(services, symbol="BTC/USDT:USDT")
+    assert services.asked("/fapi/")
 
 
 def test_a_kill_loses_nothing_that_was_saved_and_doubles_nothing(services):

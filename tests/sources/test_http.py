@@ -8,7 +8,8 @@ import pytest
 
 from edgeproof.errors import InputError, ServiceError
 from edgeproof.retries import download_wait
-from edgeproof.sources.http import HttpClient, HttpError, RegionalBlockError
+from edgeproof.sources.http import HttpClient
+from edgeproof.sources.refusals import HttpError, PauseError, RegionalBlockError
 from tests.service_server import FakeTime, serve
 
 
@@ -79,6 +80,20 @@ def test_a_regional_block_is_named_and_not_retried(status):
     with serve(in_turn((status, b""))) as server, pytest.raises(RegionalBlockError, match="regional block"):
         service(server.url).get()
     assert len(server.requests) == 1
+
+
+@pytest.mark.parametrize(
+    "reply", [(403, b"access too frequent"), (418, b"", {"Retry-After": 600}), (429, b"", {"Retry-After": 600})]
+)
+def test_no_call_is_made_during_a_pause_that_the_service_asked_for(reply):
+    fake = FakeTime()
+    with serve(in_turn(reply, (200, 1))) as server:
+        client = HttpClient("The service", server.url, sleep=fake.sleep, clock=fake.clock)
+        for left in (600, 300):
+            with pytest.raises(PauseError, match=f"{left} seconds"):
+                client.get()
+            fake.now += 300
+        assert (client.get(), len(server.requests)) == (1, 2)
 
 
 def test_a_cut_reply_is_never_taken_for_a_whole_one():

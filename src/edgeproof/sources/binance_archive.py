@@ -12,7 +12,8 @@ import polars as pl
 from edgeproof.errors import InputError, ServiceError
 from edgeproof.market.clock import DAY, Floats, floor_time, interval_name, parse_interval, to_datetime
 from edgeproof.sources.feeds import Feed, Page, as_rows, reading_reply
-from edgeproof.sources.http import MEGABYTE, HttpClient, HttpError
+from edgeproof.sources.http import MEGABYTE, HttpClient
+from edgeproof.sources.refusals import HttpError
 
 ARCHIVE = "binance-archive"
 
@@ -30,14 +31,24 @@ def archive_feed(service: HttpClient, symbol: str, interval: int, now: int, max_
     unpublished: set[int] = set()
 
     def file(span: str, date: str) -> Floats | None:
-        return _read(service, f"/data/{market}/{span}/klines/{name}/{frame}/{name}-{frame}-{date}.zip", max_megabytes)
+        path = f"/data/{market}/{span}/klines/{name}/{frame}/{name}-{frame}-{date}.zip"
+        # Volume is in coins, as ccxt gives it. A coin-margined market has contracts in the usual column.
+        return _read(service, path, 7 if market == "futures/cm" else 5, max_megabytes)
+
+    def completed(rows: Floats, first_day: int, end: int) -> Floats:
+        """Monthly files sometimes lack candles that the daily ones have."""
+        days, counts = np.unique(rows[:, 0] // DAY * DAY, return_counts=True)
+        whole = set(days[counts >= DAY // interval].tolist())
+        short = (day for day in range(first_day, end, DAY) if day not in whole)
+        found = (file("daily", f"{to_datetime(day):%Y-%m-%d}") for day in short)
+        return np.concatenate([rows, *(more for more in found if more is not None)])
 
     def page(since: int, end: int) -> Page:
         day, date = floor_time(since, DAY), to_datetime(since)
         month_end = int((np.datetime64(f"{date:%Y-%m}") + 1).astype("datetime64[ms]").astype(np.int64))
         if month_end <= now and month_end not in unpublished:
             if (rows := file("monthly", f"{date:%Y-%m}")) is not None:
-                return Page(rows, month_end)
+                return Page(completed(rows, day, min(end, month_end)), month_end)
             if now - month_end > _SURELY_PUBLISHED:
                 return Page(as_rows([]), month_end)
             unpublished.add(month_end)
@@ -57,7 +68,7 @@ def _market(symbol: str) -> tuple[str, str]:
     return "futures/um" if settled_in else "spot", base + quote
 
 
-def _read(service: HttpClient, path: str, max_megabytes: float) -> Floats | None:
+def _read(service: HttpClient, path: str, volume_column: int, max_megabytes: float) -> Floats | None:
     name = f"{service.name}: {path.rpartition('/')[2]}"
     try:
         packed = service.download(path)
@@ -80,7 +91,7 @@ def _read(service: HttpClient, path: str, max_megabytes: float) -> Floats | None
     if not text.strip():
         return as_rows([])
     with reading_reply(name):
-        cells = pl.read_csv(text, has_header=False, columns=list(range(6)), infer_schema=False)
+        cells = pl.read_csv(text, has_header=False, columns=[*range(5), volume_column], infer_schema=False)
         rows: Floats = cells.cast(pl.Float64).to_numpy(writable=True)
     rows[rows[:, 0] >= _LEAST_MICROSECONDS, 0] /= 1000
     return rows

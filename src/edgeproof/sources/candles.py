@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from edgeproof.errors import EdgeproofError, InputError, NotEnoughDataError, strategy_error
+from edgeproof.errors import EdgeproofError, InputError, NotEnoughDataError, exit_as_error, strategy_error
 from edgeproof.market.candles.series import VALUES
 from edgeproof.market.candles.store import CandleStore
 from edgeproof.market.clock import DAY, Floats, Moment, interval_name, iso, parse_interval, parse_time, to_datetime
@@ -97,6 +97,7 @@ def _time(moment: int | Moment, name: str) -> int:
 def _function_feed(function: Callable[[str, str, datetime, datetime], Any], symbol: str, interval: int) -> Feed:
     name = f"The source {getattr(function, '__name__', 'function')}"
 
+    @exit_as_error()
     def page(since: int, end: int) -> Page:
         try:
             result = function(symbol, interval_name(interval), to_datetime(since), to_datetime(end))

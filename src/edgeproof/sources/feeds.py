@@ -10,7 +10,7 @@ import polars as pl
 
 from edgeproof.errors import EdgeproofError, InputError, ServiceError
 from edgeproof.market.candles.series import VALUES, CandleColumns
-from edgeproof.market.clock import SECOND, Floats, Times, floor_time, iso
+from edgeproof.market.clock import DAY, SECOND, Floats, Times, floor_time, iso
 from edgeproof.notices import Notice
 
 # An exchange may go on adding trades to a candle for a moment after its close.
@@ -72,6 +72,28 @@ def after(rows: Floats, since: int, interval: int, otherwise: int) -> int:
     """Where to go on from, after a page that may have been cut short."""
     later = rows[rows[:, 0] >= since, 0]
     return int(later.max()) + interval if len(later) else otherwise
+
+
+def from_days(daily: Feed, interval: int) -> Feed:
+    """Candles of several days, made of daily ones. One that lacks a day is left out."""
+
+    def page(since: int, end: int) -> Page:
+        pages, cursor = [], since
+        while cursor < since + interval:
+            rows, until = daily(cursor, end)
+            pages.append(rows[_is_sound(rows, since, DAY)])
+            cursor = max(until, cursor + DAY)
+        rows = np.concatenate(pages)
+        rows = rows[np.unique(rows[:, 0], return_index=True)[1]]
+        opens, firsts = np.unique(floor_time(rows[:, 0].astype(np.int64), interval), return_index=True)
+        candles = [
+            [time, days[0, 1], days[:, 2].max(), days[:, 3].min(), days[-1, 4], days[:, 5].sum()]
+            for time, days in zip(opens, np.split(rows, firsts[1:]), strict=False)
+            if len(days) == interval // DAY
+        ]
+        return Page(as_rows(candles), cursor)
+
+    return page
 
 
 def download(

@@ -8,34 +8,15 @@ from typing import Any
 
 import httpx
 
-from edgeproof.errors import InputError, ServiceError
-from edgeproof.retries import LONGEST_WAIT_SECONDS, Attempt, download_wait, header_time, is_transient, with_retries
+from edgeproof.errors import InputError
+from edgeproof.proxies import proxy_options
+from edgeproof.retries import Attempt, download_wait, header_time, is_transient, with_retries
+from edgeproof.sources.refusals import HttpError, Refusals
 
 MEGABYTE = 1_000_000
-LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
-
-class HttpError(ServiceError):
-    """A call failed. `status` is None if no reply came. `body` stays out of the message, as it may echo a key."""
-
-    def __init__(self, message: str, status: int | None = None, body: bytes = b"") -> None:
-        super().__init__(message)
-        self.status = status
-        self.body = body
-
-
-class RegionalBlockError(HttpError):
-    """The service does not serve this place, so trying again is useless."""
-
-
-def regional_block(name: str, status: int) -> RegionalBlockError:
-    """Words a 451, which is always such a block, or a 403, which often is."""
-    cause = "a regional block" if status == 451 else "probably a regional block, unless it wants a key"
-    return RegionalBlockError(
-        f"{name} refused the request (HTTP {status}): {cause}. Trying again will not help. "
-        "Use a source that serves your country, or import a file.",
-        status,
-    )
+# From a reply's status and content to the status that it amounts to, for a service that hides errors in the content.
+StatusReader = Callable[[int, bytes], int]
 
 
 class HttpClient(AbstractContextManager["HttpClient"]):
@@ -68,13 +49,14 @@ class HttpClient(AbstractContextManager["HttpClient"]):
         # Even spacing also keeps to limits that count by the second.
         self._spacing = 60 / calls_per_minute if calls_per_minute else 0.0
         self._free_at = float("-inf")
+        self._refusals = Refusals(name, clock)
         self._client: httpx.Client | None = None
 
     def get(self, path: str = "", params: Mapping[str, Any] | None = None) -> Any:
         return self._parsed(self._call("GET", path, params=params))
 
-    def post(self, path: str, body: Any) -> Any:
-        return self._parsed(self._call("POST", path, body=body))
+    def post(self, path: str, body: Any, status_of: StatusReader | None = None) -> Any:
+        return self._parsed(self._call("POST", path, body=body, status_of=status_of))
 
     def download(self, path: str) -> bytes:
         return self._call("GET", path)
@@ -95,22 +77,31 @@ class HttpClient(AbstractContextManager["HttpClient"]):
         if hasattr(self, "_client"):
             self.close()
 
-    def _call(self, method: str, path: str, *, params: Mapping[str, Any] | None = None, body: Any = None) -> bytes:
+    def _call(
+        self,
+        method: str,
+        path: str,
+        *,
+        params: Mapping[str, Any] | None = None,
+        body: Any = None,
+        status_of: StatusReader | None = None,
+    ) -> bytes:
         url = self._url(path, params)
-        last = with_retries(lambda: self._attempt(method, url, body), self._attempts, download_wait, self._sleep)
+        last = with_retries(
+            lambda: self._attempt(method, url, body, status_of), self._attempts, download_wait, self._sleep
+        )
         status, content, problem = last.result
         if status is not None and 200 <= status < 300:
             return content
-        if status in (403, 451):
-            raise regional_block(self.name, status)
         if not last.transient:
             raise HttpError(f"{self.name} {problem}.", status, content)
-        if (wait := download_wait(0, last.retry_after)) > LONGEST_WAIT_SECONDS:
-            raise HttpError(f"{self.name} {problem} and asks for a pause of {wait:.0f} seconds.", status, content)
         raise HttpError(f"{self.name} {problem}. Gave up after attempt {self._attempts}.", status, content)
 
-    def _attempt(self, method: str, url: httpx.URL, body: Any) -> Attempt[tuple[int | None, bytes, str]]:
+    def _attempt(
+        self, method: str, url: httpx.URL, body: Any, status_of: StatusReader | None
+    ) -> Attempt[tuple[int | None, bytes, str]]:
         """The status, the content, and the words for it if it is a failure."""
+        self._refusals.check()
         self._take_turn()
         try:
             status, content, retry_after = self._send(method, url, body)
@@ -118,6 +109,9 @@ class HttpClient(AbstractContextManager["HttpClient"]):
             return Attempt((None, b"", "did not answer in time"), transient=True)
         except httpx.HTTPError as error:  # Its text may quote the address.
             return Attempt((None, b"", f"could not be reached ({type(error).__name__})"), transient=True)
+        status = status_of(status, content) if status_of else status
+        if status >= 400:
+            self._refusals.read(status, content.decode(errors="replace"), retry_after)
         problem = f"answered HTTP {status}" + (" (too many requests)" if status == 429 else "")
         return Attempt((status, content, problem), is_transient(status), retry_after)
 
@@ -136,12 +130,7 @@ class HttpClient(AbstractContextManager["HttpClient"]):
 
     def _send(self, method: str, url: httpx.URL, body: Any) -> tuple[int, bytes, str | None]:
         if self._client is None:
-            local = url.host in LOOPBACK  # A proxy cannot reach this machine's own ports.
-            self._client = httpx.Client(
-                headers=self._headers,
-                timeout=self._timeout_seconds,
-                transport=httpx.HTTPTransport(verify=url.scheme == "https") if local else None,
-            )
+            self._client = httpx.Client(headers=self._headers, timeout=self._timeout_seconds, **proxy_options(str(url)))
         # The time-out is for each read, so a trickle needs a limit of its own.
         deadline = self._clock() + 20 * self._timeout_seconds
         with self._client.stream(method, url, json=body) as reply:

@@ -4,9 +4,10 @@ import re
 import time
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, StringConstraints, field_validator, model_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from edgeproof.errors import StrictModel
+from edgeproof.market.history.chains import chain_name
 from edgeproof.sources.http import HttpClient
 
 SPOT_COINS = ("BTC", "ETH", "SOL", "BNB", "XRP", "ADA", "DOGE", "AVAX", "LINK", "DOT", "LTC", "TRX", "UNI", "POL")
@@ -37,7 +38,7 @@ class DownloadSettings(StrictModel, hide_input_in_errors=True):
     spot_quote: Literal["USDT", "USDC", "USD"] = "USDT"
     perp_count: int = Field(default=30, ge=0, le=1000)
     pool_min_tvl_usd: float = Field(default=0, ge=0)
-    gas_nodes: dict[Annotated[str, StringConstraints(to_lower=True)], str] = GAS_NODES
+    gas_nodes: dict[Annotated[str, AfterValidator(chain_name)], str] = GAS_NODES
     gas_coins: dict[str, str] = GAS_COINS
     pool_gas_units: int = Field(default=250_000, ge=21_000, le=100_000_000)
 
@@ -62,7 +63,7 @@ class DownloadSettings(StrictModel, hide_input_in_errors=True):
     @field_validator("gas_coins")
     @classmethod
     def _extends_the_known(cls, coins: dict[str, str]) -> dict[str, str]:
-        return GAS_COINS | {chain.lower(): coin.upper() for chain, coin in coins.items()}
+        return GAS_COINS | {chain_name(chain): coin.upper() for chain, coin in coins.items()}
 
     @model_validator(mode="after")
     def _every_node_has_a_coin(self) -> Self:

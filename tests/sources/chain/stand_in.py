@@ -26,6 +26,8 @@ class StandIn:
     def __init__(self, clock=None):
         self.head = block_at(0)
         self.most_logs, self.most_blocks, self.most_blocks_by_address = 10_000, 30_000, 10_000_000
+        self.most_blocks_with_choices = 100_000  # if there are several addresses, or several topics in one place
+        self.refusal_status = 200
         self.logs, self.senders, self.forks = [], {}, []
         self.time_of = lambda number: (GENESIS + 100 * number) // 1000
         self.before = lambda method, params: None
@@ -55,7 +57,8 @@ class StandIn:
             self.throttled += 1
             return 429, b"Too Many Requests"
         # The replies to a batch may come in any order.
-        return 200, [self._reply(call) for call in reversed(body)] if isinstance(body, list) else self._reply(body)
+        reply = [self._reply(call) for call in reversed(body)] if isinstance(body, list) else self._reply(body)
+        return self.refusal_status if "error" in reply else 200, reply
 
     def candidates(self, first, last, query):
         return self.logs[
@@ -104,7 +107,10 @@ class StandIn:
     def _logs(self, query):
         first, last, emitters = int(query["fromBlock"], 16), int(query["toBlock"], 16), query.get("address")
         self.ranges.append((first, last, emitters))
-        if last - first >= (most := self.most_blocks_by_address if emitters else self.most_blocks):
+        most = self.most_blocks_by_address if emitters else self.most_blocks
+        if any(len(choices or ()) > 1 for choices in (emitters, *query["topics"])):
+            most = min(most, self.most_blocks_with_choices)
+        if last - first >= most:
             raise RefusalError(-32602, f"query spans {last - first + 1} blocks, but only {most} are allowed")
         found = [
             log

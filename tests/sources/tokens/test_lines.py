@@ -34,6 +34,12 @@ def test_extra_fields_are_kept_under_tidy_names(piped):
     assert (iso(rows["time"][0]), notes) == (iso(at(65)), [])
 
 
+def test_a_token_may_be_named_as_in_a_file(piped):
+    names = {"0xAB12": "0xab12", " So1aNa111 ": "So1aNa111", "Solana:So1aNa": "solana:So1aNa", "$WIF/SOL": "$WIF/SOL"}
+    rows, notes = piped(*(line(token=name) for name in names))
+    assert (set(rows["token"]), notes) == (set(names.values()), [])
+
+
 @pytest.mark.parametrize("spell", [iso, int, str, lambda ms: ms / 1000, lambda ms: ms * 10**6])
 def test_a_row_with_a_time_goes_to_the_first_boundary_not_before_it(piped, spell):
     minutes = (7, 5, 5.1, 6)
@@ -53,7 +59,7 @@ def test_a_row_with_a_time_goes_to_the_first_boundary_not_before_it(piped, spell
         pytest.param(b'{"a":' * 9000, "not a JSON object", id="deep"),
         pytest.param(line(note="x" * 200_000), "limit of 65,536 bytes", id="long"),
         pytest.param(line(**{f"f{n}": 1 for n in range(201)}), "more than 200 fields", id="wide"),
-        (line(token="PEPE"), "chain and an address"),
+        (line(token=" "), "token must be text"),
         (line(price_usd="cheap"), "price_usd must be a number"),
         (line(sellable="no"), "sellable must be true or false"),
         (line(mood=True), "mood must be a number"),

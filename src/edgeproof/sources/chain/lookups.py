@@ -15,8 +15,10 @@ _NAMES_A_CALL = 500
 
 def dollar_pools(node: Node, settings: ChainSettings, last_block: int) -> list[Log]:
     """The openings of all pools between ETH and USDG."""
-    currencies = [as_topic(each) for each in (events.ETH, settings.weth_address, settings.usdg_address)]
-    return node.logs(0, last_block, [[events.INITIALIZE], None, currencies, currencies], [settings.v4_pool_manager])
+    # A pool's currencies are in the order of their addresses.
+    pairs = (sorted(map(as_topic, (eth, settings.usdg_address))) for eth in (events.ETH, settings.weth_address))
+    queries: list[Topics] = [[[events.INITIALIZE], None, [first], [second]] for first, second in pairs]
+    return sorted(log for topics in queries for log in node.logs(0, last_block, topics, [settings.v4_pool_manager]))
 
 
 def origins(node: Node, settings: ChainSettings, ledger: Ledger, logs: Sequence[Log]) -> tuple[list[Log], set[str]]:
@@ -25,11 +27,11 @@ def origins(node: Node, settings: ChainSettings, ledger: Ledger, logs: Sequence[
     Without them we would miss every token that is older than the ledger, or that comes back from the dead.
     """
 
-    def earlier(emitters: list[str], topics: Topics, names: Collection[str]) -> list[Log]:
+    def earlier(emitter: str, topics: Topics, names: Collection[str]) -> list[Log]:
         last, wanted = ledger.block.number, sorted(map(as_topic, names))
         first = max(last - settings.chain_lookback_blocks + 1, 0)
         chunks = (wanted[at : at + _NAMES_A_CALL] for at in range(0, len(wanted), _NAMES_A_CALL))
-        return [log for chunk in chunks for log in node.logs(first, last, [*topics, chunk], emitters)]
+        return [log for chunk in chunks for log in node.logs(first, last, [*topics, chunk], [emitter])]
 
     factory, hook = settings.pons_factory, settings.pons_hook
     launches = _only(logs, factory, events.LAUNCHED)
@@ -39,10 +41,11 @@ def origins(node: Node, settings: ChainSettings, ledger: Ledger, logs: Sequence[
     pools = {log.topic(1) for log in _only(logs, hook, events.HOOK_FEE)}
     pools -= {*ledger.pools, *ledger.strangers, *(log.topic(1) for log in registrations)}
 
-    found = earlier([hook, settings.v4_pool_manager], [[events.REGISTERED, events.INITIALIZE, events.LIQUIDITY]], pools)
+    found = earlier(hook, [[events.REGISTERED]], pools)
+    found += earlier(settings.v4_pool_manager, [[events.INITIALIZE, events.LIQUIDITY]], pools)
     tokens = {as_address(log.words(1)[0]) for log in registrations + _only(found, hook, events.REGISTERED)}
     tokens -= {*ledger.tokens, *(as_address(log.topic(1)) for log in launches)}
-    found += earlier([factory], [[events.LAUNCHED]], tokens) + earlier([factory], [[events.LAUNCHED], None], curves)
+    found += earlier(factory, [[events.LAUNCHED]], tokens) + earlier(factory, [[events.LAUNCHED], None], curves)
     return sorted(found), curves | pools
 
 

@@ -4,6 +4,7 @@ import polars as pl
 
 from edgeproof.market.clock import DAY, time_column, times_of
 from edgeproof.notices import Notice
+from edgeproof.sources.chain import rpc
 from edgeproof.sources.feeds import reading_reply
 from edgeproof.sources.history import folder
 from edgeproof.sources.history.job import Job
@@ -24,7 +25,8 @@ def refresh_gas(job: Job) -> None:
             job.warnings.append(Notice("gas_not_measured", text))
             return
         with settings.service(f"The {chain} node", settings.gas_nodes[chain]) as node, reading_reply(node.name):
-            wei = int(node.post("", {"jsonrpc": "2.0", "id": 1, "method": "eth_gasPrice", "params": []})["result"], 16)
+            call = {"jsonrpc": "2.0", "id": 1, "method": "eth_gasPrice", "params": []}
+            wei = int(node.post("", call, rpc.status_of)["result"], 16)
         cost = wei * settings.pool_gas_units / _WEI * candles["close"][-1]
         row = pl.DataFrame({"chain": [chain], "time": time_column("time", [job.now]), "gas_usd": [cost]})
         job.added += folder.add(samples_path, row, ["chain", "time"])

@@ -10,7 +10,7 @@ from edgeproof.market.clock import DAY, HOUR
 from edgeproof.notices import Notice
 from edgeproof.sources.feeds import Feed, Progress, download
 from edgeproof.sources.history import folder
-from edgeproof.sources.http import HttpError, RegionalBlockError
+from edgeproof.sources.refusals import HttpError, PauseError, RegionalBlockError
 from edgeproof.sources.settings import DownloadSettings
 
 _FAILURES_IN_A_ROW = 5
@@ -41,7 +41,7 @@ class Job:
                 work(name)
                 in_a_row = 0
             except EdgeproofError as error:
-                if one_service and isinstance(error, RegionalBlockError):
+                if one_service and isinstance(error, RegionalBlockError | PauseError):
                     raise
                 self.failures.append(f"{name}: {error}")
                 in_a_row += isinstance(error, HttpError) and error.status not in (400, 404)

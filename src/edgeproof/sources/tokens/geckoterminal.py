@@ -6,7 +6,8 @@ from typing import Any
 
 from edgeproof.errors import InputError, ServiceError
 from edgeproof.market.clock import parse_time
-from edgeproof.sources.http import HttpClient, HttpError
+from edgeproof.sources.http import HttpClient
+from edgeproof.sources.refusals import HttpError
 from edgeproof.sources.tokens.fields import Row, activity, address, dig, known, number, text
 from edgeproof.sources.tokens.settings import Chain
 

@@ -167,10 +167,11 @@ def _flattened(given: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, A
 
 
 def _token(value: Any) -> str:
-    chain, _, rest = value.strip().partition(":") if isinstance(value, str) else ("", "", "")
-    if not (address(chain) and address(rest)):
-        raise ValueError("its token must be a chain and an address, such as base:0x12ab.")
-    return f"{chain.lower()}:{address(rest)}"
+    """Any name will do, as in a file of snapshots. An address takes the spelling that the other sources give it."""
+    if not (name := text(value.strip()) if isinstance(value, str) else None):
+        raise ValueError("its token must be text, such as the address base:0x12ab.")
+    chain, _, rest = name.partition(":")
+    return f"{chain.lower()}:{address(rest)}" if address(chain) and address(rest) else address(name) or name
 
 
 def _time(value: Any) -> int:
