@@ -4,7 +4,8 @@
         Model("openai/gpt-4o-mini", base_url=server.url("openai"))
 
 The script gets the request's messages, the system prompt first, and returns a dict (the answer), a string (the raw
-text of the answer) or a `Fault`. `script` and `delay` may be set at any time.
+text of the answer) or a `Fault`. `script` and `delay` may be set at any time. So may `refuses`, which maps a part
+of a request's JSON to the fault that it gets. As on real servers, two token limits are always refused.
 """
 
 from __future__ import annotations
@@ -35,11 +36,12 @@ class Fault:
     kind: str
     status: int = 200
     text: str = ""
+    retry_after: str = "0"
 
 
-def http_error(status, text="scripted error"):
-    """Comes with `Retry-After: 0`, so that retries do not sleep."""
-    return Fault("error", status, text)
+def http_error(status, text="scripted error", retry_after="0"):
+    """By default, retries do not sleep."""
+    return Fault("error", status, text, retry_after)
 
 
 def error_inside_200(status=502, text="upstream failed"):
@@ -86,6 +88,7 @@ class ModelServer(ThreadingHTTPServer):
     def __init__(self, script=lambda messages: {}, *, delay=0.0):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.script, self.delay = script, delay
+        self.refuses: dict[str, Fault] = {}
         self.requests: list[Request] = []
         self.closing = threading.Event()
         threading.Thread(target=self.serve_forever, args=(0.005,), daemon=True).start()
@@ -117,7 +120,7 @@ class _Handler(BaseHTTPRequestHandler):
         headers = {name.lower(): value for name, value in self.headers.items()}
         request = Request(_ROUTES[self.path], headers, json.loads(body))
         self.server.requests.append(request)
-        result = self.server.script(request.messages)
+        result = _refusal(request, self.server.refuses) or self.server.script(request.messages)
         if not isinstance(result, Fault):
             result = Fault("text", text=result if isinstance(result, str) else json.dumps(result))
         closing = self.server.closing.wait(None if result == TIMEOUT else self.server.delay)
@@ -126,19 +129,27 @@ class _Handler(BaseHTTPRequestHandler):
             with suppress(OSError):
                 self.connection.shutdown(socket.SHUT_RDWR)
             return None
-        return self._send(*_response(request, result))
+        return self._send(*_response(request, result), result.retry_after)
 
-    def _send(self, status, document):
+    def _send(self, status, document, retry_after="0"):
         content = (document if isinstance(document, str) else json.dumps(document)).encode()
         self.send_response(status)
         self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", str(len(content)))
-        self.send_header("Retry-After", "0")
+        self.send_header("Retry-After", retry_after)
         self.end_headers()
         self.wfile.write(content)
 
     def log_message(self, *_):
         pass
+
+
+def _refusal(request, refuses):
+    if {"max_tokens", "max_completion_tokens"} <= request.body.keys():
+        return http_error(400, "max_tokens and max_completion_tokens cannot be set at the same time")
+    if request.body.get("response_format") == {"type": "json_object"} and "json" not in request.text.lower():
+        return http_error(400, "'messages' must contain the word 'json' in some form")
+    return next((fault for part, fault in refuses.items() if f'"{part}"' in json.dumps(request.body)), None)
 
 
 def _response(request, result):

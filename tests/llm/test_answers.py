@@ -5,7 +5,8 @@ import pytest
 from pydantic import BaseModel, Field, create_model
 
 from edgeproof.errors import InputError
-from edgeproof.llm.answers import portable_schema, read_answer
+from edgeproof.llm.answers import portable_schema
+from edgeproof.llm.reading import read_answer
 
 
 class Side(StrEnum):

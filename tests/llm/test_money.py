@@ -5,7 +5,7 @@ import pytest
 from edgeproof.errors import ServiceError
 from edgeproof.llm.bill import bill, bill_warnings, estimate
 from edgeproof.llm.calls import Call
-from tests.llm.asking import ask
+from tests.llm.asking import Verdict, ask
 from tests.model_server import DISCONNECT, in_turn
 
 # An answer's 20 tokens cost 2 cents, and the 50 allowed would cost 5.
@@ -64,9 +64,14 @@ def test_an_estimate_calls_nothing_and_counts_what_is_left(model, model_server):
     planned = model(estimate=True, **PRICED)
     assert [ask(planned, number).outcome for number in (0, 1, 2, 2)] == ["ok", *["estimated"] * 3]
     figures = estimate(planned.calls)
-    assert (figures["calls"], figures["recorded"], figures["output_tokens"]) == (2, 1, 40)
-    assert figures["cost_usd"] == pytest.approx(0.04)
+    assert (figures["calls"], figures["recorded"], figures["output_tokens"]) == (2, 1, 50)
+    assert figures["cost_usd"] == pytest.approx(0.05)
     assert len(model_server.requests) == bill(planned.calls)["calls"] == 1
+
+
+def test_an_estimate_allows_for_a_token_to_every_digit(model):
+    candles = "2025-01-01 00:05,93576.1,93702.15,93489.03,93656.18,41.87\n" * 100
+    assert model(estimate=True).call([{"role": "user", "content": candles}], Verdict).input_tokens > len(candles)
 
 
 @pytest.mark.parametrize(("failures", "reliable"), [(0, True), (5, True), (6, False)])

@@ -10,7 +10,7 @@ from edgeproof.errors import InputError, ServiceError
 from edgeproof.llm.answers import portable_schema
 from edgeproof.llm.bill import bill_warnings
 from edgeproof.llm.model import Model
-from edgeproof.llm.providers import PROVIDERS
+from edgeproof.llm.wire.providers import PROVIDERS
 from edgeproof.retries import model_wait
 from tests import model_server as faults
 from tests.llm.asking import ANSWER, NAMES, Verdict, ask, question
@@ -85,7 +85,7 @@ def test_429_and_5xx_are_retried(model, model_server, provider):
 
 def test_waits_double_unless_the_server_names_one():
     assert 4 <= model_wait(3) <= 8
-    assert [model_wait(3, header) for header in ("0", "1.5", "9999")] == [0, 1.5, 60]
+    assert [model_wait(3, header) for header in ("0", "1.5", "9999")] == [0, 1.5, 9999]
 
 
 @every_provider
@@ -100,7 +100,7 @@ def test_waits_double_unless_the_server_names_one():
         (faults.raw_body("<html>"), "provider_error", "not a reply", 1),
         (faults.raw_body('{"choices": [], "content": 1}'), "provider_error", "not a reply", 1),
         (faults.TRUNCATION, "truncated", "max_output_tokens", 1),
-        (faults.INVALID_JSON, "invalid", "Invalid JSON", 1),
+        (faults.INVALID_JSON, "invalid", "no JSON answer", 1),
         (ANSWER | {"quality": 6}, "invalid", "quality", 1),
     ],
 )
@@ -166,11 +166,6 @@ def test_an_unreachable_server_is_named(model, provider):
         url = f"http://127.0.0.1:{deaf.getsockname()[1]}"
         with pytest.raises(ServiceError, match=f"cannot reach {url}"):
             ask(model(provider, base_url=url))
-
-
-def test_a_compatible_server_gets_the_older_token_limit_too(model, model_server):
-    ask(model(name="openai/qwen3"))
-    assert model_server.requests[0].body["max_tokens"] == 4096
 
 
 def test_long_prompts_through_ollamas_openai_endpoint_are_doubted(model, model_server):

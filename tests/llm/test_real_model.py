@@ -1,6 +1,6 @@
 import pytest
 
-from edgeproof.errors import InputError
+from edgeproof.errors import InputError, ServiceError
 from edgeproof.llm.model import Model
 from tests.llm.asking import Verdict, ask, question
 
@@ -25,6 +25,15 @@ def test_the_token_limit_holds(real):
     with real(max_output_tokens=3) as model:
         call = ask(model)
     assert (call.outcome, call.output_tokens) == ("truncated", 3)
+
+
+def test_the_estimate_errs_high_and_a_hopeless_run_stops(real):
+    rows = "2025-01-01 00:05,93576.1,93702.15,93489.03,93656.18,41.87\n" * 8
+    candles = [{"role": "user", "content": f"open_time_utc,open,high,low,close,volume\n{rows}"}]
+    with real(max_output_tokens=1, max_failures_in_a_row=1) as model, real(estimate=True) as planned:
+        assert 400 < model.call(candles, Verdict).input_tokens < planned.call(candles, Verdict).input_tokens
+        with pytest.raises(ServiceError, match="Raise max_output_tokens"):
+            ask(model)
 
 
 def test_a_prompt_longer_than_the_context_is_refused(real):

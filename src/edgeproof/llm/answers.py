@@ -1,11 +1,10 @@
-"""From a pydantic model to a schema that every provider enforces, and from a reply back to the model."""
+"""From a pydantic model to a schema that every provider enforces."""
 
 import functools
 import math
-from collections.abc import Iterator
 from typing import Any
 
-from pydantic import BaseModel, PydanticUserError, ValidationError
+from pydantic import BaseModel, PydanticUserError
 
 from edgeproof.errors import InputError
 
@@ -74,29 +73,3 @@ def _few_integers(limits: Schema) -> list[int]:
     if high - low >= _LONGEST_ENUM or "multipleOf" in limits:
         return []
     return list(range(math.ceil(low), math.floor(high) + 1))
-
-
-def read_answer(text: str, answer_type: type[BaseModel]) -> tuple[BaseModel | None, str]:
-    """The answer, or else what is wrong with it."""
-    try:
-        answer = answer_type.model_validate_json(text)
-    except ValidationError as error:
-        first = error.errors()[0]
-        place, problem = ".".join(map(str, first["loc"])), first["msg"].removeprefix("Value error, ")
-        return None, f"{place}: {problem}" if place else problem
-    flaw = next(_flaws(answer, ""), "")
-    return None if flaw else answer, flaw
-
-
-def _flaws(value: object, name: str) -> Iterator[str]:
-    """What pydantic lets through. A default must not stand in for a decision that the model never gave."""
-    if isinstance(value, BaseModel):
-        for field in type(value).model_fields:
-            if field not in value.model_fields_set:
-                yield f"{field}: Field required"
-            yield from _flaws(getattr(value, field), field)
-    elif isinstance(value, list | tuple | set | frozenset):
-        for item in value:
-            yield from _flaws(item, name)
-    elif isinstance(value, float) and not math.isfinite(value):
-        yield f"{name}: Input should be a finite number"

@@ -38,7 +38,7 @@ def bill_warnings(calls: Iterable[Call]) -> Iterator[Notice]:
         yield Notice(
             "model_unreliable",
             f"This result is unreliable: {figures['failures']} of {figures['calls']} model calls failed ({kinds}), "
-            f"which is over {TOLERATED_FAILURES_PCT}%. The first: {first.detail.rstrip('.')}.",
+            f"which is over {TOLERATED_FAILURES_PCT}%. The first: {first.explanation()}",
         )
     if any(call.cost_usd is None for call in calls):
         yield Notice(

@@ -10,6 +10,8 @@ Outcome = Literal["ok", "invalid", "truncated", "refused", "provider_error", "es
 FAILURES: tuple[Outcome, ...] = ("invalid", "truncated", "refused", "provider_error")
 # The stop reason of a request that was sent and never answered, which a provider may still charge for.
 NO_REPLY = "no_reply"
+_SHOWN_CHARACTERS = 120
+_REMEDY = "Ask in the prompt for one JSON object and nothing else, or choose a model that follows a schema."
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,14 @@ class Call(Reply):
     key: str  # Stands for the provider, the exact request and the sample number. Hexadecimal, so safe in a path.
     answer: Any = None  # An instance of the type asked for, if the outcome is "ok"
     replayed: bool = False
+
+    def explanation(self) -> str:
+        """Why it failed, in whole sentences. An invalid reply is shown, since its flaw alone seldom tells the cause."""
+        flaw = f"{self.detail.rstrip('.')}."
+        if self.outcome != "invalid":
+            return flaw
+        start = " ".join(self.text.split())[:_SHOWN_CHARACTERS]
+        return f"{flaw} {f'The reply begins {start!r}' if start else 'The reply is empty'}. {_REMEDY}"
 
 
 class ModelFailure(Exception):  # noqa: N818

@@ -15,23 +15,26 @@ from typing import Any
 from pydantic import BaseModel
 
 from edgeproof.errors import InputError, ServiceError, validated
-from edgeproof.llm.answers import portable_schema, read_answer
+from edgeproof.llm.answers import portable_schema
 from edgeproof.llm.budget import Budget
 from edgeproof.llm.calls import NO_REPLY, Call, Message, Reply
-from edgeproof.llm.formats import Json
-from edgeproof.llm.prices import likely_tokens, most_tokens, price
-from edgeproof.llm.providers import split_name, without_keys
+from edgeproof.llm.patience import Patience
+from edgeproof.llm.prices import ample_tokens, most_tokens, price
+from edgeproof.llm.reading import read_answer
 from edgeproof.llm.recordings import Recordings
-from edgeproof.llm.service import ProviderClient
 from edgeproof.llm.settings import ModelSettings
+from edgeproof.llm.wire.formats import Json
+from edgeproof.llm.wire.providers import split_name, without_keys
+from edgeproof.llm.wire.service import ProviderClient
 from edgeproof.market.clock import parse_time
 
 _ROLES = ("system", "user", "assistant")
-_GUESSED_OUTPUT_TOKENS = 200
+_GUESSED_OUTPUT_TOKENS = 400
+_OUTPUT_MARGIN = 1.25
 
 
 class Model(AbstractContextManager["Model"]):
-    """`name` is PROVIDER/NAME. Answers are kept in the SQLite file `recordings`, or else in memory."""
+    """A language model, named as PROVIDER/NAME. Answers are kept in the SQLite file `recordings`, or else in memory."""
 
     def __init__(self, name: str, *, recordings: str | PathLike[str] | None = None, **settings: Any) -> None:
         self.name = name
@@ -44,6 +47,7 @@ class Model(AbstractContextManager["Model"]):
         self._provider, self._short_name = split_name(name)
         self._price = functools.partial(price, self._provider, self._short_name, self.settings)
         self._budget = Budget(self.settings)
+        self._patience = Patience(self.settings)
         self._recordings = Recordings(
             None if recordings is None else Path(recordings), read_only=self.settings.offline or self.settings.estimate
         )
@@ -73,10 +77,15 @@ class Model(AbstractContextManager["Model"]):
         call = Call(key=key, **vars(self._priced(reply)), replayed=replayed)
         if reply.outcome == "ok":
             # Judged anew on every replay, since the type's validators are no part of the request.
-            answer, flaw = read_answer(reply.text, answer_type)
+            answer, flaw = read_answer(reply.text, answer_type, (each["content"] for each in checked))
             call = replace(call, outcome="invalid", detail=flaw) if answer is None else replace(call, answer=answer)
         self.calls.append(call)
+        self._patience.note(call)
         return call
+
+    def require_an_answer(self) -> None:
+        """Raises a `ServiceError` if there were calls, and every one failed."""
+        self._patience.require_an_answer()
 
     def close(self) -> None:
         """Waits until the calls in flight are recorded, then releases the connections and the file."""
@@ -111,6 +120,7 @@ class Model(AbstractContextManager["Model"]):
         return None if self.settings.fresh or reply.outcome == "provider_error" else reply
 
     def _buy(self, key: str, sample: int, body: Json, request: str) -> Reply:
+        self._patience.check()
         with self._turns:
             if not self._services:
                 self._services.append(ProviderClient(self._provider, self.settings))
@@ -137,12 +147,12 @@ class Model(AbstractContextManager["Model"]):
         return replace(reply, cost_usd=0.0 if free else None)
 
     def _estimate(self, request: str) -> Reply:
-        tokens_in, tokens_out = likely_tokens(request), self._usual_output_tokens
+        tokens_in, tokens_out = ample_tokens(request), self._usual_output_tokens
         return Reply("estimated", detail="only estimated", input_tokens=tokens_in, output_tokens=tokens_out)
 
     @functools.cached_property
     def _usual_output_tokens(self) -> int:
-        usual = self._recordings.mean_output_tokens(self.name) or _GUESSED_OUTPUT_TOKENS
+        usual = _OUTPUT_MARGIN * (self._recordings.mean_output_tokens(self.name) or 0) or _GUESSED_OUTPUT_TOKENS
         return min(round(usual), self.settings.max_output_tokens)
 
     def _missing(self, key: str, sample: int, messages: Sequence[Message]) -> ServiceError:

@@ -2,17 +2,18 @@
 
 import re
 
-from edgeproof.llm.providers import Provider
 from edgeproof.llm.settings import ModelSettings
+from edgeproof.llm.wire.providers import Provider
 
-# Prompts are mostly figures, which take far more than the usual token for every four characters.
-_PIECE = re.compile(r"\d{1,3}|[A-Za-z]{1,8}|\s(?=\d)|\S")
+# Prompts are mostly figures, and some tokenizers, such as Qwen's and Gemma's, spend a token on every digit.
+_PIECE = re.compile(r"[A-Za-z]{1,4}|\s(?=\d)|\S")
 # Room for the instructions that a provider adds to go with a schema.
 _ADDED_TOKENS = 500
 
 
-def likely_tokens(text: str) -> int:
-    return len(_PIECE.findall(text))
+def ample_tokens(text: str) -> int:
+    """Errs high, since a budget is set by it."""
+    return len(_PIECE.findall(text)) + _ADDED_TOKENS // 2
 
 
 def most_tokens(text: str) -> int:

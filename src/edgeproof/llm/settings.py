@@ -25,6 +25,7 @@ class ModelSettings(StrictModel, hide_input_in_errors=True):
     context_tokens: int = Field(default=16_384, ge=256, le=10_000_000)
     model_timeout_seconds: float = Field(default=600.0, gt=0, le=86_400)
     model_retries: int = Field(default=4, ge=0, le=20)
+    max_failures_in_a_row: int | None = Field(default=None, ge=0)  # With 0, no number of them stops a run.
     input_usd_per_million: float | None = Field(default=None, ge=0)
     output_usd_per_million: float | None = Field(default=None, ge=0)
 

@@ -4,8 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from edgeproof.llm.formats import Json
-from edgeproof.llm.providers import Provider
+from edgeproof.llm.wire.formats import Json
+from edgeproof.llm.wire.providers import Provider
+from edgeproof.proxies import proxy_options
 
 _CONNECT_SECONDS = 10.0
 # httpx and the SDKs' fork of it share names but no classes.
@@ -48,7 +49,7 @@ def _through_sdk(sdk: Any, client_type: Any, url: str, path: str, key: str, time
         base_url=url,
         max_retries=0,
         timeout=sdk.Timeout(timeout, connect=min(timeout, _CONNECT_SECONDS)),
-        http_client=sdk.DefaultHttpxClient(follow_redirects=False),
+        http_client=sdk.DefaultHttpxClient(follow_redirects=False, **proxy_options(url)),
     )
 
     def post(body: Json) -> Response:
@@ -70,6 +71,7 @@ def _direct(url: str, key: str, timeout: float) -> Transport:
         headers={"Authorization": f"Bearer {key}"} if key else {},
         timeout=httpx.Timeout(timeout, connect=min(timeout, _CONNECT_SECONDS)),
         limits=httpx.Limits(max_connections=None, max_keepalive_connections=100),
+        **proxy_options(url),
     )
 
     def post(body: Json) -> Response:

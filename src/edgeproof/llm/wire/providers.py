@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from edgeproof.errors import InputError, unknown_name
-from edgeproof.llm import formats
+from edgeproof.llm.wire import formats
 
 # Local servers are given placeholders such as "x", and hiding those would garble answers.
 _SHORTEST_SECRET = 8

@@ -1,22 +1,29 @@
 """Asks a provider, and decides which troubles to retry, which to count, and which end the run."""
 
 import json
+import logging
 import re
+import threading
 import time
 from dataclasses import replace
 from typing import Any
 
 from edgeproof.errors import InputError, ServiceError
 from edgeproof.llm.calls import NO_REPLY, Reply
-from edgeproof.llm.formats import Json, checked_for_cuts, error_in, with_older_limit
-from edgeproof.llm.providers import Provider, without_keys
 from edgeproof.llm.settings import ModelSettings
-from edgeproof.llm.transports import DROPPED, TIMED_OUT, UNREACHABLE, Response, connect
-from edgeproof.retries import Attempt, is_transient, model_wait, with_retries
+from edgeproof.llm.wire.dialects import Dialect
+from edgeproof.llm.wire.formats import Json, checked_for_cuts, error_in
+from edgeproof.llm.wire.providers import Provider, without_keys
+from edgeproof.llm.wire.transports import DROPPED, TIMED_OUT, UNREACHABLE, Response, connect
+from edgeproof.retries import LONGEST_WAIT_SECONDS, Attempt, is_transient, model_wait, with_retries
 
 _LONGEST_DETAIL = 300
+_QUIET_SECONDS = 60.0
 _TOO_LONG = re.compile(r"context[ _](length|window|size|limit)|prompt (is )?too long|maximum model length", re.I)
 _NO_CREDIT = re.compile(r"insufficient_quota|credit balance", re.I)
+_LASTING = re.compile(
+    r"specified (workspace )?API usage limit|not a valid model|invalid.model|model.not.(found|exist)", re.I
+)
 _FLAGGED = re.compile(r"flagged|moderation|content_filter", re.I)
 
 
@@ -25,25 +32,58 @@ class ProviderClient:
         self._provider, self._settings = provider, settings
         self._url = settings.base_url or provider.url
         self._transport = connect(provider, self._url, provider.key(settings.base_url), settings.model_timeout_seconds)
+        self._dialect: Dialect | None = None  # the latest that a refusal taught us
+        self._was_slow = False
 
     def ask(self, body: Json) -> Reply:
-        body = with_older_limit(body) if self._settings.base_url else body
         attempts = self._settings.model_retries + 1
-        reply = with_retries(lambda: self._attempt(body), attempts, model_wait, time.sleep).result
+        last = with_retries(lambda: self._attempt(body), attempts, model_wait, time.sleep)
+        reply = last.result
+        if last.transient and (pause := model_wait(0, last.retry_after)) > LONGEST_WAIT_SECONDS:
+            reply = replace(reply, detail=f"{reply.detail.rstrip('.')}. It asks for a pause of {pause:,.0f} seconds")
+            self._give_up(reply, "Run the command again after that, and it resumes.")
+        elif reply.outcome == "provider_error" and _LASTING.search(reply.detail):
+            self._give_up(reply, "Check the model's name and the account's limits, then run the command again.")
         texts: Json = {name: without_keys(value) for name, value in vars(reply).items() if isinstance(value, str)}
         return replace(reply, **texts)
 
     def close(self) -> None:
         self._transport.close()
 
+    def _give_up(self, reply: Reply, mend: str) -> None:
+        if self._settings.max_failures_in_a_row != 0:
+            raise ServiceError(f"{self._settings.model}: {reply.detail.rstrip('.')}. {mend}")
+
     def _attempt(self, body: Json) -> Attempt[Reply]:
-        began = time.perf_counter()
-        response = self._transport.post(body)
-        latency_ms = round((time.perf_counter() - began) * 1000, 1)
-        status, reply = self._read(body, response)
+        dialect = self._dialect or Dialect.likely(body, is_look_alike=self._url != self._provider.url)
+        while True:
+            sent, began = dialect.spoken(body), time.perf_counter()
+            response = self._post(sent)
+            status, reply = self._read(sent, response)
+            refused = reply.outcome == "provider_error" and status in (400, 404, 422, 500, 501)
+            if not (refused and not _TOO_LONG.search(reply.detail) and (other := dialect.after(response.text, sent))):
+                break
+            self._dialect = dialect = other
+        reply = replace(reply, latency_ms=round((time.perf_counter() - began) * 1000, 1))
         if reply.outcome == "provider_error":
             self._stop_if_hopeless(status, reply.detail)
-        return Attempt(replace(reply, latency_ms=latency_ms), is_transient(status), response.retry_after)
+        trouble = f"{self._settings.model}: {reply.detail.rstrip('.')}"
+        return Attempt(reply, is_transient(status), response.retry_after, trouble)
+
+    def _post(self, body: Json) -> Response:
+        reminder = threading.Timer(_QUIET_SECONDS, self._tell_of_slowness)
+        reminder.start()
+        try:
+            return self._transport.post(body)
+        finally:
+            reminder.cancel()
+
+    def _tell_of_slowness(self) -> None:
+        if not self._was_slow:
+            self._was_slow = True
+            text = "%s has not replied in %g s. Each call waits up to %g s (model_timeout_seconds)."
+            settings = self._settings
+            logging.getLogger("edgeproof").warning(text, settings.model, _QUIET_SECONDS, settings.model_timeout_seconds)
 
     def _read(self, body: Json, response: Response) -> tuple[int, Reply]:
         """The reply, and the status that it amounts to."""
@@ -98,4 +138,4 @@ def _parsed(text: str) -> Any:
 
 def _brief(words: str) -> str:
     # Keys go first, or the cut could leave half of one.
-    return " ".join(without_keys(words).split())[:_LONGEST_DETAIL]
+    return "".join(filter(str.isprintable, " ".join(without_keys(words).split())[:_LONGEST_DETAIL]))

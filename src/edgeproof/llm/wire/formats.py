@@ -13,7 +13,6 @@ from edgeproof.llm.calls import Message, Outcome, Reply
 from edgeproof.llm.settings import ModelSettings
 
 Json = dict[str, Any]
-_OPENAI_MODEL = re.compile(r"gpt-\d|o\d|chatgpt|ft:")
 # Each of these takes a token at least.
 _WORD = re.compile(r"\d{1,3}|[A-Za-z]+")
 _SMALLEST_CONTEXT = 2048
@@ -64,6 +63,10 @@ def ollama_body(name: str, messages: Sequence[Message], schema: Schema, settings
 _OUTCOMES: dict[str, Outcome] = {
     "end_turn": "ok",
     "stop": "ok",
+    "stop_sequence": "ok",
+    "tool_calls": "ok",
+    "eos": "ok",
+    "eos_token": "ok",
     "max_tokens": "truncated",
     "length": "truncated",
     "model_context_window_exceeded": "truncated",
@@ -82,8 +85,10 @@ def anthropic_reply(document: Json) -> Reply:
 def chat_reply(document: Json) -> Reply:
     choice, usage = document["choices"][0], document.get("usage") or {}
     refusal = choice["message"].get("refusal")
-    text = refusal or choice["message"].get("content") or ""
-    stop = "refusal" if refusal else choice["finish_reason"]
+    # Some gateways hold a model to the schema by making it call a tool.
+    arguments = "\n".join(call["function"]["arguments"] for call in choice["message"].get("tool_calls") or ())
+    text = refusal or choice["message"].get("content") or arguments
+    stop = "refusal" if refusal else choice.get("finish_reason") or ("stop" if text else None)
     return _reply(document, text, stop, usage.get("prompt_tokens"), usage.get("completion_tokens"), usage.get("cost"))
 
 
@@ -105,7 +110,7 @@ OLLAMA = WireFormat("/api/chat", ollama_body, ollama_reply)
 
 
 def _reply(document: Json, text: Any, stop: Any, tokens_in: Any, tokens_out: Any, cost: Any = None) -> Reply:
-    outcome = _OUTCOMES.get(str(stop), "provider_error")
+    outcome = _OUTCOMES.get(str(stop).lower(), "provider_error")
     details = {
         "ok": "",
         "truncated": "the answer was cut short. Raise max_output_tokens, which thinking uses up too",
@@ -139,13 +144,6 @@ def error_in(document: Any) -> tuple[int | None, str] | None:
         case {"choices": [choice, *_]}:
             return error_in(choice)
     return None
-
-
-def with_older_limit(body: Json) -> Json:
-    """Ollama ignores `max_completion_tokens`, and OpenAI's own models behind a gateway reject `max_tokens`."""
-    if "max_completion_tokens" not in body or _OPENAI_MODEL.match(body["model"]):
-        return body
-    return body | {"max_tokens": body["max_completion_tokens"]}
 
 
 def checked_for_cuts(reply: Reply, body: Json, document: Json) -> Reply:
