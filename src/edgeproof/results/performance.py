@@ -30,11 +30,13 @@ class Statistics:
     profit_factor: float | None
     sharpe: float | None
     sortino: float | None
-    costs_usd: float
+    costs_usd: float | None
     breakeven_cost_bps: float | None
 
 
 def worst_drawdown(equity: Floats, cash: float) -> Drawdown:
+    if math.isnan(cash):
+        return Drawdown(math.nan, None, 0)
     if not len(equity):
         return Drawdown(0.0, None, 0)
     # Most blocks are ruled out by their extremes alone, which is far quicker than a running maximum.
@@ -56,7 +58,7 @@ def statistics(trades: pl.DataFrame, equity: pl.DataFrame, cash: float, start: d
     times, values = times_of(equity["time"]), equity["equity"].to_numpy()
     pnl = trades["pnl"].to_numpy()[trades["exit_time"].is_not_null().to_numpy()]
     lost = -float(pnl[pnl < 0].sum())
-    sharpe, sortino = _ratios(times, values, cash, parse_time(start, "start"))
+    sharpe, sortino = ratios(times, values, cash, parse_time(start, "start"))
     return Statistics(
         closed_trades=len(pnl),
         win_rate_pct=100 * float((pnl > 0).mean()) if len(pnl) else None,
@@ -64,9 +66,14 @@ def statistics(trades: pl.DataFrame, equity: pl.DataFrame, cash: float, start: d
         profit_factor=float(pnl[pnl > 0].sum()) / lost if lost else None,
         sharpe=sharpe,
         sortino=sortino,
-        costs_usd=float(trades["costs_usd"].sum()),
-        breakeven_cost_bps=_breakeven_cost_bps(trades, times, values, cash),
+        costs_usd=None if trades["costs_usd"].has_nulls() else float(trades["costs_usd"].sum()),
+        breakeven_cost_bps=_breakeven_cost_bps(trades, times, values, cash) if can_reprice(trades, cash) else None,
     )
+
+
+def can_reprice(trades: pl.DataFrame, cash: float) -> bool:
+    """Whether enough is known to say what other costs would have done."""
+    return not (math.isnan(cash) or trades["costs_usd"].has_nulls() or trades["turnover_usd"].has_nulls())
 
 
 def share_invested_pct(entries: Times, exits: Times, span: int) -> float:
@@ -83,9 +90,9 @@ def last_known(moments: Times, times: Times, values: Floats, cash: float) -> Flo
     return np.where(rows < 0, cash, values[rows])
 
 
-def _ratios(times: Times, values: Floats, cash: float, start: int) -> tuple[float | None, float | None]:
+def ratios(times: Times, values: Floats, cash: float, start: int) -> tuple[float | None, float | None]:
     """Sharpe and Sortino from the returns of UTC days, on a 365-day year, with no risk-free rate."""
-    if not len(times) or times[-1] - start < FEWEST_DAYS_FOR_RATIOS * DAY:
+    if not len(times) or math.isnan(cash) or times[-1] - start < FEWEST_DAYS_FOR_RATIOS * DAY:
         return None, None
     midnights = np.arange(floor_time(start, DAY) + DAY, times[-1] + DAY, DAY)
     closes = np.append(cash, last_known(midnights, times, values, cash))

@@ -32,6 +32,9 @@ TRADE_COLUMNS: dict[str, pl.DataType] = {
 }
 
 OPTIONAL_TRADE_COLUMNS: dict[str, pl.DataType] = {
+    # Any run that has candles or snapshots
+    "best_excursion_pct": _NUMBER,
+    "worst_excursion_pct": _NUMBER,
     # Signal strategies and token filters
     "signal_time": TIME_TYPE,
     "features": _TEXT,  # a JSON object
