@@ -1,5 +1,6 @@
 import gc
 import os
+import shutil
 from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
@@ -10,6 +11,8 @@ import typer.testing
 from hypothesis import settings
 
 from tests.model_server import ModelServer
+
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 
 settings.register_profile("quick", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("quick")
@@ -54,3 +57,12 @@ def real_model():
     if not url:
         pytest.skip("EDGEPROOF_TEST_OLLAMA is not the URL of a server, such as `.ci/ollama start` prints")
     return SimpleNamespace(url=url, name="smollm2-test")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    playwright = pytest.importorskip("playwright.sync_api")
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("there is no chromium on PATH")
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=chromium, args=QUIET)
