@@ -43,5 +43,10 @@ class EntryFilter(Protocol):
         """What a reader of the run should know about this filter."""
 
 
+def failed_check(why: str) -> Notice:
+    """What a filter gives when it has no answer. The entry is blocked, but was not judged."""
+    return Notice("check_failed", f"the check failed: {why}")
+
+
 # The reason of every vetoed entry. The filter's own words are the decision's detail.
 VETOED = Notice("entry_vetoed", "The entry check")

@@ -47,6 +47,10 @@ class Resumable(Replay, Protocol):
 
     def price(self, symbol: str) -> float | None: ...
 
+    def totals(self) -> Mapping[str, float]:
+        """Sums that the kind's figures and warnings are made of. Only their change from step to step counts."""
+        return {}
+
     def save(self) -> str:
         """The trader's state, apart from its account. It also forgets the trades that have closed."""
 

@@ -12,6 +12,7 @@ from edgeproof.execution.orders import as_signal
 from edgeproof.execution.positions import LONG, SIDE_NAMES, exists
 from edgeproof.execution.signal import Signal
 from edgeproof.notices import Notice
+from edgeproof.results.fills import Resize
 
 _CANCELLATIONS = {
     records.TIMED_OUT: Notice("order_expired", "the price did not reach the entry in time"),
@@ -43,6 +44,7 @@ class Journal:
     def __init__(self, kernel: Kernel, logbook: Logbook, array_terms: Signal | None) -> None:
         self._kernel, self._logbook, self._array_terms = kernel, logbook, array_terms
         self.given: dict[int, Signal] = {}  # the latest that each symbol's callbacks returned
+        self.resizes: list[Resize] = []
 
     def signal_of(self, index: int) -> Signal:
         """The one behind a symbol's latest order."""
@@ -93,6 +95,7 @@ class Journal:
             logbook.tell(events.Cancelled, time, symbol, reason, kind)
         else:
             sold = what == records.SOLD_PART
+            self.resizes.append(Resize(entry.subject, time, -entry.amount if sold else entry.amount, entry.price))
             action, reason = ("scaled_out", _SOLD_PART) if sold else ("added", _ADDED)
             logbook.decide(time, symbol, action, reason, f"{entry.amount:.8g} at {entry.price:.8g}")
             logbook.tell(events.ScaledOut if sold else events.Added, time, symbol, entry.price, entry.amount)

@@ -4,13 +4,14 @@ import threading
 from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
+from edgeproof.errors import exit_as_error
 from edgeproof.execution.account import Account
 from edgeproof.execution.events import Done, Event, Progress
 from edgeproof.execution.logbook import Logbook
 from edgeproof.market.clock import Floats, Times, iso, to_datetime
 from edgeproof.notices import Notice
 from edgeproof.results.builder import with_warnings
-from edgeproof.results.run import Run
+from edgeproof.results.run import Recipe, Run
 
 Listener = Callable[[Event], object]
 
@@ -23,6 +24,7 @@ class Summary(NamedTuple):
     max_drawdown_pct: float
     trades: int
     simulated: bool
+    recipe: Recipe
 
 
 class Replay(Protocol):
@@ -115,7 +117,7 @@ class Loop:
         span = max(last - first, 1)
         time = report_at = first
         while not self._cancelled:
-            with lock:
+            with lock, exit_as_error():
                 self._now = time = replay.advance(time, max(time, report_at) if self._skip else time, interrupt)
             if interrupt.is_set():
                 interrupt.clear()

@@ -15,6 +15,7 @@ class Instrument(BaseModel):
     min_order_usd: float | None = Field(default=None, ge=0)
     maker_fee_bps: float | None = Field(default=None, ge=0, le=1000)
     taker_fee_bps: float | None = Field(default=None, ge=0, le=1000)
+    slippage_bps: float | None = Field(default=None, ge=0, le=1000)
 
 
 class Settings(BaseModel):
@@ -24,6 +25,7 @@ class Settings(BaseModel):
     fee_bps: float = Field(default=10.0, ge=0, le=1000)
     slippage_bps: float = Field(default=5.0, ge=0, le=1000)
     maintenance_margin_pct: float = Field(default=0.5, ge=0, le=4)
+    checked_prices: list[str] = []  # suspect ones that are real, as "BTC at 2025-01-05T04:00:00Z" or a whole "BTC"
 
     # Signal strategies
     order_timeout_minutes: float = Field(default=120.0, gt=0, le=525_600)
@@ -34,6 +36,7 @@ class Settings(BaseModel):
     min_order_usd: float | None = Field(default=None, ge=0)
     instruments: dict[str, Instrument] = {}
     check_look_ahead: bool = True
+    fills: Literal["strict", "freqtrade"] = "strict"  # for freqtrade strategies
 
     # Token filters
     gas_usd: float = Field(default=0.002, ge=0, le=10_000)

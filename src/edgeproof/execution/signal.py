@@ -98,7 +98,7 @@ class Position:
     stop_loss: float | None
     take_profit: float | None
     minutes_open: float
-    pnl: float  # if it were closed now, after costs
+    pnl: float  # what closing it now would make, after costs
     return_pct: float
     note: str
     features: Mapping[str, Any]

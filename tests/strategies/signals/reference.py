@@ -26,6 +26,7 @@ class Terms:
     price_step: float | None
     quantity_step: float | None
     min_order_usd: float
+    slippage: float
 
     def price(self, price):
         if price is None or math.isnan(price) or not self.price_step:
@@ -43,7 +44,7 @@ def terms_of(symbol, settings):
     taker = given.get("taker_fee_bps", given["fee_bps"])
     maker = taker if given.get("maker_fee_bps") is None else given["maker_fee_bps"]
     steps = given.get("price_step"), given.get("quantity_step")
-    return Terms(taker / 1e4, maker / 1e4, *steps, given.get("min_order_usd") or 0)
+    return Terms(taker / 1e4, maker / 1e4, *steps, given.get("min_order_usd") or 0, given["slippage_bps"] / 1e4)
 
 
 class Sided:
@@ -154,7 +155,7 @@ class Reference:
     def __init__(self, markets, strategy, settings, funding=None, always_funded=False):
         self.strategy, self.funding, self.always_funded = strategy, funding or {}, always_funded
         self.terms = {symbol: terms_of(symbol, settings) for symbol in markets}
-        self.slippage, self.timeout = settings["slippage_bps"] / 1e4, settings["order_timeout_minutes"]
+        self.timeout = settings["order_timeout_minutes"]
         self.maintenance = settings.get("maintenance_margin_pct", 0.5) / 100
         self.cash, self.default_size = 1000.0, 1 / len(markets)
         self.orders, self.positions, self.closes = {}, {}, {}
@@ -314,7 +315,7 @@ class Reference:
             trade.tighten(trade.up(best, -signal.trail_pct))
         if trade.breakeven_at_pct and not trade.above(trade.up(trade.average, trade.breakeven_at_pct), best):
             trade.breakeven_at_pct = None
-            kept = (1 - trade.sign * terms.taker_fee) * (1 - trade.sign * self.slippage)
+            kept = (1 - trade.sign * terms.taker_fee) * (1 - trade.sign * terms.slippage)
             even = trade.average * (1 + trade.sign * terms.taker_fee) / kept
             if trade.above(even, terms.price(even)):
                 even += trade.sign * terms.price_step
@@ -347,7 +348,7 @@ class Reference:
 
     def fill(self, order, quote, equity, inside):
         signal, terms = order.signal, order.terms
-        price, fee = quote * (1 + order.sign * self.slippage), terms.taker_fee
+        price, fee = quote * (1 + order.sign * terms.slippage), terms.taker_fee
         if order.kind == "limit":
             price, fee = quote, terms.maker_fee
         trade = self.positions.get(order.symbol) or Trade(order.symbol, terms, signal, self.time)
@@ -438,7 +439,7 @@ class Reference:
                 self.wiped_out = True
 
     def sell_at_market(self, trade, quote, reason, quantity=None):
-        price = quote * (1 - trade.sign * self.slippage)
+        price = quote * (1 - trade.sign * trade.terms.slippage)
         self.sell(trade, trade.held if quantity is None else quantity, price, trade.terms.taker_fee, reason)
 
     def liquidation_price(self, trade):
@@ -451,7 +452,8 @@ class Reference:
         self.sell(trade, trade.held, self.liquidation_price(trade), 0, "liquidated")
 
     def worth(self, trade, quote):
-        return self.proceeds(trade, trade.held, quote * (1 - trade.sign * self.slippage), trade.terms.taker_fee)
+        terms = trade.terms
+        return self.proceeds(trade, trade.held, quote * (1 - trade.sign * terms.slippage), terms.taker_fee)
 
     def equity(self, prices=None):
         prices = prices or self.closes

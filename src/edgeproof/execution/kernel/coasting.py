@@ -29,7 +29,7 @@ def coast(bars: CandleArrays, intents: Intents, state: State, until: int) -> Non
         trade.side,
         account.cash,
         nearest_of(trade),
-        valuation(symbol, trade, account.slippage),
+        valuation(symbol, trade),
     )
     funded, exposed = trade.funded, account.exposed
 

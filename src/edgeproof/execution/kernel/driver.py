@@ -1,7 +1,9 @@
 """Owns the kernel's memory for one run, and calls it."""
 
 import ctypes
+from collections.abc import Callable
 from decimal import Decimal
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -44,18 +46,15 @@ class Kernel:
     """`arrays` is what the compiled code gets. `state` is the same memory as Python objects."""
 
     def __init__(self, layout: Layout, settings: Settings, intents: Intents | None = None) -> None:
-        from edgeproof.execution.kernel.compiling.compiled import compiled_advance
-
         count = len(layout.symbols)
         self.layout, self.bars = layout, layout.bars
         self.names = [columns.symbol for columns in layout.symbols]
         self.labels, self.reasons = [Label()], list(REASONS)
         no_levels = np.full(len(LEVELS), -1, np.int64)
         self._intents = intents or Intents(layout.all_asks, np.empty(0, np.uint8), np.empty(0), no_levels)
-        self._advance = compiled_advance()
 
         trades = len(self.bars.clock) // _STEPS_A_TRADE + 64
-        rows = list(map(_zeros, ROWS, (1, 1, count, count + 1, 0, trades, 5 * trades)))
+        rows = list(map(_zeros, ROWS, (1, 1, 1, count, count + 1, 0, trades, 5 * trades)))
         self.arrays = State._make([*rows, np.zeros(count, np.int64), np.empty(len(self.bars.clock))])
         self.state = State(*map(_as_objects, ROWS, rows), *self.arrays[len(rows) :])
         self.account: AccountRow = self.state.account[0]
@@ -64,7 +63,7 @@ class Kernel:
 
         account = self.account
         account.cash = account.equity = settings.cash
-        account.slippage, account.maintenance = settings.slippage_bps / 10_000, settings.maintenance_margin_pct / 100
+        account.maintenance = settings.maintenance_margin_pct / 100
         account.timeout = round(settings.order_timeout_minutes * MINUTE)
         account.entries_until = account.max_open = NEVER
         account.has_callback, account.log_reserve = intents is None, count * _ROWS_A_STEP
@@ -77,6 +76,12 @@ class Kernel:
             _set_terms(symbol, own.get(columns.symbol), settings)
         self._make_room()
         self.seek(int(self.bars.clock[0]))
+
+    @cached_property
+    def _advance(self) -> Callable[..., int]:
+        from edgeproof.execution.kernel.compiling.compiled import compiled_advance
+
+        return compiled_advance()
 
     def advance(self, until: int) -> int:
         """Runs until it is at `until`, or has a question for Python."""
@@ -156,6 +161,7 @@ def _set_terms(symbol: SymbolRow, own: Instrument | None, settings: Settings) ->
     taker_bps = chosen("taker_fee_bps", settings.fee_bps)
     symbol.taker_fee = taker_bps / 10_000
     symbol.maker_fee = chosen("maker_fee_bps", settings.maker_fee_bps, taker_bps) / 10_000
+    symbol.slippage = chosen("slippage_bps", settings.slippage_bps) / 10_000
     symbol.min_order = chosen("min_order_usd", settings.min_order_usd)
     symbol.price_units, symbol.price_scale = Decimal(str(chosen("price_step", settings.price_step))).as_integer_ratio()
     step = chosen("quantity_step", settings.quantity_step)

@@ -2,6 +2,7 @@
 
 from edgeproof.execution import positions
 from edgeproof.execution.kernel.exits import exit_at_open, is_stopped
+from edgeproof.execution.kernel.freqtrade.rules import after_entry
 from edgeproof.execution.kernel.levels import follow, is_closing, refresh, spend_rung, tighten
 from edgeproof.execution.kernel.orders import first_stop, sort_by_rank
 from edgeproof.execution.kernel.pricing import DUST, level, round_price, round_quantity, worth
@@ -84,7 +85,7 @@ def equity_before(bars: CandleArrays, state: State, time: int) -> float:
             row = symbol.candle - 1
             while row > symbol.first_candle and bars.close_time[row] > time:
                 row -= 1
-            equity += worth(symbol, state.trades[symbol.trade], bars.close[row], account.slippage)
+            equity += worth(symbol, state.trades[symbol.trade], bars.close[row])
     return equity
 
 
@@ -110,7 +111,7 @@ def fill(state: State, symbol: SymbolRow, time: int, quote: float, equity: float
     adding, resting, side = order.kind == ADD, order.kind == LIMIT, order.side
     # The next free row is all zeros, and stays so unless the purchase is made.
     trade = state.trades[symbol.trade if adding else account.trades]
-    price = quote if resting else quote * (1 + side * account.slippage)
+    price = quote if resting else quote * (1 + side * symbol.slippage)
     fee = symbol.maker_fee if resting else symbol.taker_fee
     stop = first_stop(symbol, order, price)
     if adding and side * (trade.stop - stop) > 0:
@@ -121,7 +122,7 @@ def fill(state: State, symbol: SymbolRow, time: int, quote: float, equity: float
         quantity = equity * order.risk / max(abs(price - stop), price * DUST)
         budget = quantity * price * (1 / (order.leverage or 1.0) + fee)
     fault = NO_CASH
-    if equity > 0 and account.cash > equity * DUST:
+    if account.hopeful or (equity > 0 and account.cash > equity * DUST):
         fault = buy(state, symbol, trade, quote, price, fee, order.leverage, budget)
     if fault:
         cancel(state, symbol, time, fault)
@@ -136,6 +137,8 @@ def fill(state: State, symbol: SymbolRow, time: int, quote: float, equity: float
     withdraw(state, symbol)
     tighten(trade, stop)
     refresh(state, symbol, trade)
+    if account.is_bot:
+        after_entry(state, symbol, trade, price)
 
 
 def buy(
@@ -150,7 +153,8 @@ def buy(
 ) -> int:
     """Spends `budget` on margin and fees, as far as the cash goes. Gives the fault if it cannot."""
     account, margin_share = state.account[0], 1 / (leverage or 1.0)
-    spent, each = min(budget, account.cash), price * (margin_share + fee)
+    # freqtrade takes an entry's fee at its exit, so until then the cash may be short by that.
+    spent, each = budget if account.hopeful else min(budget, account.cash), price * (margin_share + fee)
     quantity = round_quantity(symbol, spent / each)
     if spent <= budget * DUST and spent <= account.equity * DUST:
         return NO_CASH
@@ -193,7 +197,7 @@ def begin(state: State, symbol: SymbolRow, trade: TradeRow, time: int, equity: f
     trade.trail, trade.trail_after = order.trail, order.trail_after
     if order.trail_stop:
         tighten(trade, round_price(symbol, order.trail_stop))
-    follow(symbol, trade, price, account.slippage)
+    follow(symbol, trade, price)
     trade.breakeven_at = order.breakeven_at
 
     trade.rungs = order.rungs

@@ -3,8 +3,9 @@
 from typing import NamedTuple
 
 from edgeproof.execution import positions
+from edgeproof.execution.kernel.freqtrade.rules import after_fill, vetoes
 from edgeproof.execution.kernel.levels import is_closing, move_target, reach, refresh, spend_rung
-from edgeproof.execution.kernel.pricing import DUST, fetched, round_quantity, worth
+from edgeproof.execution.kernel.pricing import DUST, fetched, proceeds, round_quantity, worth
 from edgeproof.execution.kernel.records import (
     CLOSED,
     LIQUIDATED,
@@ -15,6 +16,7 @@ from edgeproof.execution.kernel.records import (
     STOP_LOSS,
     TAKE_PROFIT,
     TIME_EXPIRED,
+    TRAILED,
     WIPED_OUT,
     CandleArrays,
     State,
@@ -57,7 +59,8 @@ def needs_work(nearest: Nearest, side: int, time: int, best: float, worst: float
 def exit_at_open(state: State, symbol: SymbolRow, trade: TradeRow, time: int, open_: float, just_filled: bool) -> None:
     if is_stopped(trade, open_):
         stop_out(state, symbol, trade, time, open_, open_)
-        return
+        if not trade.held:
+            return
     # No order could rest at a level that the price had already passed, so that is sold at market.
     take_targets(state, symbol, trade, time, open_, just_filled or trade.target_was_passed)
     while trade.held and time >= trade.next_target_time:
@@ -77,13 +80,17 @@ def exit_at_open(state: State, symbol: SymbolRow, trade: TradeRow, time: int, op
             sell(state, symbol, trade, time, open_, quantity, trade.closing_reason, False)
 
 
-def stop_out(state: State, symbol: SymbolRow, trade: TradeRow, time: int, first: float, best: float) -> None:
-    """The price went from `first` to the stop or to liquidation, and was never better than `best`."""
-    if trade.leverage and positions.is_liquidated(trade.side, first, trade.stop, trade.liquidation):
-        sell(state, symbol, trade, time, trade.liquidation, trade.held, LIQUIDATED, True)
-    else:
+def stop_out(state: State, symbol: SymbolRow, trade: TradeRow, time: int, best: float, worst: float) -> None:
+    """The price went from `best` to `worst`, which is at or past the stop or liquidation."""
+    if not (trade.leverage and positions.is_liquidated(trade.side, best, trade.stop, trade.liquidation)):
         quote = trade.stop if beyond(trade.side, best, trade.stop) else best
-        sell(state, symbol, trade, time, quote, trade.held, STOP_LOSS, False)
+        reason = TRAILED if trade.trailed else STOP_LOSS
+        if not (state.account[0].is_bot and vetoes(state, symbol, trade, quote, reason)):
+            sell(state, symbol, trade, time, quote, trade.held, reason, False)
+            return
+        if beyond(trade.side, worst, trade.liquidation):
+            return
+    sell(state, symbol, trade, time, trade.liquidation, trade.held, LIQUIDATED, True)
 
 
 def take_targets(state: State, symbol: SymbolRow, trade: TradeRow, time: int, price: float, at_market: bool) -> None:
@@ -93,7 +100,9 @@ def take_targets(state: State, symbol: SymbolRow, trade: TradeRow, time: int, pr
         refresh(state, symbol, trade)
         sell(state, symbol, trade, time, price if at_market else rung.price, rung.amount, SCALED, not at_market)
     if trade.held and beyond(side, price, trade.target):
-        sell(state, symbol, trade, time, price if at_market else trade.target, trade.held, TAKE_PROFIT, not at_market)
+        quote = price if at_market else trade.target
+        if not (state.account[0].is_bot and vetoes(state, symbol, trade, quote, TAKE_PROFIT)):
+            sell(state, symbol, trade, time, quote, trade.held, TAKE_PROFIT, not at_market)
 
 
 def sell(
@@ -109,19 +118,28 @@ def sell(
     account = state.account[0]
     if quantity >= trade.held * (1 - DUST):
         quantity = trade.held
-    price = quote if resting else quote * (1 - trade.side * account.slippage)
+    price = quote if resting else quote * (1 - trade.side * symbol.slippage)
     fee = symbol.maker_fee if resting else symbol.taker_fee
     cash, costs = fetched(trade, quantity, price, fee), quantity * (price * fee + abs(price - quote))
-    if reason == LIQUIDATED:
+    if account.hopeful:
+        # To freqtrade, even a liquidation is a plain sale.
+        cash = proceeds(trade, quantity, price, fee)
+    elif reason == LIQUIDATED:
         # The exchange keeps the maintenance margin.
         cash, costs = 0.0, max(positions.value(trade, price), 0.0)
     reach(state, symbol, trade, time, quote)
     positions.reduce(trade, quantity, price, cash, costs)
     account.cash += cash
-    if trade.held:
-        log(state, SOLD_PART, time, symbol, reason, symbol.trade, price, quantity)
-        return
-    log(state, CLOSED, time, symbol, reason, symbol.trade, price, quantity)
+    row = symbol.trade
+    log(state, SOLD_PART if trade.held else CLOSED, time, symbol, reason, row, price, quantity)
+    if not trade.held:
+        end(state, symbol, trade, time, reason)
+    if account.is_bot:
+        after_fill(state, symbol, row, price, -quantity, reason)
+
+
+def end(state: State, symbol: SymbolRow, trade: TradeRow, time: int, reason: int) -> None:
+    account = state.account[0]
     trade.exit_time, trade.reason, symbol.trade = time, reason, -1
     account.positions -= 1
     if not symbol.has_order:
@@ -145,12 +163,12 @@ def worst_quote(bars: CandleArrays, symbol: SymbolRow, trade: TradeRow) -> float
 
 def is_ruined(bars: CandleArrays, state: State) -> bool:
     """Whether the account is worth nothing at these candles' worst prices."""
-    equity, slippage = state.account[0].cash, state.account[0].slippage
+    equity = state.account[0].cash
     for index in range(len(state.symbols)):
         symbol = state.symbols[index]
         if symbol.trade >= 0:
             trade = state.trades[symbol.trade]
-            equity += worth(symbol, trade, worst_quote(bars, symbol, trade), slippage)
+            equity += worth(symbol, trade, worst_quote(bars, symbol, trade))
     return bool(equity <= 0)
 
 

@@ -28,7 +28,9 @@ def refresh(state: State, symbol: SymbolRow, trade: TradeRow) -> None:
         trade.target = round_price(symbol, trade.target_ratio * trade.average)
     trade.liquidation = nowhere(-side)
     if trade.leverage:
-        trade.liquidation = liquidation_price(trade, state.account[0].maintenance)
+        account = state.account[0]
+        trade.liquidation = liquidation_price(trade, account.maintenance)
+        trade.liquidation += account.liquidation_buffer * (trade.average - trade.liquidation)
     trade.next_out, trade.next_in, trade.next_target_time = nowhere(side), nowhere(-side), NEVER
     first = position_rungs(state, symbol.index)
     for at in range(first, first + trade.rungs):
@@ -60,7 +62,7 @@ def tighten(trade: TradeRow, stop: float) -> None:
         trade.stop = stop
 
 
-def follow(symbol: SymbolRow, trade: TradeRow, price: float, slippage: float) -> None:
+def follow(symbol: SymbolRow, trade: TradeRow, price: float) -> None:
     """Moves the stop after a candle's best price. An older one may be from before the average cost fell."""
     side = trade.side
     if trade.trail_after and not beyond(side, trade.average * (1 + side * trade.trail_after), price):
@@ -69,7 +71,7 @@ def follow(symbol: SymbolRow, trade: TradeRow, price: float, slippage: float) ->
         tighten(trade, round_price(symbol, price * (1 - side * trade.trail)))
     if trade.breakeven_at and not beyond(side, trade.average * (1 + side * trade.breakeven_at), price):
         trade.breakeven_at = 0.0
-        tighten(trade, breakeven(symbol, trade, slippage))
+        tighten(trade, breakeven(symbol, trade))
 
 
 def move_target(state: State, symbol: SymbolRow, trade: TradeRow, price: float, ratio: float) -> None:

@@ -30,15 +30,19 @@ def level(symbol: SymbolRow, price: float, distance: float, fill: float, directi
     return round_price(symbol, (1 + direction * distance) * fill) if distance != 0 else nowhere(direction)
 
 
+def proceeds(trade: TradeRow, quantity: float, price: float, fee: float) -> float:
+    return value(trade, price) * (quantity / trade.held) - quantity * price * fee
+
+
 def fetched(trade: TradeRow, quantity: float, price: float, fee: float) -> float:
     """The cash from selling at `price`. Isolated margin is the most that can be lost."""
-    cash = value(trade, price) * (quantity / trade.held) - quantity * price * fee
+    cash = proceeds(trade, quantity, price, fee)
     return max(cash, 0.0) if trade.leverage else cash
 
 
-def worth(symbol: SymbolRow, trade: TradeRow, quote: float, slippage: float) -> float:
+def worth(symbol: SymbolRow, trade: TradeRow, quote: float) -> float:
     """What selling all of it at market would fetch."""
-    return worth_at(valuation(symbol, trade, slippage), quote)
+    return worth_at(valuation(symbol, trade), quote)
 
 
 class Valuation(NamedTuple):
@@ -49,8 +53,8 @@ class Valuation(NamedTuple):
     floor: float
 
 
-def valuation(symbol: SymbolRow, trade: TradeRow, slippage: float) -> Valuation:
-    per_quote = trade.held * (trade.side - symbol.taker_fee) * (1 - trade.side * slippage)
+def valuation(symbol: SymbolRow, trade: TradeRow) -> Valuation:
+    per_quote = trade.held * (trade.side - symbol.taker_fee) * (1 - trade.side * symbol.slippage)
     return Valuation(value(trade, 0.0), per_quote, 0.0 if trade.leverage else -FAR)
 
 
@@ -58,10 +62,10 @@ def worth_at(valued: Valuation, quote: float) -> float:
     return max(valued.fixed + valued.per_quote * quote, valued.floor)
 
 
-def breakeven(symbol: SymbolRow, trade: TradeRow, slippage: float) -> float:
+def breakeven(symbol: SymbolRow, trade: TradeRow) -> float:
     """The nearest stop that gives back what the entry cost."""
     side, fee = trade.side, symbol.taker_fee
-    exact = trade.average * (1 + side * fee) / ((1 - side * fee) * (1 - side * slippage))
+    exact = trade.average * (1 + side * fee) / ((1 - side * fee) * (1 - side * symbol.slippage))
     stop = round_price(symbol, exact)
     if beyond(side, exact, stop):
         return round_price(symbol, stop + side * symbol.price_units / symbol.price_scale)

@@ -35,12 +35,22 @@ LEVELS = (
     "rank",
     "tag",
     "exit_reason",
+    # For freqtrade's fills.
+    "price_scale",  # as in `SymbolRow`
+    "closing_rate",  # the funding stamped at the close itself, where a candle has other payments too
 )
-STOP, TARGET, TRAIL, SIZE, RISK, STAKE, LEVERAGE, RANK, TAG, EXIT_REASON = range(len(LEVELS))
+STOP, TARGET, TRAIL, SIZE, RISK, STAKE, LEVERAGE, RANK, TAG, EXIT_REASON, PRICE_SCALE, CLOSING_RATE = range(len(LEVELS))
 
 # Why a trade ended. Reasons that a strategy names are numbered after these.
-REASONS = ("open", "stop_loss", "take_profit", "time_expired", "exit", "scale_out", "wiped_out", "liquidated")
-OPEN, STOP_LOSS, TAKE_PROFIT, TIME_EXPIRED, EXIT, SCALED, WIPED_OUT, LIQUIDATED = range(len(REASONS))
+REASONS = (
+    *("open", "stop_loss", "take_profit", "time_expired", "exit", "scale_out", "wiped_out", "liquidated"),
+    *("trailing_stop_loss", "force_exit"),  # only freqtrade strategies have these
+)
+OPEN, STOP_LOSS, TAKE_PROFIT, TIME_EXPIRED, EXIT, SCALED, WIPED_OUT, LIQUIDATED, TRAILED, FORCED = range(len(REASONS))
+
+# The bits of the questions for a freqtrade strategy.
+LOOP_START, SIZE_ENTRY, CONFIRM_ENTRY, FILTER_ENTRY, FILLED = 1, 2, 4, 8, 16
+ADJUST, CUSTOM_STOP, STOP_AFTER_FILL, CUSTOM_EXIT, CONFIRM_EXIT = 32, 64, 128, 256, 512
 
 # What a row of the log records. Only a listener needs those from `SIGNALLED` on.
 PLACED, INVALID, CANCELLED, SOLD_PART, ADDED, SIGNALLED, OPENED, CLOSING, CLOSED, NEARED_TARGET, NEARED_STOP = range(11)
@@ -61,8 +71,8 @@ def row(kind: type[Row]) -> type[Row]:
 @row
 class AccountRow(ctypes.Structure):
     # The terms of the run.
-    slippage: float
     maintenance: float
+    liquidation_buffer: float  # the share of the way back to the average cost at which it comes early
     default_size: float
     timeout: int
     entries_until: int
@@ -72,6 +82,8 @@ class AccountRow(ctypes.Structure):
     has_callback: bool
     has_manage: bool
     has_checks: bool
+    is_bot: bool  # a freqtrade strategy, whose rules are in `BotRow`
+    hopeful: bool  # it fills as freqtrade's backtest assumes
     listening: bool
     rung_width: int  # the rungs of each order and position
     log_reserve: int  # the most rows that one step can log
@@ -99,6 +111,43 @@ class AccountRow(ctypes.Structure):
     awaiting: int
     asking: int  # the symbol that Python must answer for
     refused: bool  # Python has counted the outcome itself
+
+
+@row
+class BotRow(ctypes.Structure):
+    """A freqtrade strategy's settings, under its own names. Its `minimal_roi` is the rungs of the template order."""
+
+    stoploss: float  # above zero
+    trailing_stop: bool
+    trailing_only_offset_is_reached: bool
+    use_custom_stoploss: bool
+    use_exit_signal: bool
+    exit_profit_only: bool
+    ignore_roi_if_entry_signal: bool
+    amend_last_stake_amount: bool
+    trailing_stop_positive: float  # NaN without one
+    trailing_stop_positive_offset: float
+    exit_profit_offset: float
+    stake_amount: float  # zero for "unlimited"
+    tradable_balance_ratio: float
+    available_capital: float
+    last_stake_amount_min_ratio: float
+    starting_cash: float
+    exit_timeout: int
+    roi_rows: int
+
+    questions: int  # those that Python answers
+    answerer: int  # the address to call
+    time: int  # the strategy may know the candles that had closed by then
+    # The question at hand.
+    question: int
+    symbol: int
+    price: float
+    amount: float  # a stake, a quantity or a profit
+    available: float
+    trade: int
+    code: int  # a reason or a label
+    answer: float
 
 
 @row
@@ -132,9 +181,14 @@ class SymbolRow(ctypes.Structure):
     deferred: int  # a signal that came while an order was still waiting
     rank: float
     has_order: bool
+    signal: int  # a freqtrade strategy's latest, with its label and its reason
+    tag: int
+    exit_tag: int
+    opening_rate: float  # the funding stamped at this candle's open
 
     maker_fee: float
     taker_fee: float
+    slippage: float
     min_order: float
     # A step is `units / scale`, both whole, so that 3 steps of 0.1 are the 0.3 that the exchange prints.
     price_units: float
@@ -216,6 +270,12 @@ class TradeRow(ctypes.Structure):
     size: float  # as first ordered, for further entries that name none
     risk: float
     first_stake: float
+    # For freqtrade strategies.
+    stop_share: float  # of the margin, as last set
+    trailed: bool
+    vetoed_at: int
+    exit_limit: float
+    exit_limit_expires: int
 
     symbol: int
     label: int
@@ -251,7 +311,7 @@ class LogRow(ctypes.Structure):
 
 
 # The rows of `State`, in its order.
-ROWS = (AccountRow, FunnelRow, SymbolRow, OrderRow, Rung, TradeRow, LogRow)
+ROWS = (AccountRow, BotRow, FunnelRow, SymbolRow, OrderRow, Rung, TradeRow, LogRow)
 
 
 @cache
@@ -285,6 +345,7 @@ class State(NamedTuple):
     """Each is an array of rows. `orders` and `rungs` are laid out as the functions below say."""
 
     account: Any
+    bot: Any
     funnel: Any
     symbols: Any
     orders: Any

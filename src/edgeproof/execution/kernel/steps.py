@@ -15,6 +15,8 @@ from edgeproof.execution.kernel.exits import (
     take_targets,
     wipe_out,
 )
+from edgeproof.execution.kernel.freqtrade.at_close import decide
+from edgeproof.execution.kernel.freqtrade.in_candle import work_pairs
 from edgeproof.execution.kernel.levels import follow, reach, refresh
 from edgeproof.execution.kernel.orders import sort_by_rank
 from edgeproof.execution.kernel.pricing import worth
@@ -43,7 +45,7 @@ def advance(bars: CandleArrays, intents: Intents, state: State, until: int) -> i
                 return question
         if account.listening and account.logged:
             return REACHED
-        if len(state.symbols) == 1 and not account.wiped_out:
+        if len(state.symbols) == 1 and not (account.wiped_out or account.is_bot):
             coast(bars, intents, state, until)
         if account.step == len(bars.clock) or bars.clock[account.step] > until or account.wiped_out:
             return REACHED
@@ -53,13 +55,20 @@ def advance(bars: CandleArrays, intents: Intents, state: State, until: int) -> i
         now = account.now = bars.clock[account.step]
         if now > account.day_ends:
             account.day_start_equity, account.day_ends = account.equity, now + -now % DAY
-        work_candles(bars, state, now)
+        if account.is_bot:
+            state.bot[0].time = now - bars.interval
+        if account.hopeful:
+            work_pairs(bars, intents, state, now)
+        else:
+            work_candles(bars, state, now)
         if now == account.day_ends:
             account.day_start_equity, account.day_ends = account.equity, now + DAY
         state.equity[account.step] = account.equity
         account.step += 1
-        if not account.wiped_out:
+        if not (account.wiped_out or account.is_bot):
             queue_turns(intents, state, now)
+        elif not (account.wiped_out or account.hopeful):
+            decide(bars, intents, state, now)
 
 
 def work_candles(bars: CandleArrays, state: State, now: int) -> None:
@@ -95,7 +104,7 @@ def work_candles(bars: CandleArrays, state: State, now: int) -> None:
                 if symbol.fresh:
                     work_inside(bars, state, symbol, trade, time)
                 if trade.held:
-                    held += worth(symbol, trade, symbol.price, account.slippage)
+                    held += worth(symbol, trade, symbol.price)
     account.equity = account.cash + held
 
 
@@ -126,7 +135,7 @@ def work_inside(bars: CandleArrays, state: State, symbol: SymbolRow, trade: Trad
         reach(state, symbol, trade, time, worst)
         reach(state, symbol, trade, time, best)
     if trade.trail or trade.breakeven_at:
-        follow(symbol, trade, best, state.account[0].slippage)
+        follow(symbol, trade, best)
         # If the low came after the high, a real stop was hit. If the close is under it too, the next open sells.
         if best != symbol.price and not beyond(side, worst, trade.stop) and beyond(side, symbol.price, trade.stop):
             state.account[0].doubtful_trails += 1
@@ -144,7 +153,7 @@ def fill_inside(
         scale_in(bars, state, symbol, trade, time, worst)
         if is_stopped(trade, worst):
             trade.ambiguous = beyond(trade.side, best, trade.target)
-            stop_out(state, symbol, trade, time, best, best)
+            stop_out(state, symbol, trade, time, best, worst)
         else:
             take_targets(state, symbol, trade, time, symbol.price, False)
 

@@ -18,12 +18,16 @@ from numba.extending import register_jitable
 
 from edgeproof.execution import positions
 from edgeproof.execution.kernel import coasting, entries, exits, levels, orders, pricing, records, steps, turns
-from edgeproof.execution.kernel.compiling import linking, spans
+from edgeproof.execution.kernel.compiling import calls, linking, spans
+from edgeproof.execution.kernel.freqtrade import at_close, in_candle, rules, stakes
 from edgeproof.execution.kernel.records import ROWS, CandleArrays, Intents, State, dtype_of
 
 Advance = Callable[[CandleArrays, Intents, State, int], int]
 
-_MODULES = (positions, records, pricing, levels, exits, orders, entries, turns, coasting, steps)
+_MODULES = (
+    *(positions, records, pricing, levels, exits, orders, entries, turns, coasting, steps),
+    *(rules, stakes, at_close, in_candle),
+)
 # The kernel allocates nothing, so it needs no reference counts, which would take most of its time.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_rewrites": True}
 _LOCK = threading.Lock()
@@ -37,7 +41,7 @@ def compiled_advance() -> Advance:
 
 @cache
 def _compile() -> Advance:
-    files = [Path(inspect.getfile(module)) for module in (*_MODULES, spans)]
+    files = [Path(inspect.getfile(module)) for module in (*_MODULES, spans, calls)]
     sources = hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
     def entry(bars: CandleArrays, intents: Intents, state: State, until: int) -> int:
