@@ -15,6 +15,7 @@ from edgeproof.execution.logbook import Logbook
 from edgeproof.execution.settings import Settings
 from edgeproof.market.clock import Moment, Period, iso
 from edgeproof.market.tables.opening import Source
+from edgeproof.notices import Notice
 from edgeproof.results.builder import with_warnings
 from edgeproof.results.run import Run
 from edgeproof.strategies.advisor import Advisor
@@ -44,6 +45,7 @@ class Setup:
     entry_filter: EntryFilter | None = None
     held: tuple[str, ...] = ()  # positions that an earlier version of the rules left open
     funding: Source | None = None
+    exits_only: bool = False  # the user's code is not asked, and open positions keep the exits that they have
 
     @classmethod
     def of(
@@ -55,6 +57,7 @@ class Setup:
         start: Moment | None = None,
         end: Moment | None = None,
         days: float | None = None,
+        seal: int | None = None,
         listening: bool = False,
         model: Any = None,
         entry_gate: EntryFilter | None = None,
@@ -64,7 +67,7 @@ class Setup:
         return cls(
             data,
             symbol,
-            Period.parse(start, end, days),
+            replace(Period.parse(start, end, days), seal=seal),
             checked,
             Logbook(listening),
             model and Advisor(model),
@@ -73,14 +76,17 @@ class Setup:
         )
 
     def over(self, period: Period) -> Self:
-        return replace(self, period=period)
+        """Another period, behind the same seal."""
+        return replace(self, period=period if self.period.seal is None else replace(period, seal=self.period.seal))
 
     def refuse_funding(self, reason: str) -> None:
         if self.funding is not None:
             raise InputError(f"funding is for signal strategies. {reason} Leave it out.")
 
     def completed(self, run: Run) -> Run:
-        """A kind's record, with what the model and the entry filter add to it."""
+        """A kind's record, with what the seal, the model and the entry filter add to it."""
+        if (seal := self.period.seal) is not None and run.recipe.settings["end"] == iso(seal):
+            run = with_warnings(run, stopped_at_seal(seal))
         if self.entry_filter:
             recipe = replace(run.recipe, settings={**run.recipe.settings, **getattr(self.entry_filter, "terms", {})})
             run = with_warnings(replace(run, recipe=recipe), *self.entry_filter.warnings())
@@ -89,6 +95,12 @@ class Setup:
     def settings_used(self, names: Iterable[str], start: int, end: int) -> dict[str, Any]:
         """For a run's recipe: the settings that its kind reads, and its period."""
         return {**self.settings.model_dump(include={"cash", *names}), "start": iso(start), "end": iso(end)}
+
+
+def stopped_at_seal(seal: int) -> Notice:
+    return Notice(
+        "stopped_at_seal", f"This stops at {iso(seal)}. Later data is sealed, and kept for `edgeproof confirm`."
+    )
 
 
 class GateTerms(NamedTuple):
@@ -153,6 +165,18 @@ class Strategy(ABC):
 
     def named(self, name: str) -> Self:
         return self
+
+    def default_settings(self) -> dict[str, Any]:
+        """Settings that come with it, such as a bot's wallet. The user's own come first."""
+        return {}
+
+    def default_grid(self) -> dict[str, list[Any]]:
+        """The values that a sweep tries when it is given none."""
+        return {}
+
+    def bot_files(self) -> tuple[dict[str, str], list[Notice]]:
+        """The files in which another tool's bot takes these parameter values, and warnings about them."""
+        return {}, []
 
     def filterable(self, frozen: Any) -> list[str]:
         """The columns of numbers on which a fix may put a bound."""

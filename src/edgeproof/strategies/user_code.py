@@ -6,6 +6,7 @@ import hashlib
 import importlib.util
 import inspect
 import sys
+import threading
 from collections.abc import Callable, Coroutine, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -15,7 +16,8 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, PydanticUserError, create_model
 from pydantic.fields import FieldInfo
 
-from edgeproof.errors import EdgeproofError, InputError, StrictModel, strategy_error
+from edgeproof.errors import EdgeproofError, InputError, StrictModel, exit_as_error, strategy_error
+from edgeproof.market.clock import LONGEST_WAIT_SECONDS
 
 LARGEST_TEXT_BYTES = 1_000_000
 
@@ -32,6 +34,7 @@ def read_text(path: Path) -> str:
         raise InputError(f"{path}: cannot read it ({error.strerror}). Check the path.") from None
 
 
+@exit_as_error()
 def import_file(path: Path) -> ModuleType:
     """Runs a Python file afresh. Like a script, it can import the files beside it."""
     name = f"edgeproof_user_{hashlib.sha256(bytes(path.resolve())).hexdigest()[:12]}"
@@ -173,10 +176,17 @@ class Awaiter:
         self._runner = asyncio.Runner()
 
     def finish(self, coroutine: Coroutine[Any, Any, Any]) -> Any:
+        if threading.current_thread() is not threading.main_thread():
+            try:
+                asyncio.get_running_loop()
+            except RuntimeError:  # Here, so that the worker's time limit can end it.
+                return self._runner.run(coroutine)
         self._thread = self._thread or ThreadPoolExecutor(1)
-        return self._thread.submit(self._runner.run, coroutine).result()
+        return self._thread.submit(self._runner.run, coroutine).result(LONGEST_WAIT_SECONDS)
 
     def close(self) -> None:
         if self._thread:
             self._thread.submit(self._runner.close)
             self._thread.shutdown()
+        else:
+            self._runner.close()

@@ -101,6 +101,12 @@ def test_a_move_between_chains_costs_5_bps(script, bridged):
     [
         ("weth-usdc", {}, ("ETH", "USD")),
         ("STEAKUSDC", {}, ("USD",)),
+        ("XUSDT", {}, None),
+        ("SUSDC", {}, None),
+        ("XUSDT", {"xusdt": "USD"}, ("USD",)),
+        ("USUALUSDC+", {"*usd[ct]*": "USDC"}, ("USD",)),
+        ("SUSDS", {"*USD[CT]*": "USD"}, None),
+        ("XUSDT", {"XUSDT": "XUSDT", "*USD[CT]*": "USD"}, None),
         ("WETH", {}, ("ETH",)),
         ("GHO-WETH", {}, None),
         ("GHO-WETH", {"gho": "usd"}, ("USD", "ETH")),
@@ -115,8 +121,24 @@ def test_a_pool_is_offered_only_if_its_tokens_have_prices(symbol, aliases, coins
     def look(markets, portfolio):
         offered.update(quote.coins for quote in markets.pools("lp" if "-" in symbol else "lending"))
 
-    ep.backtest(look, history({"ETH": [1] * 3}, pools=points("A", [5], symbol=symbol)), coin_aliases=aliases)
+    run = ep.backtest(look, history({"ETH": [1] * 3}, pools=points("A", [5], symbol=symbol)), coin_aliases=aliases)
     assert offered == ({coins} - {None})
+    assert ("unpriced_pools" in [each.code for each in run.warnings]) == (coins is None and "-" not in symbol)
+
+
+@pytest.mark.parametrize(
+    ("chain", "wanted", "recorded", "chosen", "gas"),
+    [
+        ("OP Mainnet", "Optimism", {}, {}, 0.03),
+        ("OP Mainnet", "OP Mainnet", {"optimism": 0.2}, {}, 0.2),
+        ("Optimism", "op-mainnet", {"optimism": 0.2}, {"OP Mainnet": 0.3}, 0.3),
+        ("Binance", "BSC", {}, {}, 0.1),
+    ],
+)
+def test_a_chain_is_known_by_any_of_its_names(chain, wanted, recorded, chosen, gas):
+    data = history(pools=points("A", [20] * 3, chain=chain), gas=recorded)
+    run = ep.backtest({"kind": "yield", "chains": [wanted]}, data, chain_gas_usd=chosen)
+    assert warned(run, f"${gas:g} on {chain}")
 
 
 def lp_run(final_price, haircut):

@@ -213,7 +213,7 @@ def test_after_a_stop_trend_waits_for_the_next_cross():
     [
         ("dca", {"coins": ["X"]}, "Buy and hold", 100),
         ("basket", {"weights_pct": {"X": 20, "Y": 20}}, "Buy and hold", 10),
-        ("basket", {"lookback_days": 1}, "Buy and hold", 25),
+        ("basket", {"lookback_days": 1}, "Buy and hold, all 2 coins", 25),
         ("trend", {"coins": ["X"], "fast_hours": 1, "slow_hours": 2}, "Buy and hold", 200),
         ("carry", {}, "Cash", 0),
         ("yield", {}, "Largest lending pool", 100 * ((1.05 * 1.2) ** (1 / 365) - 1)),

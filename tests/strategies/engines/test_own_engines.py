@@ -20,6 +20,15 @@ def test_an_engine_is_asked_on_its_schedule_and_sees_only_closed_hours():
     assert (run.funnel["asked"], run.funnel["warming_up"]) == (3, 1)
 
 
+def test_the_benchmark_says_that_it_holds_more_than_the_engine_trades():
+    @ep.engine(every="1d")
+    def one_coin(markets, portfolio):
+        return [ep.spot("X", 50)] if "X" in markets.coins() else None
+
+    assert ep.backtest(one_coin, history({"X": [1] * 72, "Y": [2] * 72})).benchmark.name == "Buy and hold, all 2 coins"
+    assert ep.backtest(one_coin, DATA).benchmark.name == "Buy and hold"
+
+
 def test_an_engine_that_never_gets_its_data_is_refused():
     @ep.engine(every="1d")
     def misspelt(markets, portfolio):

@@ -80,13 +80,19 @@ def test_a_moment_with_no_prompt_says_why(time, words):
         (buying(minuteEstimatedTime=0), "invalid"),
         (buying(target=1.009, stop=0.999), "rejected"),
         (buying(target=1.02, stop=0.989), "rejected"),
-        (in_turn(INVALID_JSON), "failed"),
-        (in_turn(REFUSAL), "failed"),
     ],
 )
 def test_each_answer_has_its_outcome(run, script, outcome):
     funnel = run(script).funnel
     assert funnel[outcome] == funnel["asked"] - funnel["warming_up"] == 17
+
+
+@pytest.mark.parametrize("failure", [INVALID_JSON, REFUSAL])
+def test_a_failed_call_is_counted_and_ten_in_a_row_stop_the_run(run, model_server, failure):
+    with pytest.raises(ep.ServiceError, match="10 calls in a row"):
+        run(in_turn(failure))
+    assert len(model_server.requests) == 10
+    assert run(in_turn(failure), max_failures_in_a_row=0).funnel["failed"] == 17
 
 
 def test_no_trade_outlasts_the_limit_and_the_printed_price_means_now(run):

@@ -226,3 +226,11 @@ def test_a_strategy_may_have_parameters_of_its_own_named_like_newer_levels(param
     trade = only_trade(ep.backtest(own, table("100"), params=params, fee_bps=0, slippage_bps=0))
     assert (trade["quantity"], trade["leverage"]) == (10, None)
     assert seen[0] == {"leverage": 3, "risk_pct": 0.5} | params
+
+
+def test_a_symbol_can_have_its_own_slippage():
+    candles = [table("100 100 100 100", symbol) for symbol in "AB"]
+    own = {"A": {"slippage_bps": 100}}
+    run = play(ep.long(stake_usd=250, minutes=1), candles, slippage_bps=10, instruments=own)
+    prices = run.trades["symbol", "entry_price", "exit_price"].rows()[:2]
+    assert prices == [("A", pytest.approx(101), pytest.approx(99)), ("B", pytest.approx(100.1), pytest.approx(99.9))]

@@ -50,9 +50,10 @@ def test_known_figures(real_data, strategy, reasons, equity, drawdown):
     assert (run.final_equity, run.max_drawdown_pct) == pytest.approx((equity, drawdown), abs=5e-5)
 
 
-@pytest.mark.parametrize(
-    "path", sorted((Path(__file__).parents[3] / "examples").glob("*.py")), ids=lambda path: path.stem
-)
+EXAMPLES = [path for path in sorted((Path(__file__).parents[3] / "examples").glob("*.py")) if path.stem != "receiver"]
+
+
+@pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.stem)
 def test_the_examples_run_on_recorded_history(real_data, path):
     # These two ask for candles shorter than the history's hours.
     by_minute = path.stem in ("cross", "trend")

@@ -21,7 +21,7 @@ def benchmark(trader: EngineTrader, data: EngineData, times: Times, cash: float)
     pools = [holding for holding in book.all_holdings if holding.kind == "lp"]
     name, growth = "Cash", np.ones(len(times))
     if engine.benchmark_kind == "largest_lender":
-        name, growth = "Largest lending pool", _largest_lender(data, times)
+        name, growth = "Largest lending pool", largest_lender(data, times)
     elif engine.benchmark_kind == "first_pair" and pools:
         # The tokens of the pools that it entered first, from then on.
         since = pools[0].trade.entry_time
@@ -32,7 +32,9 @@ def benchmark(trader: EngineTrader, data: EngineData, times: Times, cash: float)
         markets = data.history.spot or data.history.perp
         listed = [coin for coin, columns in markets.items() if columns.time[0] <= data.first <= columns.time[-1]]
         shares = dict(engine.named_coins() or equal_shares(listed))
-        name, growth = "Buy and hold", _holding(data, shares, data.first, times, book.costs)
+        growth = _holding(data, shares, data.first, times, book.costs)
+        # An engine that names no coins may trade only one of those that are held here.
+        name = "Buy and hold" if engine.named_coins() or len(shares) < 2 else f"Buy and hold, all {len(shares)} coins"
     return Benchmark(name, equity_frame(times, cash * growth))
 
 
@@ -48,7 +50,7 @@ def _holding(data: EngineData, shares: Mapping[str, float], since: int, times: T
     return growth
 
 
-def _largest_lender(data: EngineData, times: Times) -> Floats:
+def largest_lender(data: EngineData, times: Times) -> Floats:
     """In each hour, the APY of the dollar lending pool with the highest TVL, before any cost."""
     largest, apy_pct = np.zeros(len(times)), np.zeros(len(times))
     began = times - HOUR

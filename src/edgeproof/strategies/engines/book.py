@@ -32,6 +32,8 @@ class Book:
     maintenance: float
     holdings: dict[str, Holding] = field(default_factory=dict)
     all_holdings: list[Holding] = field(default_factory=list)  # one for each of the account's trades
+    fills: list[tuple[str, int, float]] = field(default_factory=list)  # symbol, time and quantity
+    resizes: list[tuple[Trade, int, float, float]] = field(default_factory=list)  # and time, quantity and price
     last_closed: dict[str, Trade] = field(default_factory=dict)
     orders: dict[str, PlannedMove] = field(default_factory=dict)
     leaving: list[str] = field(default_factory=list)
@@ -143,7 +145,7 @@ class Book:
                 # A weight that is only float noise would leave a position of nothing.
                 self._close(held, time, "exit")
             elif held:
-                self._resize(held, target, goal)
+                self._resize(held, target, goal, time)
         self._grow(growing, time)
 
     def _grow(self, growing: list[tuple[PlannedMove, float, float, float]], time: int) -> None:
@@ -164,7 +166,7 @@ class Book:
                 if unfunded:
                     continue
                 holding = self._open(order, price, time)
-            self._resize(holding, order.target, value + max(share, 0) * (goal - value))
+            self._resize(holding, order.target, value + max(share, 0) * (goal - value), time)
             if holding.trade.entry_time == time:
                 self.logbook.opened(holding.trade)
 
@@ -179,7 +181,7 @@ class Book:
         self.logbook.funnel["opened"] += 1
         return holding
 
-    def _resize(self, holding: Holding, target: TargetPosition, value: float) -> None:
+    def _resize(self, holding: Holding, target: TargetPosition, value: float, time: int) -> None:
         trade, before = holding.trade, holding.value
         change = value * target.leverage - holding.exposure
         if trade.held and max(abs(change), abs(value - before)) < SMALLEST_TRADE_USD:
@@ -200,7 +202,10 @@ class Book:
         self.logbook.funnel["resized"] += trade.held > 0
         quantity = change / (holding.price * holding.growth)
         fill = Fill(self._fill_price(holding, direction), quantity, paid + bridging, fees + gas + bridging)
+        if trade.held:
+            self.resizes.append((trade, time, quantity, fill.price))
         self.account.resize(trade, fill)
+        self.fills.append((trade.symbol, time, abs(quantity)))
         if holding.kind == "perp":
             trade.margin += value - holding.value
 
@@ -212,6 +217,7 @@ class Book:
             fees, fill = holding.value, Fill(holding.price, trade.held, 0.0, holding.value)
         self._charge(holding, fees, gas, 0.0)
         self._move_cash(holding.chain, -fill.cash)
+        self.fills.append((trade.symbol, time, fill.quantity))
         self.account.reduce(trade, time, fill, reason)
         del self.holdings[trade.symbol]
         self.last_closed[trade.symbol] = trade

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from edgeproof.execution.settings import Settings
+from edgeproof.market.history.chains import chain_name
 from edgeproof.market.history.hourly import DOLLAR
 
 # Dollars for one deposit or withdrawal.
@@ -24,11 +25,11 @@ class Costs:
         self.slippage = settings.slippage_bps / 10_000
         self.bridge = settings.bridge_bps / 10_000
         self._fee = settings.fee_bps / 10_000
-        chosen = {chain.lower(): price for chain, price in settings.chain_gas_usd.items()}
-        self._gas = {**USUAL_GAS_USD, **recorded_gas, **chosen}
+        sources = USUAL_GAS_USD, recorded_gas, settings.chain_gas_usd
+        self._gas = {chain_name(chain): price for source in sources for chain, price in source.items()}
 
     def gas(self, chain: str | None) -> float:
-        return 0.0 if chain is None else self._gas.get(chain.lower(), OTHER_CHAINS_GAS_USD)
+        return 0.0 if chain is None else self._gas.get(chain_name(chain), OTHER_CHAINS_GAS_USD)
 
     def swap(self, coins: tuple[str, ...], direction: int) -> float:
         """Fee and slippage, as a share of the value bought (1) or sold (-1). Dollars need no swap."""

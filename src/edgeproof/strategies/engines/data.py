@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from edgeproof.errors import InputError, unknown_name
 from edgeproof.market.clock import DAY, HOUR, SECOND, Times, empty_period, floor_time, iso
-from edgeproof.market.history.files import History, read_history, require_coins
+from edgeproof.market.history.chains import chain_name
+from edgeproof.market.history.files import History, history_of, read_history, require_coins
 from edgeproof.market.history.hourly import POINT_LIFETIME, HourlyHistory, known_at
 from edgeproof.strategies.base import Setup
 from edgeproof.strategies.engines.engine import Engine
@@ -27,6 +28,7 @@ class EngineData:
     start: int
     end: int
     has_data: NDArray[np.bool_]  # for each hour from `first` to `last`
+    checked_prices: list[str]
 
 
 def load_engine_data(engine: Engine, setup: Setup) -> EngineData:
@@ -56,7 +58,7 @@ def load_engine_data(engine: Engine, setup: Setup) -> EngineData:
         raise InputError(f"The history has no {' and no '.join(missing)}, which this engine needs. Add them.")
     chains = [] if history.pools is None else sorted(history.pools["chain"].unique())
     for chain in engine.named_chains():
-        if chain.lower() not in map(str.lower, chains):
+        if chain_name(chain) not in map(chain_name, chains):
             raise InputError(f"chains: {unknown_name('chain', chain, chains)}")
 
     spans = {name: (int(times.min()) - back, int(times.max()) + on) for name, (times, _, back, on) in parts.items()}
@@ -74,9 +76,8 @@ def load_engine_data(engine: Engine, setup: Setup) -> EngineData:
     for times, lifetime, _, _ in parts.values():
         ordered = np.sort(times)
         has_data &= np.searchsorted(ordered, hours, side="right") > np.searchsorted(ordered, hours - lifetime)
-    return EngineData(
-        history, HourlyHistory.of(history, stop, setup.settings.coin_aliases), begin, stop, start, end, has_data
-    )
+    hourly = HourlyHistory.of(history, stop, setup.settings.coin_aliases)
+    return EngineData(history, hourly, begin, stop, start, end, has_data, setup.settings.checked_prices)
 
 
 def freeze_history(engine: Engine, setup: Setup) -> tuple[History, int]:
@@ -91,8 +92,13 @@ def _read(engine: Engine, setup: Setup, coins: Collection[str]) -> History:
     data = setup.data[0] if isinstance(setup.data, list | tuple) and len(setup.data) == 1 else setup.data
     if isinstance(data, History):
         return data
+    if isinstance(data, Mapping):
+        return history_of(data, engine.needs)
     if not isinstance(data, str | os.PathLike):
-        raise InputError("An engine runs on one history folder. Give its path, once.")
+        raise InputError(
+            "An engine runs on one history folder. Give its path, once. "
+            "In Python you may also give frames, as in {'spot': {'BTC': btc, 'ETH': eth}}."
+        )
     return read_history(data, engine.needs, coins)
 
 

@@ -16,14 +16,16 @@ _LONGEST_FUNDING_HOURS = 8
 
 
 class Markets:
-    """Coins, perps and pools at one hour. Only what was known by then is in it."""
+    """Coins, perps and pools at one hour. Only what was known by then is in it.
+
+    `state` is a dict in which the engine can keep what it likes. It starts empty in every run.
+    """
 
     __slots__ = ("_parts", "_view", "state")
 
     def __init__(self, view: HourView, parts: Collection[Part], state: dict[str, Any]) -> None:
         self._view = view
         self._parts = parts
-        # The engine's own memory. Unlike a global, it starts empty in every run.
         self.state = state
 
     @property

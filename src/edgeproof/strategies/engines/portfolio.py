@@ -17,7 +17,7 @@ class Held(NamedTuple):
 
 
 class Portfolio:
-    """Symbols are coins ("BTC"), perps ("BTC-PERP") and pools' names. Values are before the cost of closing."""
+    """What an engine holds, valued before the cost of closing. A symbol is a coin, a perp ("BTC-PERP") or a pool."""
 
     __slots__ = ("_book",)
 
@@ -34,6 +34,7 @@ class Portfolio:
 
     @property
     def holdings(self) -> dict[str, Held]:
+        """By symbol. Each has `side`, `value_usd`, `weight_pct` and `leverage`."""
         equity = self.equity
         held = {}
         for symbol, holding in self._book.holdings.items():

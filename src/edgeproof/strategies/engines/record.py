@@ -1,7 +1,8 @@
 """Writes up what the engine trader did as a `Run`."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,14 +10,19 @@ import polars as pl
 
 from edgeproof.execution.account import trade_columns
 from edgeproof.execution.positions import SHORT
+from edgeproof.market.candles.series import CandleColumns
 from edgeproof.market.clock import HOUR, Floats, Times, time_column
 from edgeproof.market.history.hourly import YEAR_HOURS
 from edgeproof.results.builder import build_run
+from edgeproof.results.excursions import Slack
+from edgeproof.results.fills import Resize
 from edgeproof.results.run import Plot, Recipe, Run
-from edgeproof.strategies.engines.benchmarks import benchmark
+from edgeproof.strategies.engines.benchmarks import benchmark, largest_lender
 from edgeproof.strategies.engines.book import Book
 from edgeproof.strategies.engines.data import EngineData
-from edgeproof.strategies.engines.holding import PARTS
+from edgeproof.strategies.engines.exposure import Held, engine_exposure
+from edgeproof.strategies.engines.holding import PARTS, Holding
+from edgeproof.strategies.engines.targets import perp_symbol
 from edgeproof.strategies.engines.trader import EngineTrader
 from edgeproof.strategies.engines.warnings import engine_warnings
 
@@ -27,6 +33,16 @@ _MOST_HOLDINGS_DRAWN = 6
 class Hour(NamedTuple):
     cash: float
     values: Mapping[tuple[str, int], float]  # what closing each holding would fetch, by symbol and side
+    held: Held
+
+
+def hour_of(book: Book) -> Hour:
+    values, held = {}, list[Any]()
+    for symbol, holding in book.holdings.items():
+        trade, (fees, gas) = holding.trade, book.exit_costs(holding)
+        values[symbol, trade.side] = holding.value - (fees + gas)
+        held += (holding, holding.exposure, trade.costs + trade.funding + fees + gas)
+    return Hour(book.account.cash, values, held)
 
 
 def record_run(
@@ -42,6 +58,9 @@ def record_run(
     expected = ((data.end if complete and not book.account.wiped_out else now) - data.start) // HOUR
     coverage_pct = min(100 * int(data.has_data[: len(hours)].sum()) / expected, 100.0) if expected > 0 else 100.0
     parts = {f"{part}_pct": 100 * float(trades[f"{part}_pnl"].sum()) / cash for part in PARTS}
+    closed = [holding for holding in book.all_holdings if holding.trade.exit_time is not None]
+    markets = data.history.spot, data.history.perp, largest_lender(data, times)
+    rows = {id(trade): row for row, trade in enumerate(book.account.trades)}
     return build_run(
         strategy=trader.name,
         kind=kind,
@@ -62,15 +81,27 @@ def record_run(
         figures={"return_parts": parts, **_haircut(book, times, equity, cash)},
         plots={"holdings_usd": _holdings(time_column("time", times), hours)},
         benchmark=benchmark(trader, data, times, cash),
+        measure_exposure=partial(engine_exposure, [hour.held for hour in hours], closed, data.first, *markets),
+        candles=_candles(data, {each.trade.symbol for each in book.all_holdings if each.kind in ("spot", "perp")}, now),
+        resizes=[Resize(rows[id(trade)], time, quantity, price) for trade, time, quantity, price in book.resizes],
+        # It trades at the open, and a stop fills at its own price.
+        slack=Slack(0, 0),
     )
 
 
+def parts_of(book: Book, holding: Holding) -> dict[str, float]:
+    """A trade's PnL in parts. An open one includes what closing it would cost."""
+    fees, gas = book.exit_costs(holding) if holding.trade.exit_time is None else (0.0, 0.0)
+    return {**holding.parts, "fees": holding.parts["fees"] - fees, "gas": holding.parts["gas"] - gas}
+
+
+def _candles(data: EngineData, symbols: Collection[str], now: int) -> dict[str, CandleColumns]:
+    markets = {**data.history.spot, **{perp_symbol(coin): each for coin, each in data.history.perp.items()}}
+    return {symbol: each.closing_within(data.first, now) for symbol, each in markets.items() if symbol in symbols}
+
+
 def _own_columns(book: Book) -> dict[str, Any]:
-    """Each trade's PnL in parts. An open one includes what closing it would cost."""
-    rows = []
-    for holding in book.all_holdings:
-        fees, gas = book.exit_costs(holding) if holding.trade.exit_time is None else (0.0, 0.0)
-        rows.append({**holding.parts, "fees": holding.parts["fees"] - fees, "gas": holding.parts["gas"] - gas})
+    rows = [parts_of(book, holding) for holding in book.all_holdings]
     parts = {f"{part}_pnl": pl.Series([row[part] for row in rows], dtype=pl.Float64) for part in PARTS}
     return {"holding": [holding.kind for holding in book.all_holdings], **parts}
 

@@ -18,8 +18,8 @@ from edgeproof.strategies.engines.book import Book, PlannedMove
 from edgeproof.strategies.engines.costs import Costs
 from edgeproof.strategies.engines.data import load_engine_data
 from edgeproof.strategies.engines.engine import Engine
-from edgeproof.strategies.engines.holding import Holding
-from edgeproof.strategies.engines.record import Hour, record_run
+from edgeproof.strategies.engines.holding import PARTS, Holding
+from edgeproof.strategies.engines.record import Hour, hour_of, parts_of, record_run
 from edgeproof.strategies.engines.trader import EngineTrader
 from edgeproof.strategies.user_code import storable
 
@@ -58,17 +58,14 @@ class EngineReplay(Resumable):
         self._kind, self._recipe = kind, Recipe(params, used, code_hash, data.history.fingerprints())
         self._trades_until = data.end if setup.period.has_end else NEVER
         self._hours: list[Hour] = []
-        self._has_ordered = False
+        self._has_ordered, self._asks = False, not setup.exits_only
+        self._counted: dict[int, Holding] = {}
+        self._closed_parts = dict.fromkeys(PARTS, 0.0)
 
     def step(self, time: int) -> None:
-        book = self._trader.book
-        self._trader.step(HourView(self._data.hourly, time), time < self._trades_until)
+        self._trader.step(HourView(self._data.hourly, time), self._asks and time < self._trades_until)
         if time > self.first:
-            values = {
-                (symbol, holding.trade.side): holding.value - sum(book.exit_costs(holding))
-                for symbol, holding in book.holdings.items()
-            }
-            self._hours.append(Hour(self.account.cash, values))
+            self._hours.append(hour_of(self._trader.book))
 
     def next_step(self, time: int) -> int:
         return time + HOUR
@@ -93,7 +90,7 @@ class EngineReplay(Resumable):
 
     def step_forward(self, time: int, inputs: Inputs) -> bool:
         rebalanced = self.logbook.funnel["rebalanced"]
-        self._trader.step(HourView(self._data.hourly, time), may_enter=inputs.may_enter)
+        self._trader.step(HourView(self._data.hourly, time), self._asks, inputs.may_enter)
         self._has_ordered = self.logbook.funnel["rebalanced"] > rebalanced
         return time > self.first
 
@@ -108,9 +105,22 @@ class EngineReplay(Resumable):
     def price(self, symbol: str) -> float | None:
         return None
 
+    def totals(self) -> dict[str, float]:
+        """The parts of the PnL. Call it before each `save`, which forgets the closed holdings."""
+        book = self._trader.book
+        self._counted |= {id(holding): holding for holding in (*book.all_holdings, *book.holdings.values())}
+        book.all_holdings.clear()
+        for key in [key for key, holding in self._counted.items() if holding.trade.exit_time is not None]:
+            for part, usd in self._counted.pop(key).parts.items():
+                self._closed_parts[part] += usd
+        held = [parts_of(book, holding) for holding in self._counted.values()]
+        return {part: usd + sum(each[part] for each in held) for part, usd in self._closed_parts.items()}
+
     def save(self) -> str:
         book = self._trader.book
         book.all_holdings.clear()
+        book.fills.clear()
+        book.resizes.clear()
         for holding in book.holdings.values():
             holding.accruals.clear()
         orders = book.orders, book.leaving, book.ready

@@ -1,11 +1,14 @@
 """What a reader of an engine's run should know: what happened to its data, and which limits of the model apply."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from edgeproof.market.candles.doubts import CandleFills, fill_warnings
 from edgeproof.market.clock import HOUR, iso
+from edgeproof.market.history.doubts import history_warnings, markets_of
+from edgeproof.market.history.hourly import DOLLAR
 from edgeproof.notices import Notice, abridged
 from edgeproof.strategies.engines.data import EngineData
 from edgeproof.strategies.engines.holding import Holding
@@ -13,14 +16,31 @@ from edgeproof.strategies.engines.trader import EngineTrader
 
 # An hour whose low is this far under its high is a crash or a squeeze.
 _WILD_RANGE = 0.1
-# Ten times the usual payment on the large exchanges.
-_UNLIKELY_FUNDING_RATE = 0.001
 
 
 def engine_warnings(trader: EngineTrader, data: EngineData, now: int) -> list[Notice]:
-    history = data.history
-    notes = [note for part in (history.spot, history.perp) for columns in part.values() for note in columns.notes]
-    return [*_of_this_run(trader, data, now), *_model_limits(trader), *notes, *history.notes]
+    def was_held(symbol: str, opens: int, closes: int) -> bool:
+        return any(
+            each.trade.entry_time < closes and (each.trade.exit_time or now) >= opens
+            for each in trader.book.all_holdings
+            if symbol in ((each.trade.symbol,) if each.kind == "perp" else each.coins)
+        )
+
+    return [
+        *history_warnings(data.history, start=data.first, end=now, was_held=was_held, checked=data.checked_prices),
+        *fill_warnings(_fills(trader, data)),
+        *_of_this_run(trader, data, now),
+        *_model_limits(trader),
+    ]
+
+
+def _fills(trader: EngineTrader, data: EngineData) -> Iterator[CandleFills]:
+    by_symbol = defaultdict(list)
+    for symbol, time, quantity in trader.book.fills:
+        by_symbol[symbol].append((time, quantity))
+    for symbol, columns in markets_of(data.history).items():
+        if symbol in by_symbol:
+            yield CandleFills(columns, *map(np.array, zip(*by_symbol[symbol], strict=True)))
 
 
 def _of_this_run(trader: EngineTrader, data: EngineData, now: int) -> Iterator[Notice]:
@@ -28,15 +48,17 @@ def _of_this_run(trader: EngineTrader, data: EngineData, now: int) -> Iterator[N
     if data.first - data.start >= HOUR or data.end - data.last >= HOUR:
         covered = f"{iso(data.first)} to {iso(data.last)}"
         yield Notice("history_too_short", f"The history covers only {covered} of the period asked for.")
-    if (rate := _typical_funding(data)) >= _UNLIKELY_FUNDING_RATE:
-        yield Notice(
-            "unlikely_funding",
-            f"The typical funding rate is {rate:.2%} a payment, which is very high. "
-            "If the file gives percentages, divide them by 100.",
-        )
     if liquidated := [h.trade for h in holdings if h.trade.reason == "liquidated"]:
         listed = abridged([f"{trade.symbol} at {iso(trade.exit_time or 0)}" for trade in liquidated])
         yield Notice("liquidated", f"Liquidated, with all of the margin lost: {listed}.")
+    lent = {pool.coins[0] for pool in data.hourly.pools.values() if pool.kind == "lending"}
+    if unpriced := sorted(coin for coin in lent - {DOLLAR, *data.hourly.spot} if DOLLAR in coin):
+        yield Notice(
+            "unpriced_pools",
+            "Lending pools were left out, since a name alone does not show that a token is worth a dollar "
+            f'({len(unpriced):,}): {abridged(unpriced)}. If one is, add it to coin_aliases, as in "{unpriced[0]}" = '
+            '"USD". To admit every name with USDC or USDT in it, add "*USD[CT]*" = "USD".',
+        )
     if listed := _hours((h, h.hours_unpriced) for h in holdings):
         yield Notice(
             "held_without_price",
@@ -111,11 +133,6 @@ def _model_limits(trader: EngineTrader) -> Iterator[Notice]:
             "Cash moves between coins and perps' margin at once and for free, "
             "even if they trade on different exchanges.",
         )
-
-
-def _typical_funding(data: EngineData) -> float:
-    funding = data.history.funding
-    return float(np.median(np.abs(funding["rate"].to_numpy()))) if funding is not None and len(funding) else 0.0
 
 
 def _wild_hours(holdings: Iterable[Holding]) -> str:

@@ -11,7 +11,7 @@ from edgeproof.market.candles.files import read_markets
 from edgeproof.market.candles.funding import with_funding
 from edgeproof.market.candles.series import CandleColumns, Candles
 from edgeproof.market.candles.view import CandleSeries
-from edgeproof.market.clock import empty_period
+from edgeproof.market.clock import Period, empty_period
 from edgeproof.results.run import Recipe
 from edgeproof.strategies.base import Setup
 
@@ -37,10 +37,13 @@ class RunData:
 
 def load_run_data(setup: Setup, every: int | None) -> RunData:
     """Reads the candles, and cuts off those that close after the period."""
-    markets = _read(setup)
+    return _within(_read(setup), setup.period, every)
+
+
+def _within(markets: Mapping[str, CandleColumns], period: Period, every: int | None) -> RunData:
     first = min(int(columns.time[0]) for columns in markets.values())
     last = max(int(columns.close_time[-1]) for columns in markets.values())
-    start, end = setup.period.bounds(first, last)
+    start, end = period.bounds(first, last)
     kept = {}
     for symbol, columns in markets.items():
         columns.require_multiple(every or columns.interval)
@@ -54,7 +57,8 @@ def load_run_data(setup: Setup, every: int | None) -> RunData:
 
 def freeze_candles(setup: Setup) -> tuple[dict[str, Candles], int]:
     markets = _read(setup)
-    last = max(int(columns.close_time[-1]) for columns in markets.values())
+    unsealed = _within(markets, Period(end=setup.period.end, seal=setup.period.seal), None)
+    last = max(int(series.columns.close_time[-1]) for series in unsealed.series.values())
     return {symbol: Candles(columns) for symbol, columns in markets.items()}, last
 
 

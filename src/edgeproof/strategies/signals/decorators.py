@@ -107,7 +107,7 @@ def array_strategy(
     """Makes a strategy of a function from `Candles` to the signals of all of them.
 
     The function returns `Signals`, a pair of long entries and exits, or one array: 1 long, -1 short, 0 wait.
-    The levels are those of `long`. They and the three below can be set like parameters.
+    The levels are those of `long`. They and the last three below can be set like parameters.
 
     Args:
         every: Give the function candles of this length. Orders still fill on the data's own.

@@ -19,7 +19,10 @@ class MustBeBlind(BaseException):
 
 
 class Market:
-    """One symbol at one moment. Only candles that have closed are in it."""
+    """One symbol at one moment. Only candles that have closed are in it.
+
+    `state` is a dict in which the strategy can keep what it likes for this symbol. It starts empty in every run.
+    """
 
     __slots__ = ("_advisor", "_others", "_view", "state")
     blind = False
@@ -34,7 +37,6 @@ class Market:
         self._others = others
         self._advisor = advisor
         self._view = view
-        # The strategy's own memory for this symbol. Unlike a global, it starts empty in every run.
         self.state = state
 
     @property

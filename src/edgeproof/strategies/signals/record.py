@@ -12,12 +12,15 @@ from edgeproof.execution.account import Fill
 from edgeproof.execution.kernel.driver import Kernel
 from edgeproof.execution.kernel.levels import tenths_reached
 from edgeproof.execution.kernel.pricing import worth
+from edgeproof.execution.kernel.records import STOP_LOSS, TRAILED
 from edgeproof.execution.logbook import Logbook
 from edgeproof.execution.positions import FAR, LONG
 from edgeproof.market.candles.series import CandleColumns
 from edgeproof.market.clock import Floats, Times, time_column
 from edgeproof.notices import Notice
 from edgeproof.results.builder import build_run, equity_frame
+from edgeproof.results.excursions import Slack
+from edgeproof.results.exposure import coarse_times
 from edgeproof.results.performance import share_invested_pct
 from edgeproof.results.run import Benchmark, Recipe, Run, RunTable
 from edgeproof.strategies.signals.data import RunData
@@ -25,7 +28,6 @@ from edgeproof.strategies.signals.trader import SignalTrader
 from edgeproof.strategies.signals.warnings import signal_warnings
 
 FUNNEL = ("asked", "warming_up", "waited", "invalid", "rejected", "cancelled", "failed", "traded")
-_BENCHMARK_POINTS = 2000
 
 
 def record_run(
@@ -83,12 +85,35 @@ def record_run(
         ),
         figures=figures,
         tables={"rejections": _rejections(trader.logbook), "partial_levels": _partial_levels(rows, trades["pnl"])},
+        resizes=trader.journal.resizes,
+        # A stop or a target fills somewhere inside its candle: on average, halfway.
+        exits=(exit_times + held_until) // 2,
         benchmark=buy_and_hold(kernel, cash, traded, times),
         prices={
             symbol: pl.DataFrame([time_column("time", columns.close_time), pl.Series("price", columns.close)])
             for symbol, columns in traded.items()
         },
+        candles=traded,
+        slack=_slack(kernel, rows, traded),
     )
+
+
+def _slack(kernel: Kernel, rows: Any, candles: Mapping[str, CandleColumns]) -> Slack:
+    """A limit order may fill after its candle's best price. The kernel then leaves that price out of its own best."""
+    waited = np.zeros(len(rows), np.bool_)
+    for name, symbol in zip(kernel.names, kernel.symbols, strict=True):
+        if len(own := np.flatnonzero(rows["symbol"] == symbol.index)):
+            columns, side = candles[name], rows["side"][own]
+            at = np.searchsorted(columns.time, rows["entry_time"][own], side="right") - 1
+            if kernel.account.hopeful:  # freqtrade's own best counts the whole candle
+                waited[own] = ~np.isclose(rows["first_price"][own], columns.open[at], rtol=positions.SAME, atol=0)
+            else:
+                waited[own] = (
+                    side * np.where(side == LONG, columns.high[at], columns.low[at]) > side * rows["best"][own]
+                )
+    # freqtrade moves a stop after the high and then fills it, though the low may have come before both.
+    stopped = (rows["reason"] == STOP_LOSS) | ((rows["reason"] == TRAILED) & (not kernel.account.hopeful))
+    return Slack(waited.astype(np.int64), (rows["ended_inside"] & ~stopped).astype(np.int64))
 
 
 def equity_curve(kernel: Kernel) -> tuple[Times, Floats]:
@@ -100,12 +125,12 @@ def equity_curve(kernel: Kernel) -> tuple[Times, Floats]:
 
 def closing_fills(kernel: Kernel) -> dict[str, Fill]:
     """What selling each position at market would fetch."""
-    fills, slippage = {}, kernel.account.slippage
+    fills = {}
     for symbol in kernel.holding():
         trade, quote = kernel.position(symbol), symbol.price
-        price = quote * (1 - trade.side * slippage)
+        price = quote * (1 - trade.side * symbol.slippage)
         costs = trade.held * (price * symbol.taker_fee + abs(price - quote))
-        fills[kernel.names[symbol.index]] = Fill(price, trade.held, worth(symbol, trade, quote, slippage), costs)
+        fills[kernel.names[symbol.index]] = Fill(price, trade.held, worth(symbol, trade, quote), costs)
     return fills
 
 
@@ -198,11 +223,11 @@ def buy_and_hold(kernel: Kernel, cash: float, traded: Mapping[str, CandleColumns
     """Equal parts of each symbol, bought at its first open and valued after the same costs."""
     if not len(times):
         return None
-    times = times[np.linspace(0, len(times) - 1, min(len(times), _BENCHMARK_POINTS)).round().astype(np.int64)]
+    times = coarse_times(times)
     equity, account = np.full(len(times), cash), kernel.account
     for name, symbol in zip(kernel.names, kernel.symbols, strict=True):
         if columns := traded.get(name):
-            kept = (1 - symbol.taker_fee) * (1 - account.slippage) / ((1 + symbol.taker_fee) * (1 + account.slippage))
+            kept = (1 - symbol.taker_fee) * (1 - symbol.slippage) / ((1 + symbol.taker_fee) * (1 + symbol.slippage))
             closes = columns.close[np.maximum(np.searchsorted(columns.close_time, times, side="right") - 1, 0)]
             gain = cash * account.default_size * (kept * closes / columns.open[0] - 1)
             equity += np.where(times > columns.time[0], gain, 0)

@@ -18,10 +18,10 @@ from edgeproof.market.candles.series import CandleColumns
 from edgeproof.market.clock import NEVER, Times
 from edgeproof.notices import Notice
 from edgeproof.results.performance import last_known, worst_drawdown
-from edgeproof.results.run import Recipe, Run
+from edgeproof.results.run import Benchmark, Recipe, Run
 from edgeproof.strategies.base import GateTerms, Setup
 from edgeproof.strategies.signals.data import RunData
-from edgeproof.strategies.signals.record import closing_fills, equity_curve, record_run
+from edgeproof.strategies.signals.record import buy_and_hold, closing_fills, equity_curve, record_run
 from edgeproof.strategies.signals.saving import restore_trader, save_trader
 from edgeproof.strategies.signals.trader import BoundStrategy, SignalTrader
 from edgeproof.strategies.signals.warnings import settings_warnings
@@ -44,6 +44,8 @@ class SignalReplay(Resumable):
         """The array form brings a `kernel` that holds its signals, and `warnings` about those."""
         self.account, self.logbook = Account(setup.settings.cash), setup.logbook
         self._kernel = kernel = kernel or Kernel(data.layout(strategy.every), setup.settings)
+        if setup.settings.fills == "freqtrade" and not kernel.account.is_bot:
+            raise InputError(f"{strategy.name} is not a freqtrade strategy, so it cannot have freqtrade's fills.")
         self._trader = SignalTrader(strategy, kernel, data, setup)
         self._data, self._recipe, self._cash = data, recipe, setup.settings.cash
         self.warnings = (*warnings, *settings_warnings(setup.settings, data.markets))
@@ -97,6 +99,7 @@ class SignalReplay(Resumable):
             max_drawdown_pct=worst_drawdown(equity, cash).pct,
             trades=self._kernel.account.trades,
             simulated=self.simulated,
+            recipe=self._recipe,
         )
 
     def _require_warmed_up(self) -> None:
@@ -181,6 +184,20 @@ class SignalReplay(Resumable):
     def price(self, symbol: str) -> float | None:
         kernel = self._kernel
         return kernel.symbols[kernel.names.index(symbol)].price or None if symbol in kernel.names else None
+
+    def market(self, times: Times) -> tuple[dict[str, CandleColumns], Benchmark | None]:
+        """The period's candles, and what holding them gave. It takes no step."""
+        start, series = self._data.start, self._data.series
+        candles = {
+            name: each.columns.between(each.closed_by(start), len(each.columns)) for name, each in series.items()
+        }
+        candles = {name: columns for name, columns in candles.items() if len(columns)}
+        return candles, buy_and_hold(self._kernel, self._cash, candles, times)
+
+    def totals(self) -> dict[str, float]:
+        account, trades = self._kernel.account, self._kernel.arrays.trades
+        ambiguous = int(trades["ambiguous"][: account.trades].sum())
+        return {"ambiguous_exits": ambiguous, "doubtful_trails": account.doubtful_trails}
 
     def save(self) -> str:
         return save_trader(self._trader)

@@ -23,10 +23,10 @@ class AccountView:
 
     cash: float
     equity: float
-    day_start_equity: float  # at the last UTC midnight
+    day_start_equity: float  # the equity at the last UTC midnight
     positions: tuple[Position, ...]
     pending_orders: int
-    other_symbols_busy: int | None = None  # those with a position or an order, apart from the signal's own
+    other_symbols_busy: int | None = None  # how many other symbols have a position or an order
 
 
 Check = Callable[[Signal, Market, AccountView], Any]

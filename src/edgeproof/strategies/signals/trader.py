@@ -55,6 +55,7 @@ class SignalTrader:
         self._advisor, self._entry_filter = setup.advisor, setup.entry_filter
         self._interval = strategy.every or data.interval
         self._stop_on_error = setup.settings.on_error == "stop"
+        self.checked_prices = setup.settings.checked_prices
         self._series = list(data.series.values())
         self._others: Mapping[str, CandleSeries | None] = {name: data.series.get(name) for name in data.markets}
         # From a row of the kernel's to a count of the symbol's own candles.
@@ -85,6 +86,18 @@ class SignalTrader:
                 until = account.now
         if account.listening:
             self.journal.read()
+
+    def admits(self, symbol: SymbolRow, time: int) -> bool:
+        """Puts the symbol's new order before the risk rules and the filter, with the candles known at `time`."""
+        account, series = self.kernel.account, self._series[symbol.index]
+        account.refused = False
+        self._check(symbol, CandleView(series, series.closed_by(time), time))
+        return not account.refused
+
+    def reject(self, symbol: SymbolRow, reason: Notice) -> None:
+        self._count("rejected")
+        self.journal.read()
+        self.journal.refuse(self.kernel.account.now, self.kernel.names[symbol.index], "rejected", [(reason, "")])
 
     def _call(self, function: Any, view: CandleView, *position: Position) -> Any:
         if self.blind:
@@ -214,7 +227,7 @@ class SignalTrader:
         trade = kernel.position(symbol)
         label, pnl = (
             kernel.labels[trade.label],
-            positions.pnl(trade, worth(symbol, trade, symbol.price, kernel.account.slippage)),
+            positions.pnl(trade, worth(symbol, trade, symbol.price)),
         )
         return Position(
             symbol=kernel.names[symbol.index],

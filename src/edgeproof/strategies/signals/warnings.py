@@ -1,7 +1,7 @@
 """What a reader of a signal run should know before trusting it."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from edgeproof.execution.kernel.records import ADD, LIQUIDATED, ORDER_KINDS, RUNG
 from edgeproof.execution.positions import SHORT
 from edgeproof.execution.settings import Settings
+from edgeproof.market.candles.doubts import CandleFills, candle_warnings, fill_warnings
 from edgeproof.market.candles.series import CandleColumns
 from edgeproof.market.clock import HOUR, Times, iso
 from edgeproof.market.symbols import find_symbol
@@ -37,16 +38,16 @@ def signal_warnings(
     kernel, funnel = trader.kernel, trader.logbook.funnel
     decisions = trader.logbook.decisions
     codes = Counter(decision.reason.code for decision in decisions)
-    warnings = []
-    if count := int(trades["ambiguous"].sum()):
-        text = f"Candles that touched both the stop and the target: {count:,}. Each counts as a stop"
-        warnings.append(Notice("ambiguous_exits", f"{text}; finer data would tell."))
-    if count := kernel.account.doubtful_trails:
-        text = (
-            f"Candles that moved a trailing or break-even stop past their own worst price: {count:,}. The trades went "
-            "on, though real ones may have been stopped, which can flatter this run. Finer data would tell."
-        )
-        warnings.append(Notice("doubtful_trails", text))
+
+    def was_held(symbol: str, opens: int, closes: int) -> bool:
+        own = trades["symbol"] == [columns.symbol for columns in known.values()].index(symbol)
+        return bool((own & (trades["entry_time"] < closes) & (exit_times >= opens)).any())
+
+    warnings = [
+        *candle_warnings(known.values(), start, was_held=was_held, checked=trader.checked_prices),
+        *fill_warnings(_fills(trader, trades, known)),
+    ]
+    warnings += candle_order_warnings(int(trades["ambiguous"].sum()), kernel.account.doubtful_trails)
     if count := int(((trades["first_stop"] > 0) & (trades["first_stop"] < trades["first_price"] * _FAR_STOP)).sum()):
         text = f"Trades whose stop was over {1 - _FAR_STOP:.0%} below the entry, and so all but absent: {count:,}."
         warnings.append(Notice("distant_stops", f"{text} stop_loss is a price, and stop_loss_pct a distance."))
@@ -107,6 +108,32 @@ def signal_warnings(
             )
         )
     return warnings + _perp_warnings(trader, trades)
+
+
+def candle_order_warnings(ambiguous_exits: int, doubtful_trails: int) -> Iterator[Notice]:
+    """A candle does not say whether its high or its low came first."""
+    if ambiguous_exits:
+        text = f"Candles that touched both the stop and the target: {ambiguous_exits:,}. Each counts as a stop"
+        yield Notice("ambiguous_exits", f"{text}; finer data would tell.")
+    if doubtful_trails:
+        text = (
+            f"Candles that moved a trailing or break-even stop past their own worst price: {doubtful_trails:,}. The "
+            "trades went on, though real ones may have been stopped, which can flatter this run. Finer data would tell."
+        )
+        yield Notice("doubtful_trails", text)
+
+
+def _fills(trader: SignalTrader, trades: Any, known: Mapping[str, CandleColumns]) -> Iterator[CandleFills]:
+    """Entries, adds, part exits and exits."""
+    resized, at, changes, _ = np.array(trader.journal.resizes, np.float64).reshape(-1, 4).T
+    rows, closed = resized.astype(np.intp), trades["held"] == 0
+    added, sold = (np.bincount(rows, np.maximum(sign * changes, 0), len(trades)) for sign in (1, -1))
+    symbols = np.concatenate([trades["symbol"], trades["symbol"][rows], trades["symbol"][closed]])
+    times = np.concatenate([trades["entry_time"], at.astype(np.int64), trades["exit_time"][closed]])
+    quantities = np.concatenate([trades["quantity"] - added, np.abs(changes), (trades["quantity"] - sold)[closed]])
+    for index, columns in enumerate(known.values()):
+        if (own := symbols == index).any():
+            yield CandleFills(columns, times[own], quantities[own])
 
 
 def _perp_warnings(trader: SignalTrader, trades: Any) -> list[Notice]:

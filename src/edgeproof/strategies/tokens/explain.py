@@ -19,6 +19,7 @@ from edgeproof.strategies.tokens.record import ticker_of
 from edgeproof.strategies.tokens.replay import TokenReplay
 from edgeproof.strategies.tokens.strategy import TokenFilter
 from edgeproof.strategies.tokens.trader import SMALLEST_PURCHASE_USD, pool_at
+from edgeproof.trials.ledger import Folder, seal_of
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,7 @@ def explain(
     time: Moment,
     *,
     params: Mapping[str, Any] | None = None,
+    home: Folder | None = None,
     **options: Any,
 ) -> Explanation:
     """Replays a token filter up to the last snapshot at or before `time`, and says how `token` fared there.
@@ -68,9 +70,10 @@ def explain(
     loaded = load_strategy(strategy).with_params(params or {})
     if not isinstance(loaded, TokenFilter):
         raise InputError("explain takes the rules of a token filter. For other kinds, read decisions.parquet.")
-    setup = Setup.of(data, **options)
+    setup = Setup.of(data, seal=seal_of(home), **options)
+    setup.period.require_unsealed(moment := parse_time(time, "time"), "The time")
     replay = loaded.replay(setup)
-    snapshots, moment = replay.snapshots, parse_time(time, "time")
+    snapshots = replay.snapshots
     if not replay.first <= moment < replay.last + snapshots.spacing:
         raise InputError(
             f"time: {iso(moment)} is outside the run. Choose one from {iso(replay.first)} to {iso(replay.last)}."
@@ -122,7 +125,8 @@ def _explanation(replay: TokenReplay, step: int, token: str, setup: Setup) -> Ex
         if tokens.tradable[row]:
             with np.errstate(over="ignore"):
                 pool = pool_at(tokens, row)
-                cost = float(pool.round_trip_pct(choice.size, setup.settings.gas_usd)) if choice.size else 100.0
+                gas = snapshots.gas_at(step, setup.settings.gas_usd)
+                cost = float(pool.round_trip_pct(choice.size, gas)) if choice.size else 100.0
 
     failed = ", ".join(check.field for check in checks if not check.passed)
     obstacle = None

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from edgeproof.market.clock import HOUR, MINUTE, Floats
+from edgeproof.market.clock import HOUR, MINUTE, Floats, Times
 from edgeproof.market.snapshots.series import Indexes, Mask, Snapshots
 from edgeproof.results.bootstrap import studentized_means
 from edgeproof.results.run import RunTable
@@ -17,6 +17,7 @@ from edgeproof.strategies.tokens.trader import pool_at
 _SHORTEST_BLOCK, _FEWEST_BLOCKS, _MOST_BLOCKS = 4, 6, 12
 FEWEST_SAMPLES = _SHORTEST_BLOCK * _FEWEST_BLOCKS
 _RESAMPLES = 4000
+_HALF_HOUR, _MOST_LEEWAY = 30 * MINUTE, 4 * MINUTE
 
 
 class Advantage(NamedTuple):
@@ -68,9 +69,8 @@ def _samples(
 ) -> Iterator[tuple[int, Indexes, Floats, Mask]]:
     """At each half hour: the rows for sale, the percentage that each made in an hour, and which had vanished."""
     times, firsts, table = snapshots.times[:steps], snapshots.firsts.tolist(), snapshots.rows
-    starts = np.flatnonzero((times % (30 * MINUTE) == 0) & np.isin(times + HOUR, times))
     latest_row, seen = np.zeros(len(table.names), np.intp), 0
-    for start, end in zip(starts.tolist(), np.searchsorted(times, times[starts] + HOUR).tolist(), strict=True):
+    for start, end in _hours(times):
         for step in range(max(seen, start), end + 1):
             latest_row[table.token[firsts[step] : firsts[step + 1]]] = np.arange(firsts[step], firsts[step + 1])
         seen = end + 1
@@ -78,10 +78,23 @@ def _samples(
         rows = firsts[start] + np.flatnonzero(table.active[here] & table.tradable[here])
         later = latest_row[table.token[rows]]
         with np.errstate(all="ignore"):
-            proceeds = pool_at(table, later).sell(pool_at(table, rows).buy(spend, gas), gas)
+            bought = pool_at(table, rows).buy(spend, snapshots.gas_at(start, gas))
+            proceeds = pool_at(table, later).sell(bought, snapshots.gas_at(end, gas))
         vanished = later < firsts[end]
         proceeds = np.where(table.tradable[later], proceeds, 0) * np.where(vanished, kept_if_stale, 1)
         yield start, rows, 100 * (proceeds / spend - 1), vanished
+
+
+def _hours(times: Times) -> list[tuple[int, int]]:
+    """The steps at each half hour and an hour later. A collector that drifts has one only near those times."""
+    if len(times) < 2:
+        return []
+    leeway = min(float(np.median(np.diff(times))) / 2, _MOST_LEEWAY)
+    marks = (times + _HALF_HOUR // 2) // _HALF_HOUR * _HALF_HOUR
+    near = np.flatnonzero(np.abs(times - marks) <= leeway)
+    nearest_last = near[np.argsort(-np.abs(times - marks)[near], kind="stable")]
+    steps = dict(zip(marks[nearest_last].tolist(), nearest_last.tolist(), strict=True))
+    return [(steps[mark], steps[mark + HOUR]) for mark in sorted(steps) if mark + HOUR in steps]
 
 
 def _compare(chosen: Floats, others: Floats) -> Advantage:
@@ -114,7 +127,7 @@ def _interval(gains: Floats) -> tuple[float | None, float | None]:
 def _verdict(result: Advantage, has_filters: bool, any_sample: bool) -> str:
     low, high = result.interval_low_pct, result.interval_high_pct
     if not any_sample:
-        return "Not measured: it needs snapshots on a UTC half hour and exactly one hour later, and this data has none."
+        return "Not measured: it needs snapshots near a UTC half hour and one hour later, and this data has none."
     if not has_filters:
         return "There are no filters, so they add no information."
     if result.passing_pct is None:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
+from functools import partial
 from math import isnan
 from typing import Any
 
@@ -10,8 +11,10 @@ import polars as pl
 
 from edgeproof.execution.account import trade_columns
 from edgeproof.execution.pool import UNKNOWN_FEE_BPS, UNKNOWN_IMPACT
+from edgeproof.execution.settings import Settings
 from edgeproof.market.clock import Floats, iso, time_column
 from edgeproof.market.snapshots.columns import COST_FIELDS
+from edgeproof.market.snapshots.doubts import price_warnings, suspect_fills
 from edgeproof.market.snapshots.series import Mask, Snapshots
 from edgeproof.notices import Notice
 from edgeproof.results.builder import build_run, with_warnings
@@ -19,6 +22,8 @@ from edgeproof.results.run import Plot, Recipe, Run, RunTable
 from edgeproof.results.warnings import stale_fills_warning
 from edgeproof.strategies.base import Setup
 from edgeproof.strategies.tokens import vault
+from edgeproof.strategies.tokens.exposure import TokenPrices, token_exposure
+from edgeproof.strategies.tokens.prices import token_candles
 from edgeproof.strategies.tokens.quality import signal_quality
 from edgeproof.strategies.tokens.trader import TokenTrader
 
@@ -44,7 +49,7 @@ def record_run(trader: TokenTrader, snapshots: Snapshots, setup: Setup, equity: 
     quality, filter_parts = signal_quality(
         rules, snapshots, masks, steps, cash * rules.position_pct / 100, settings.gas_usd
     )
-    trades = _trades(trader, snapshots, settings.gas_usd)
+    trades = _trades(trader, snapshots, snapshots.gas_at(steps - 1, settings.gas_usd))
     field_coverage, coverage_warnings = _field_coverage(snapshots, list(rules.columns), steps, until)
     coverage_pct = snapshots.coverage_pct(slice(steps), until)
 
@@ -52,7 +57,16 @@ def record_run(trader: TokenTrader, snapshots: Snapshots, setup: Setup, equity: 
     capped = vault.capped(equity, cash, cap_bps)
     views = {"capped": capped, "carried": vault.carried(equity, cash, cap_bps)}
     stale_fills = sum(trades["stale_fill"])
-    warnings = [*coverage_warnings, *_warnings(trader, snapshots, stale_fills)]
+    fills = [(time, trade.symbol) for trade in account.trades for time in (trade.entry_time, trade.exit_time or now)]
+    warnings = [
+        *price_warnings(suspect_fills(snapshots, fills, steps), settings.checked_prices),
+        *coverage_warnings,
+        *_warnings(trader, snapshots, stale_fills),
+    ]
+    recorded = 0 if snapshots.gas_usd is None else int((snapshots.gas_usd[:steps] > 0).sum())
+    if recorded and settings.gas_usd != Settings().gas_usd:
+        text = f"{recorded:,} of {steps:,} snapshots have their own gas_usd, which is charged in place of your setting."
+        warnings.append(Notice("recorded_gas", f"{text} To try other gas, change or drop that column."))
     if (vanished := quality["stale_exits_pct"] or 0) > 5:
         warnings.append(
             Notice(
@@ -64,6 +78,8 @@ def record_run(trader: TokenTrader, snapshots: Snapshots, setup: Setup, equity: 
     if settings.step_cap_bps:
         views["true"] = equity
     counts = {"Tokens": snapshots.per_step(snapshots.rows.active), "Passing the filters": snapshots.per_step(passing)}
+    rows = snapshots.rows
+    prices = TokenPrices(snapshots.firsts, rows.token, rows.tradable, rows.fields["price_usd"])
     run = build_run(
         strategy=trader.name,
         kind="token_filter",
@@ -94,6 +110,9 @@ def record_run(trader: TokenTrader, snapshots: Snapshots, setup: Setup, equity: 
             "bad_rows": snapshots.bad_rows,
             "signal_quality": quality,
         },
+        measure_exposure=partial(token_exposure, prices, times, equity, cash, trades),
+        candles=token_candles(snapshots, steps, trades["symbol"]),
+        universe=f"Snapshots of {np.count_nonzero(np.bincount(rows.token[: snapshots.firsts[steps]])):,} tokens",
         tables={"each_filter": filter_parts, "field_coverage": field_coverage},
         plots={
             "tokens_in_each_snapshot": Plot(

@@ -43,7 +43,8 @@ class TokenReplay(Resumable):
 
     def step(self, time: int) -> None:
         step = bisect_right(self._times, time) - 1
-        self.choice, self._equity[step] = self.trader.step(time, self.snapshots.at(step), self._setup.settings.gas_usd)
+        gas = self.snapshots.gas_at(step, self._setup.settings.gas_usd)
+        self.choice, self._equity[step] = self.trader.step(time, self.snapshots.at(step), gas)
 
     def next_step(self, time: int) -> int:
         return _after(self._times, time)
@@ -67,11 +68,8 @@ class TokenReplay(Resumable):
 
     def step_forward(self, time: int, inputs: Inputs) -> bool:
         self._step = bisect_right(self._times, time) - 1
-        tokens, self._gas = self.snapshots.at(self._step), self._setup.settings.gas_usd
-        if inputs.live:
-            # A recorder that follows a chain stores its gas price in every row.
-            self._gas = self.snapshots.fetch_row(time, tokens.names[tokens.token[0]]).get("gas_usd") or self._gas
-        self.trader.step(time, tokens, self._gas, inputs)
+        self._gas = self.snapshots.gas_at(self._step, self._setup.settings.gas_usd)
+        self.trader.step(time, self.snapshots.at(self._step), self._gas, inputs)
         return True
 
     def hold_until(self, ready: int) -> None:

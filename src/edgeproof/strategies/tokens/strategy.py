@@ -29,12 +29,23 @@ class TokenFilter(RulesStrategy[TokenRules]):
                 'A token filter takes no symbol. To pick tokens, add a filter: token = { one_of = ["..."] }.'
             )
         setup.refuse_funding(_NO_FUNDING)
-        data, columns = setup.data, self.rules.columns
+        try:
+            return self._replay(setup, self.rules)
+        except InputError:
+            if not setup.exits_only:
+                raise
+        # A column that the rules lack must not keep a held token from its stop and its target.
+        replay = self._replay(setup, self.rules.model_copy(update={"filters": {}, "rank_by": "price_usd"}))
+        replay.trader.rotates = False
+        return replay
+
+    def _replay(self, setup: Setup, rules: TokenRules) -> TokenReplay:
+        data, columns = setup.data, rules.columns
         if isinstance(data, Snapshots) and columns.items() <= data.kinds.items():
             snapshots = data.within(setup.period)
         else:
             snapshots = read_snapshots(data.source if isinstance(data, Snapshots) else data, columns, setup.period)
-        return TokenReplay(self.name, self.rules, snapshots, setup)
+        return TokenReplay(self.name, rules, snapshots, setup)
 
     def freeze(self, setup: Setup, peers: Sequence[Strategy] | None) -> tuple[Snapshots, int]:
         setup.refuse_funding(_NO_FUNDING)

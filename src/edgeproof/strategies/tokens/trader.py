@@ -76,6 +76,7 @@ class TokenTrader:
         self.holdings: list[HeldToken] = []  # one for each of the account's trades
         self.sold_at: dict[str, int] = {}
         self.plan: Plan | None = None
+        self.rotates = True
 
     def closing(self, holding: HeldToken, gas: float) -> Fill:
         """What selling would fetch now. A fill's price has all costs in it."""
@@ -194,7 +195,7 @@ class TokenTrader:
             return "stop_loss"
         if holding.pool.price >= holding.target * (1 - _SLACK):
             return "take_profit"
-        return None if holding.token in remaining[: self.rules.hold_while_in_top] else "rotate"
+        return "rotate" if self.rotates and holding.token not in remaining[: self.rules.hold_while_in_top] else None
 
     def _levels(self, price: float) -> tuple[float, float]:
         """The target and the stop."""

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
+from edgeproof.market.history.chains import chain_name
 from edgeproof.market.history.hourly import DOLLAR, YEAR_HOURS, PoolQuote
 from edgeproof.strategies.engines.engine import EngineRules, Names, Targets
 from edgeproof.strategies.engines.holding import diluted
@@ -38,7 +39,7 @@ class _PoolPicker(EngineRules):
         if markets.state.get("day") == (today := markets.time.toordinal()):
             return None
         markets.state["day"] = today
-        held, chains = portfolio.holdings, {chain.lower() for chain in self.named_chains()}
+        held, chains = portfolio.holdings, set(map(chain_name, self.named_chains()))
         everything = markets.pools("lp" if "lp" in self.needs else "lending")
         quotes = [
             quote
@@ -46,7 +47,7 @@ class _PoolPicker(EngineRules):
             if (quote.tvl_usd >= self.min_tvl_usd and quote.apy_pct <= self.max_apy_pct)
             # A held pool gets some slack, so that a figure near its bound does not cause a move every day.
             or (quote.pool in held and quote.tvl_usd >= self.min_tvl_usd / 2)
-            if not chains or quote.chain.lower() in chains
+            if not chains or chain_name(quote.chain) in chains
         ]
         outlook = self._outlook(markets, quotes)
         fit = {quote.pool: quote for quote in quotes if quote.pool in outlook}

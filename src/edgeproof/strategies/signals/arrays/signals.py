@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from edgeproof.execution.kernel.layout import Layout, joined
 from edgeproof.execution.kernel.records import LEVELS, REASONS, Intents
 from edgeproof.market.candles.series import CandleColumns
 from edgeproof.market.clock import iso
+from edgeproof.market.tables.pandas_frames import has_time_index
 
 # The arrays that a strategy gave, by name, each with one value for each candle.
 Arrays = dict[str, NDArray[Any]]
@@ -79,6 +80,7 @@ def arrays_of(name: str, returned: Any, columns: CandleColumns) -> Arrays:
 
 
 def _sides(name: str, returned: Any, columns: CandleColumns) -> Arrays:
+    _require_order(name, returned)
     values = _numbers(returned)
     if values.shape != (len(columns),) or values.dtype.kind not in "biuf":
         raise InputError(
@@ -93,6 +95,7 @@ def _sides(name: str, returned: Any, columns: CandleColumns) -> Arrays:
 
 
 def _array(name: str, key: str, given: Any, columns: CandleColumns) -> NDArray[Any]:
+    _require_order(name, given)
     values = np.asarray(given) if key in TEXTS else _numbers(given)
     if not values.ndim and key not in FLAGS:
         values = np.full(len(columns), values)
@@ -112,6 +115,12 @@ def _array(name: str, key: str, given: Any, columns: CandleColumns) -> NDArray[A
     if values.dtype != np.bool_:
         _require(name, f" in {key}", values, values == 1, columns, "True or False")
     return np.asarray(values == 1)
+
+
+def _require_order(name: str, given: Any) -> None:
+    """Values go by position, and the candles have been put in order of time."""
+    if has_time_index(given) and not given.index.is_monotonic_increasing:
+        raise InputError(f"{name}: a Series is not in order of time. Call sort_index() before you compute the signals.")
 
 
 def _numbers(given: Any) -> NDArray[Any]:
@@ -143,16 +152,23 @@ class Encoded:
     intents: Intents
     tags: Sequence[str]  # the kernel's labels from 1 on
     reasons: Sequence[str]  # its reasons after its own
-    conflicts: int  # candles with both entries, which count as neither
+    conflicts: int = 0  # candles with both entries, which count as neither
 
 
 def encode(layout: Layout, frames: Sequence[CandleColumns], arrays: Sequence[Arrays]) -> Encoded:
     """`frames` are the candles that each symbol's `arrays` were computed from."""
+    flags, conflicts = zip(*map(_flags, arrays, map(len, frames)), strict=True)
+    return replace(encode_flags(layout, frames, arrays, flags), conflicts=sum(conflicts))
+
+
+def encode_flags(
+    layout: Layout, frames: Sequence[CandleColumns], arrays: Sequence[Arrays], given_flags: Sequence[NDArray[np.uint8]]
+) -> Encoded:
+    """The same, with each candle's signals already as bits."""
     names = [name for name in LEVELS if any(name in each for each in arrays)]
     texts: dict[str, dict[str, int]] = {"tag": {}, "exit_reason": {}}
-    all_flags, all_levels, conflicts = [], [], 0
-    for asks, frame, given in zip(layout.asks, frames, arrays, strict=True):
-        flags, both = _flags(given, len(frame))
+    all_flags, all_levels = [], []
+    for asks, frame, given, flags in zip(layout.asks, frames, arrays, given_flags, strict=True):
         # Each ask reads the last candle that had closed. Where that is always one of its own, a slice does.
         rows: Any = slice(len(frame) - len(asks), None)
         if not (len(asks) <= len(frame) and np.array_equal(frame.close_time[rows], asks)):
@@ -166,12 +182,11 @@ def encode(layout: Layout, frames: Sequence[CandleColumns], arrays: Sequence[Arr
                 levels[at] = given[name][rows] / (100 if name == "risk_pct" else 1)
         all_flags.append(asked)
         all_levels.append(levels)
-        conflicts += both
     level_starts = np.array(
         [names.index(name) * len(layout.all_asks) if name in names else -1 for name in LEVELS], np.int64
     )
     intents = Intents(layout.all_asks, joined(all_flags, np.uint8), np.hstack(all_levels).ravel(), level_starts)
-    return Encoded(intents, list(texts["tag"]), list(texts["exit_reason"]), conflicts)
+    return Encoded(intents, list(texts["tag"]), list(texts["exit_reason"]))
 
 
 def _flags(arrays: Mapping[str, NDArray[Any]], length: int) -> tuple[NDArray[np.uint8], int]:

@@ -5,9 +5,9 @@ import threading
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
-from edgeproof.errors import InputError, strategy_error
+from edgeproof.errors import InputError, exit_as_error, strategy_error
 from edgeproof.execution.kernel import records
 from edgeproof.execution.kernel.driver import Kernel, Label
 from edgeproof.execution.kernel.layout import Layout
@@ -102,6 +102,9 @@ class ArrayStrategy(SignalStrategy):
         names = inspect.signature(self.function).parameters
         return repr({name: value for name, value in self.params.items() if name in names})
 
+    def remembering(self, *, on: bool, light: bool) -> Self:
+        return replace(self, memo=_Memo(light) if on else None)
+
     def replay(self, setup: Setup) -> SignalReplay:
         params = self.params
         data, check = load_run_data(setup, self.every), setup.settings.check_look_ahead
@@ -163,6 +166,7 @@ class ArrayStrategy(SignalStrategy):
             warnings.append(Notice("conflicting_entries", text))
         return _Computed(layout, encoded, frozenset(name for each in arrays for name in each), warnings)
 
+    @exit_as_error()
     def _arrays(self, function: Function, columns: CandleColumns, others: Mapping[str, CandleColumns]) -> Arrays:
         try:
             returned = function(Candles(columns, others=others))
@@ -179,4 +183,4 @@ def remembering(strategy: Strategy, *, on: bool = True, light: bool = False) -> 
     This is not the default, since a function may read something that changes between two backtests.
     With `light`, the look-ahead check costs about one more computation of the signals, and misses more.
     """
-    return replace(strategy, memo=_Memo(light) if on else None) if isinstance(strategy, ArrayStrategy) else strategy
+    return strategy.remembering(on=on, light=light) if isinstance(strategy, ArrayStrategy) else strategy

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import AfterValidator, BaseModel, Field
+from pydantic import AfterValidator, BaseModel, Field, model_validator
 
 from edgeproof.errors import InputError, validated
 from edgeproof.execution.signal import Signal
@@ -46,6 +46,13 @@ class SignalAnswer(BaseModel):
     priceTakeProfit: float  # noqa: N815
     priceStopLoss: float  # noqa: N815
     minuteEstimatedTime: float  # noqa: N815
+
+    @model_validator(mode="before")
+    @classmethod
+    def _a_wait_needs_no_prices(cls, given: Any) -> Any:
+        if isinstance(given, dict) and given.get("position") == "wait":
+            return dict.fromkeys(cls.model_fields, 0) | {"position": "wait", "note": str(given.get("note") or "")}
+        return given
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from edgeproof.market.clock import Moment, iso, parse_time
 from edgeproof.strategies.base import Setup
 from edgeproof.strategies.loading import StrategyLike, load_strategy
 from edgeproof.strategies.signals.replay import SignalReplay
+from edgeproof.trials.ledger import Folder, seal_of
 
 
 class _Asked(BaseException):
@@ -27,6 +28,7 @@ def preview_prompt(
     params: Mapping[str, Any] | None = None,
     symbol: str | None = None,
     blind: bool = False,
+    home: Folder | None = None,
 ) -> tuple[Sequence[Message], type[BaseModel]]:
     """The messages and the answer's type, as if there were no position. Nothing is called."""
 
@@ -34,7 +36,10 @@ def preview_prompt(
         raise _Asked(messages, answer_type)
 
     moment = parse_time(time, "time")
-    setup = Setup.of(data, symbol=symbol, model=SimpleNamespace(blind=blind, calls=[], call=capture))
+    setup = Setup.of(
+        data, symbol=symbol, seal=seal_of(home), model=SimpleNamespace(blind=blind, calls=[], call=capture)
+    )
+    setup.period.require_unsealed(moment, "The time")
     replay = load_strategy(strategy).with_params(params or {}).replay(setup)
     if not isinstance(replay, SignalReplay):
         raise InputError("Only signal strategies have prompts. Name one that asks a model.")

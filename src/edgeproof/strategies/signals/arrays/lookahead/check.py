@@ -44,7 +44,7 @@ _SAME_CALENDAR = (28 * 365 + 7) * DAY
 
 
 def checked_arrays(
-    name: str, function: Function, compute: Compute, frames: Frames, *, light: bool
+    name: str, function: Function, compute: Compute, frames: Frames, *, light: bool, call_cost: int = _CALL_COST
 ) -> tuple[list[Arrays], list[Notice]]:
     """Each symbol's arrays, and warnings about them. `compute` calls `function`."""
 
@@ -61,7 +61,7 @@ def checked_arrays(
                 # An earlier run may have seen candles that lie in this one's future.
                 state.forget()
                 arrays = compute_all()
-            return arrays, _check(_Subject(name, compute, frames, state), arrays, light)
+            return arrays, _check(_Subject(name, compute, frames, state, call_cost), arrays, light)
         finally:
             if state.is_kept and not light:
                 # A model that is refitted in place, out of the state's sight, must end up fitted on the real candles.
@@ -77,6 +77,7 @@ class _Subject:
     compute: Compute
     frames: Frames
     state: UserState
+    call_cost: int
     spent: int = 0
 
 
@@ -220,7 +221,7 @@ class _SymbolCheck:
         others, earlier = AlteredFrames(subject.frames, end, alter), self.earlier_symbols
 
         def compute(columns: CandleColumns) -> Arrays:
-            subject.spent += len(columns) + (_STATEFUL_CALL_COST if subject.state.is_kept else _CALL_COST)
+            subject.spent += len(columns) + max(subject.call_cost, _STATEFUL_CALL_COST if subject.state.is_kept else 0)
             return subject.compute(alter(columns) if alter else columns, others)
 
         subject.state.forget()

@@ -9,6 +9,8 @@ from edgeproof.strategies.signals.arrays.signals import FLAGS, TEXTS, Arrays, te
 
 # An honest indicator may differ in its last digits with the length of the series.
 _TOLERANCE = 1e-9
+# An array whose name starts so is an indicator that callbacks may read at any candle.
+COLUMN = "column "
 _ENTRIES, _EXITS = ("enter_long", "enter_short"), ("exit_long", "exit_short")
 
 
@@ -46,7 +48,7 @@ def differing_rows(name: str, expected: Arrays, found: Arrays, stop: int) -> NDA
         return np.array([row for row in rows if text_of(one[row]) != text_of(other[row])], np.intp)
     rows = rows[one[rows] != other[rows]]
     # A rank may lie about zero, where only an absolute tolerance helps.
-    least = _TOLERANCE if name == "rank" else 0
+    least = _TOLERANCE if name == "rank" or name.startswith(COLUMN) else 0
     return np.compress(~np.isclose(one[rows], other[rows], rtol=_TOLERANCE, atol=least, equal_nan=True), rows)
 
 
@@ -55,7 +57,8 @@ def rows_read(name: str, arrays: Arrays, stop: int) -> NDArray[np.intp]:
         return np.arange(stop)
     long, short = (_column(arrays, flag, stop) for flag in (_EXITS if name == "exit_reason" else _ENTRIES))
     rows = np.flatnonzero(long | short)
-    return np.arange(rows[0], stop) if name == "trail_stop" and len(rows) else rows
+    is_always_read = name == "trail_stop" or name.startswith(COLUMN)
+    return np.arange(rows[0], stop) if is_always_read and len(rows) else rows
 
 
 def _column(arrays: Arrays, name: str, stop: int) -> NDArray[Any]:
