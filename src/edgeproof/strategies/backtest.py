@@ -8,11 +8,14 @@ from typing import Any, Self
 from edgeproof.execution.entry_filter import EntryFilter
 from edgeproof.execution.loop import Listener, Loop
 from edgeproof.llm.model import Model
-from edgeproof.market.clock import Moment
+from edgeproof.market.clock import LONGEST_WAIT_SECONDS, Moment
 from edgeproof.market.tables.opening import Source
+from edgeproof.results.builder import with_warnings
 from edgeproof.results.run import Run
 from edgeproof.strategies.base import Setup
+from edgeproof.strategies.freqtrade.config import ConfigLike
 from edgeproof.strategies.loading import StrategyLike, load_strategy
+from edgeproof.trials.ledger import Folder, TrialLedger, seal_of
 
 
 class Backtest:
@@ -25,6 +28,10 @@ class Backtest:
     `slippage_bps`. With `skip=False` the loop visits every step, and the run is the same.
 
     `funding` is a file or a frame of `time`, `symbol` and `rate`. Every position of a signal strategy pays it.
+
+    `config` is a freqtrade strategy's: a file, a list of files, or a dict.
+
+    `home` is a workspace. The run is then a trial in its ledger, listed under `origin`, and stops at its seal.
     """
 
     def __init__(
@@ -33,6 +40,7 @@ class Backtest:
         data: Any,
         *,
         params: Mapping[str, Any] | None = None,
+        config: ConfigLike | None = None,
         symbol: str | None = None,
         funding: Source | None = None,
         start: Moment | None = None,
@@ -42,24 +50,30 @@ class Backtest:
         model: Model | str | None = None,
         entry_gate: EntryFilter | None = None,
         skip: bool = True,
+        home: Folder | None = None,
+        origin: str = "backtest",
         **settings: Any,
     ) -> None:
-        strategy = load_strategy(strategy)
+        strategy = load_strategy(strategy, config)
         if isinstance(model, str):
             model = Model(model)
-        setup = Setup.of(
+        self._home, self._origin, self._is_heard = home, origin, bool(on_event)
+        # An estimate makes up the model's answers, and shows no result.
+        self._is_trial = home is not None and not (model and model.settings.estimate)
+        self._setup = setup = Setup.of(
             data,
             symbol=symbol,
             funding=funding,
             start=start,
             end=end,
             days=days,
+            seal=seal_of(home),
             listening=bool(on_event),
             model=model,
             entry_gate=entry_gate,
             **settings,
         )
-        self._loop = Loop(strategy.with_params(params or {}).replay(setup), on_event, skip=skip, finish=setup.completed)
+        self._loop = Loop(strategy.with_params(params or {}).replay(setup), on_event, skip=skip, finish=self._finish)
         self._outcome: Future[Run] = Future()
         self._unstarted = threading.Lock()
 
@@ -77,7 +91,7 @@ class Backtest:
 
     def result(self, timeout: float | None = None) -> Run:
         """Waits for the run, and raises what it raised. A cancelled one has `complete` false."""
-        return self.start()._outcome.result(timeout)
+        return self.start()._outcome.result(LONGEST_WAIT_SECONDS if timeout is None else timeout)
 
     def done(self) -> bool:
         return self._outcome.done()
@@ -90,8 +104,19 @@ class Backtest:
         """The run up to its latest step."""
         return self._loop.so_far()
 
+    def _finish(self, run: Run) -> Run:
+        """Every result passes here before anyone sees it, whether or not it is complete."""
+        run = self._setup.completed(run)
+        if not self._is_trial:
+            return run
+        with TrialLedger(self._home) as ledger:
+            ledger.record(run, self._origin)
+        return with_warnings(run, *ledger.warnings)
+
     def _run(self, on_progress: Callable[[float], object] | None = None) -> None:
         try:
+            if self._is_trial and self._is_heard:
+                self.so_far()  # records it, since a listener sees the trades of a run that may never finish
             self._outcome.set_result(self._loop.run(on_progress))
         except BaseException as error:
             self._outcome.set_exception(error)
@@ -100,7 +125,7 @@ class Backtest:
 def backtest(strategy: StrategyLike, data: Any, **options: Any) -> Run:
     """Replays `strategy` on `data`.
 
-    The options are those of `Backtest`: `params`, `symbol`, `funding`, `start`, `end`, `days`, `on_event`, `model`,
-    `entry_gate`, and settings such as `cash`, `fee_bps` and `slippage_bps`.
+    The options are those of `Backtest`: `params`, `config`, `symbol`, `funding`, `start`, `end`, `days`, `on_event`,
+    `model`, `entry_gate`, `home`, and settings such as `cash`, `fee_bps` and `slippage_bps`.
     """
     return Backtest(strategy, data, **options).run()

@@ -11,9 +11,12 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from edgeproof.errors import InputError, unknown_name, validated
+from edgeproof.errors import InputError, StrategyError, unknown_name, validated
 from edgeproof.strategies.base import Strategy
 from edgeproof.strategies.engines.strategy import ENGINES, BuiltInEngine
+from edgeproof.strategies.freqtrade.config import ConfigLike
+from edgeproof.strategies.freqtrade.strategy import FreqtradeStrategy
+from edgeproof.strategies.freqtrade.user_class import require_freqtrade, strategy_classes
 from edgeproof.strategies.functions import FunctionStrategy
 from edgeproof.strategies.signals.arrays.signals import Signals
 from edgeproof.strategies.signals.decorators import precomputed
@@ -27,24 +30,39 @@ RULES_FORMAT_VERSION = 1
 StrategyLike = Strategy | Signals | str | os.PathLike[str] | Mapping[str, Any]
 
 
-def load_strategy(reference: StrategyLike) -> Strategy:
-    """Loads `file.py`, `file.py:name`, a TOML rules file, or a dict of what such a file holds."""
+def load_strategy(reference: StrategyLike, config: ConfigLike | None = None) -> Strategy:
+    """Loads `file.py`, `file.py:name`, a TOML rules file, or a dict of what such a file holds.
+
+    `config` is that of a freqtrade strategy. It takes the place of any that the rules have.
+    """
+    strategy = _loaded(reference, config)
+    if config is not None and not isinstance(strategy, FreqtradeStrategy):
+        raise InputError(f"config is for freqtrade strategies, and {strategy.name} is not one. Leave it out.")
+    return strategy
+
+
+def _loaded(reference: StrategyLike, config: ConfigLike | None) -> Strategy:
+    if isinstance(reference, FreqtradeStrategy) and config is not None:
+        return reference.with_config(config)
     if isinstance(reference, Strategy):
         return reference
     if isinstance(reference, Signals):
         return precomputed(reference)
     if isinstance(reference, Mapping):
-        return from_rules(Path("rules"), reference)
+        return from_rules(Path("rules"), reference, config)
     if not isinstance(reference, str | os.PathLike):
         raise InputError(f"{reference!r} is not a strategy. Put @ep.strategy or @ep.array_strategy above it.")
     path, name = strategy_path(reference)
-    if path.suffix.lower() == ".toml":
-        return from_rules(path, read_toml(path))
-    if path.suffix.lower() == ".json":
-        return from_rules(path, _read_json(path))
-    if path.suffix.lower() != ".py":
+    if path.suffix.lower() == ".py":
+        return _from_python(path, name, config)
+    return from_rules(path, read_rules(path), config)
+
+
+def read_rules(path: Path) -> dict[str, Any]:
+    """What a rules file holds. Reading it runs no code."""
+    if path.suffix.lower() not in (".toml", ".json"):
         raise InputError(f"{path}: a strategy is a Python file (.py) or a rules file (.toml or .json).")
-    return _from_python(path, name)
+    return read_toml(path) if path.suffix.lower() == ".toml" else _read_json(path)
 
 
 def strategy_path(reference: str | os.PathLike[str]) -> tuple[Path, str]:
@@ -96,9 +114,14 @@ def _read_json(path: Path) -> dict[str, Any]:
         raise InputError(f"{path}: cannot be read as a JSON object of rules: {error}.") from None
 
 
-def _from_python(path: Path, name: str) -> Strategy:
-    found = {key: value for key, value in vars(import_file(path)).items() if isinstance(value, FunctionStrategy)}
-    if not found:
+def _from_python(path: Path, name: str, config: ConfigLike | None) -> Strategy:
+    try:
+        module = import_file(path)
+    except StrategyError as error:
+        require_freqtrade(path, error)
+        raise
+    found = {key: value for key, value in vars(module).items() if isinstance(value, FunctionStrategy)}
+    if not (found := found | strategy_classes(module, name)):
         raise InputError(
             f"{path}: no strategy here. Put @ep.strategy, @ep.array_strategy or @ep.engine above a function."
         )
@@ -107,20 +130,26 @@ def _from_python(path: Path, name: str) -> Strategy:
     if name and name not in found:
         raise InputError(f"{path}: {unknown_name('strategy', name, found)}")
     name = name or next(iter(found))
+    if isinstance(found[name], type):
+        return FreqtradeStrategy.of(found[name], path, name, config)
     return replace(found[name], source=(path.resolve(), name))
 
 
 class _NamedStrategy(BaseModel):
     strategy: str
     params: dict[str, Any] = {}
+    config: str | dict[str, Any] | None = None  # freqtrade's
 
 
-def _named_strategy(path: Path, fields: dict[str, Any]) -> Strategy:
+def _named_strategy(path: Path, fields: dict[str, Any], config: ConfigLike | None = None) -> Strategy:
     named = validated(_NamedStrategy, fields, where=str(path), what="field")
     if not named.strategy.lower().endswith(".py") and ".py:" not in named.strategy.lower():
         raise InputError(f'{path}: `strategy` must name a Python file, as in "trend.py" or "mine.py:trend".')
+    if config is None:
+        config = path.parent / named.config if isinstance(named.config, str) else named.config
     try:
-        return load_strategy(path.parent / named.strategy).with_params(named.params)
+        loaded = load_strategy(path.parent / named.strategy, config)
+        return (loaded.with_stored if isinstance(loaded, FreqtradeStrategy) else loaded.with_params)(named.params)
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
 
@@ -134,7 +163,7 @@ _KINDS: dict[str, Callable[[Path, dict[str, Any]], Strategy]] = {
 }
 
 
-def from_rules(path: Path, rules: Mapping[str, Any]) -> Strategy:
+def from_rules(path: Path, rules: Mapping[str, Any], config: ConfigLike | None = None) -> Strategy:
     fields = dict(rules)
     if "kind" not in fields:
         raise InputError(f"{path}: `kind` is missing. Set it to one of: {', '.join(_KINDS)}.")
@@ -143,4 +172,4 @@ def from_rules(path: Path, rules: Mapping[str, Any]) -> Strategy:
         raise InputError(f"{path}: {unknown_name('kind', kind, _KINDS)}")
     if (version := fields.pop("format_version", RULES_FORMAT_VERSION)) != RULES_FORMAT_VERSION:
         raise InputError(f"{path}: format_version {version} is unknown to this release. Upgrade edgeproof.")
-    return _KINDS[kind](path, fields)
+    return _named_strategy(path, fields, config) if kind == "signal" else _KINDS[kind](path, fields)

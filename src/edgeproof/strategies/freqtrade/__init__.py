@@ -1,0 +1,1 @@
+"""Strategies written for freqtrade, run unchanged. Nothing here imports freqtrade until such a strategy has."""

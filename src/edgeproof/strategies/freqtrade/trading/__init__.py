@@ -1,0 +1,1 @@
+"""Trades a loaded freqtrade strategy: its settings and signals go to the kernel, which asks its callbacks."""
