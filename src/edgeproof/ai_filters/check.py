@@ -6,7 +6,7 @@ from edgeproof.ai_filters import judge
 from edgeproof.ai_filters.judge import Answer, File, FunctionLike, Judge, Ruling
 from edgeproof.ai_filters.payload import Payload, payload_of
 from edgeproof.errors import InputError, StrategyError
-from edgeproof.execution.entry_filter import Entry
+from edgeproof.execution.entry_filter import Entry, failed_check
 from edgeproof.llm.bill import TOLERATED_FAILURES_PCT
 from edgeproof.llm.model import Model
 from edgeproof.notices import Notice
@@ -60,7 +60,7 @@ class AiFilter:
         if ruling.outcome != "ok":
             self.failures += 1
             self._first_failure = self._first_failure or f"{ruling.outcome}, {ruling.reason[:200]}".rstrip(" ,.")
-            return f"the check failed: {ruling.outcome}"
+            return failed_check(ruling.outcome)
         if ruling.approves(entry.side.upper(), self.min_quality):
             return None
         return f"{ruling.direction}, quality {ruling.quality}. {ruling.reason}".strip()
@@ -75,15 +75,14 @@ class AiFilter:
             ]
         warnings = list(judge.blind_warnings(self._withheld))
         if self.failures:
-            too_many = 100 * self.failures > TOLERATED_FAILURES_PCT * self.checks
-            unreliable = "This run is unreliable. " if too_many else ""
-            warnings.append(
-                Notice(
-                    "filter_checks_failed",
-                    f"{unreliable}{self.failures:,} of the filter's {self.checks:,} checks failed, and each failure "
-                    f"blocked an entry. The first: {self._first_failure}.",
-                )
+            text = (
+                f"{self.failures:,} of the filter's {self.checks:,} checks failed, and each failure "
+                f"blocked an entry. The first: {self._first_failure}."
             )
+            if 100 * self.failures > TOLERATED_FAILURES_PCT * self.checks:
+                warnings.append(Notice("filter_unreliable", f"This run is unreliable. {text}"))
+            else:
+                warnings.append(Notice("filter_checks_failed", text))
         return warnings
 
     def ruling(self, payload: Payload) -> Ruling:

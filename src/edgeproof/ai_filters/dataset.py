@@ -40,6 +40,8 @@ class DatasetRow:
     symbol: str
     direction: str
     time: int
+    exit_time: int | None
+    kind: str
     profit: float
     stake: float | None
     run: str
@@ -199,6 +201,9 @@ def _row(values: dict[str, Any], path: Path, number: int, offset: int) -> Datase
         symbol=sys.intern(line.symbol),
         direction=line.direction,
         time=line.timestamp,
+        exit_time=_exit_time(line.trade_result or {}),
+        # A row does not say what made it, but only a token filter's entries come with no candles.
+        kind="token_filter" if (line.payload or {}).get("indicators") == {} else "signal",
         profit=line.profit,
         stake=_stake(line.trade_result or {}),
         run=sys.intern(line.backtest_run_id or line.test_suite_id or ""),
@@ -210,6 +215,11 @@ def _row(values: dict[str, Any], path: Path, number: int, offset: int) -> Datase
         line=number,
         offset=offset,
     )
+
+
+def _exit_time(result: dict[str, Any]) -> int | None:
+    time = result.get("exitTimestamp")
+    return int(time) if isinstance(time, int | float) and 0 <= time <= _LAST_TIME else None
 
 
 def _stake(result: dict[str, Any]) -> float | None:

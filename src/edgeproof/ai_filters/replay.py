@@ -8,8 +8,9 @@ from functools import partial
 
 from edgeproof.ai_filters.dataset import DatasetRow, OldPrompt, cases_of
 from edgeproof.ai_filters.judge import Answer, Judge, Ruling, ruling_of
-from edgeproof.errors import InputError, StrategyError
+from edgeproof.errors import InputError, StrategyError, exit_as_error
 from edgeproof.llm.calls import Call
+from edgeproof.market.clock import LONGEST_WAIT_SECONDS
 
 
 @dataclass
@@ -65,7 +66,7 @@ def _concurrently(jobs: Iterable[Callable[[], Call]], parallel: int, on_done: Ca
 
     def wait_until(most: int) -> None:
         while len(running) > most:
-            for future in wait(running, return_when=FIRST_COMPLETED).done:
+            for future in wait(running, LONGEST_WAIT_SECONDS, return_when=FIRST_COMPLETED).done:
                 running.remove(future)
                 future.result()
                 on_done()
@@ -82,7 +83,8 @@ def _concurrently(jobs: Iterable[Callable[[], Call]], parallel: int, on_done: Ca
 @contextmanager
 def _at(row: DatasetRow) -> Iterator[None]:
     try:
-        yield
+        with exit_as_error():
+            yield
     except (InputError, StrategyError) as error:
         raise type(error)(f"{row.place}: {error}") from error.__cause__
     except RecursionError:

@@ -14,11 +14,13 @@ from edgeproof.ai_filters.export import EXPORT_DIR, mixture_warnings
 from edgeproof.ai_filters.judge import File, FunctionLike, Judge, checked_quality
 from edgeproof.ai_filters.replay import refuse_old_rows, replay
 from edgeproof.ai_filters.scores import Score
+from edgeproof.ai_filters.trials import filters_tried, unsealed
 from edgeproof.ai_filters.variant import Variant, assess
 from edgeproof.errors import InputError, NotEnoughDataError
 from edgeproof.llm.model import Model
 from edgeproof.market.clock import NEVER, Moment, iso, parse_time, time_column
 from edgeproof.notices import Notice
+from edgeproof.trials.ledger import seal_of
 
 MOST_PARALLEL = 256
 MOST_SAMPLES = 100
@@ -63,6 +65,7 @@ def ai_train(
     until: Moment | None = None,
     parallel: int = 4,
     repeat: int = 1,
+    home: File | None = None,
     on_progress: Callable[[float], object] | None = None,
 ) -> FilterResult:
     """Puts the `recent` latest trades (0 for all) before a filter, and tests its approvals against chance.
@@ -70,6 +73,9 @@ def ai_train(
     `dataset` is a file, or a folder whose latest merged file is meant. With no `model` or `gate`, the built-in rules
     answer. Lists compare side by side: each model with each prompt and adapter, then each gate. `since` is included and
     `until` is not. `repeat` asks a model that many times for each row, to show how often it changes its mind.
+
+    `home` is a workspace. Each threshold of each filter is then a trial in its ledger, the filters that it already
+    holds for these dates count too, and sealed trades are left out.
     """
     min_quality = checked_quality(min_quality)
     for name, value, most in (("parallel", parallel, MOST_PARALLEL), ("repeat", repeat, MOST_SAMPLES)):
@@ -81,7 +87,8 @@ def ai_train(
     path = Path(dataset).expanduser()
     path = latest_dataset(path) if path.is_dir() or path == EXPORT_DIR else path
     found, repeats = _read(path)
-    rows = _between(found, since, until)[-recent:]
+    rows, sealed = unsealed(_between(found, since, until), seal_of(home))
+    rows = rows[-recent:]
     for judge in judges:
         refuse_old_rows(judge, rows)
 
@@ -94,10 +101,9 @@ def ai_train(
             on_progress(100 * done / (len(rows) * len(judges)))
 
     trades = _trades(rows)
-    variants = tuple(
-        assess(judge, rows, trades, replay(judge, rows, repeat, parallel, on_row), min_quality, len(judges))
-        for judge in judges
-    )
+    answered = [(judge, replay(judge, rows, repeat, parallel, on_row)) for judge in judges]
+    tried, counting = filters_tried(answered, rows, home)
+    variants = tuple(assess(judge, rows, trades, replayed, min_quality, tried) for judge, replayed in answered)
     return FilterResult(
         dataset=path,
         strategy=", ".join(sorted({row.strategy for row in rows})),
@@ -105,7 +111,14 @@ def ai_train(
         dataset_rows=len(found),
         trades=trades,
         variants=variants,
-        warnings=(*dict.fromkeys(_variant_warnings(variants)), *skipped, *repeats, *_row_warnings(rows)),
+        warnings=(
+            *dict.fromkeys(_variant_warnings(variants)),
+            *skipped,
+            *repeats,
+            *sealed,
+            *counting,
+            *_row_warnings(rows),
+        ),
     )
 
 
