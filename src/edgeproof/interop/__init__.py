@@ -1,0 +1,1 @@
+"""Other tools: their results as runs, and their strategies on our kernel."""
