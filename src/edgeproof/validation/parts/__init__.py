@@ -1,0 +1,1 @@
+"""Where a gain came from: its four parts, and its share in each symbol, quarter and side."""
