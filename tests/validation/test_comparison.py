@@ -194,7 +194,7 @@ def test_files_and_pandas_frames_read_alike():
     ("candidate", "message"),
     [
         (BASELINE.with_columns(pl.col("time") + timedelta(days=4)), "do not overlap"),
-        (BASELINE.drop("equity"), "candidate 1: there is no 'equity' column"),
+        (BASELINE.drop("equity"), "(?s)candidate 1: this is not a result.*time and equity"),
         (BASELINE.with_columns(pl.col("equity") - 1000), "add the starting cash"),
         (ending(BASELINE, float("nan")), "row 1153: equity"),
         (ending(BASELINE, 0, 1000), "row 1152: equity falls to 0 and later recovers"),

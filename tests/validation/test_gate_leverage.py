@@ -45,6 +45,13 @@ def test_a_fix_that_only_changes_who_pays_funding_is_not_valid(perps, current, f
     assert both_pay.evidence.gain_pct == pytest.approx(0, abs=1e-9)
 
 
+def test_a_comparison_says_when_dropping_leverage_drops_funding(perps):
+    runs = [ep.backtest(always_long, perps, params=params, **signals.FREE) for params in ({"leverage": 1}, {})]
+    [result] = ep.compare(*runs)
+    assert result.gain_pct > 5
+    assert "costs_differ" in [warning.code for warning in result.warnings]
+
+
 def test_a_fix_may_change_how_much_leverage_there_is(perps):
     fix = judged({"leverage": 2}, {"leverage": 1}, perps)
     assert fix.checks["valid"].passed

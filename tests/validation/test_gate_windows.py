@@ -159,16 +159,23 @@ def test_a_model_driven_strategy_is_judged_with_its_prompt(model_server, tmp_pat
     assert "absent.md" in result.fixes[1].checks["valid"].value
 
 
-@pytest.mark.parametrize("option", [{"end": "2025-01-03"}, {"start": "2025-01-02"}, {"days": 2}])
-def test_a_period_is_refused_rather_than_ignored(option):
-    with pytest.raises(ep.InputError, match="windows end where the data does"):
+@pytest.mark.parametrize(
+    ("option", "error", "message"),
+    [
+        ({"end": "2025-01-03"}, ep.NotEnoughDataError, "window 1 of 4"),
+        ({"start": "2025-01-02"}, ep.NotEnoughDataError, "Give an earlier --start"),
+        ({"days": 2}, ep.InputError, "days cannot be set"),
+    ],
+)
+def test_a_period_that_cannot_hold_the_windows_is_refused(option, error, message):
+    with pytest.raises(error, match=message):
         gate(holding("a"), [], paths(a={}), **option)
 
 
 def test_snapshots_are_read_once(monkeypatch, tmp_path):
     launches().write_parquet(path := tmp_path / "snapshots.parquet")
-    opened, open_tables = [], snapshot_files.open_tables
-    monkeypatch.setattr(snapshot_files, "open_tables", lambda *given: opened.append(1) or open_tables(*given))
+    opened, open_table = [], snapshot_files.open_table
+    monkeypatch.setattr(snapshot_files, "open_table", lambda *given: opened.append(1) or open_table(*given))
     result = gate(RULES, [GOOD_FIX, RULES | {"rank_by": "noise"}, RULES | {"position_pct": 5}], path)
     assert all(fix.figures for fix in result.fixes)
     assert len(opened) == 1

@@ -1,210 +1,239 @@
-"""Is a candidate really better than the baseline, or could luck explain the difference?"""
+"""The one verdict: is a candidate really better than the baseline, and what should be done about it?"""
 
-import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from datetime import datetime
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
+from dataclasses import replace
+from functools import partial
 from numbers import Integral
-from typing import Literal, NamedTuple
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from edgeproof.errors import InputError, NotEnoughDataError
-from edgeproof.market.clock import DAY, Floats, iso, to_datetime
+from edgeproof.errors import InputError
+from edgeproof.interop.results.reading import reader_with
+from edgeproof.market.clock import Floats, iso, to_datetime
 from edgeproof.notices import Notice
-from edgeproof.results.run import FEW_TRADES
-from edgeproof.validation.curves import Curve, CurveSource, read_curve
+from edgeproof.trials.ledger import Folder, TrialLedger
+from edgeproof.validation.baselines import cash_for, read_baseline
+from edgeproof.validation.curves import CASH, HOLD, Curve, CurveSource, read_curve
+from edgeproof.validation.parts.breakdown import breakdown
+from edgeproof.validation.parts.split import GainSplit, split
 from edgeproof.validation.statistics.pairing import Pair, differing_trades, pair
-from edgeproof.validation.statistics.significance import BLOCKS, LEAST_STEPS, LEVEL, NOISE, block_sums, estimate
+from edgeproof.validation.verdict.advice import Grounds, advised
+from edgeproof.validation.verdict.assessment import (
+    Assessment,
+    allowing_for_hidden_losses,
+    assess,
+    fell,
+    hidden_by_open_trades,
+    log_gains,
+    moves_only_at_exits,
+    settled_by_ruin,
+)
+from edgeproof.validation.verdict.commands import ANY_CONFIRM
+from edgeproof.validation.verdict.family import Family
+from edgeproof.validation.verdict.result import Comparison, Comparisons
+from edgeproof.validation.verdict.terms import other_terms, unfairness
 
-Verdict = Literal["better", "worse", "undecided"]
+__all__ = ["Comparison", "compare", "decide"]
 
-_LEAST_BLOCKS = 10
 _MOST_TRIALS = 10**12
-_MOST_DAYS = 3650
-_MOST_RATIO = 1e6
-
-
-@dataclass(frozen=True, kw_only=True)
-class Comparison:
-    """One candidate against the baseline, over the period that they share. Gains are in percentage points."""
-
-    name: str
-    baseline: str
-    verdict: Verdict
-    reason: Notice
-    return_pct: float
-    baseline_return_pct: float
-    gain_pct: float
-    interval_low_pct: float | None
-    interval_high_pct: float | None
-    p_value: float  # of "no better", adjusted for `trials`; 1 where nothing could be tested
-    more_days: float | None
-    trials: int
-    differing_trades: int | None
-    steps: int
-    start: datetime
-    end: datetime
-    simulated: bool
-    warnings: tuple[Notice, ...]
-
-
-class _Finding(NamedTuple):
-    verdict: Verdict
-    reason: Notice
-    more_days: float | None = None
-    p_value: float = 1.0
-    interval: tuple[float | None, float | None] = (None, None)
+_SLIGHT = 0.1
+_YARDSTICKS: dict[str | None, str] = {HOLD: "buy-and-hold", CASH: "cash"}
 
 
 def compare(
-    baseline: CurveSource, candidates: CurveSource | Sequence[CurveSource], prior_trials: int = 0, seed: int = 0
-) -> list[Comparison]:
+    baseline: CurveSource,
+    candidates: CurveSource | Sequence[CurveSource],
+    prior_trials: int = 0,
+    seed: int = 0,
+    *,
+    home: Folder | None = None,
+    **options: Any,
+) -> Comparisons:
     """Judges each candidate against the baseline. With no edge, at most 5% of calls find any of them better.
 
-    Each is a run, a frame of `time` and `equity`, or the path of a saved run or of a CSV or Parquet curve.
-    `prior_trials` counts the other candidates that were tried on this data, however briefly.
+    Each is a run, or anything that `read_run` reads, and `options` are those of `read_run`. The baseline may also be
+    "hold" or "cash". With `home`, a workspace folder, they are recorded as trials, and its other trials on these dates
+    count too. `prior_trials` counts any others that were tried on this data, however briefly.
     """
     if isinstance(candidates, str) or not isinstance(candidates, Sequence):
         candidates = [candidates]
     if not candidates:
         raise InputError("There is no candidate to compare. Give at least one.")
+    read = partial(read_curve, reader=reader_with(options), home=home)
+    return Comparisons(
+        decide(baseline, candidates, home=home, prior_trials=prior_trials, seed=seed, record=True, read=read)
+    )
+
+
+def decide(
+    baseline: Curve | CurveSource,
+    candidates: Sequence[Curve | CurveSource],
+    *,
+    home: Folder | TrialLedger | None = None,
+    prior_trials: int = 0,
+    look: int | None = None,
+    same_dates: bool = False,
+    confirm_commands: Sequence[str] = (),
+    record: bool = False,
+    read: Callable[[CurveSource, str], Curve] = read_curve,
+    seed: int = 0,
+) -> list[Comparison]:
+    """What every command that judges a change asks.
+
+    Args:
+        home: Its trials count, and a candidate that is among them counts once.
+        look: None if the candidates may have been chosen on this data. Otherwise it numbers this look at the unseen
+            data, from 1, and only then can the next step be `adopt`.
+        same_dates: The look is at unseen symbols, on dates that were seen. That cannot lead to `adopt`.
+        confirm_commands: What to print for each candidate, if unseen data could settle it.
+        record: Adds the baseline and the candidates to the ledger.
+        read: Makes a curve of each source that is not one.
+    """
+    check_counts(prior_trials, seed)
+    curves = [
+        source if isinstance(source, Curve) else read(source, f"candidate {number}")
+        for number, source in enumerate(candidates, 1)
+    ]
+    bases = []
+    for curve in curves:
+        bases.append(base := read_baseline(baseline, curve, read))
+        # A file is read once, while `hold` and `cash` are made for each candidate.
+        baseline = baseline if base.kind in _YARDSTICKS else base
+    with nullcontext(home) if isinstance(home, TrialLedger) else TrialLedger(home, create=record) as ledger:
+        family = Family(ledger, curves, int(prior_trials), look, int(seed))
+        results = []
+        for base, curve, command in zip(bases, curves, confirm_commands or [ANY_CONFIRM] * len(curves), strict=True):
+            result, grounds = _compare(base, curve, family, int(seed))
+            results.append(advised(result, replace(grounds, same_dates=same_dates), command))
+        if record and home is not None:
+            family.record(bases[0])
+    return [replace(result, warnings=(*result.warnings, *ledger.warnings)) for result in results]
+
+
+def check_counts(prior_trials: int, seed: int = 0) -> None:
     if not (isinstance(prior_trials, Integral) and 0 <= prior_trials <= _MOST_TRIALS):
         raise InputError(f"prior_trials: {prior_trials!r} is not allowed. Give a whole number from 0 to a trillion.")
     if not (isinstance(seed, Integral) and seed >= 0):
         raise InputError(f"seed: {seed!r} is not allowed. Give a whole number, 0 or more.")
-    base = read_curve(baseline, "the baseline")
-    curves = [read_curve(source, f"candidate {number}") for number, source in enumerate(candidates, 1)]
-    return [_compare(base, curve, len(curves) + int(prior_trials), int(seed)) for curve in curves]
 
 
-def _compare(baseline: Curve, candidate: Curve, trials: int, seed: int) -> Comparison:
+def _compare(baseline: Curve, candidate: Curve, family: Family, seed: int) -> tuple[Comparison, Grounds]:
     shared = pair(baseline, candidate)
     trades = differing_trades(baseline, candidate, shared.times)
-    steps = len(shared.times) - 1
-    ruined = [curve for curve in (candidate, baseline) if curve.wiped_out and _fell(curve, shared)]
-    if ruined:
-        finding = _after_ruin(candidate in ruined, baseline in ruined, trades)
-    elif steps < LEAST_STEPS:
-        raise NotEnoughDataError(
-            f"Not enough data: {baseline.name} and {candidate.name} share {steps} of the {LEAST_STEPS} steps that a "
-            "comparison needs. Backtest a longer period, or record equity more often."
-        )
-    else:
-        finding = _judge(shared, trades, trials, seed)
-    return Comparison(
+    ruin = settled_by_ruin(baseline, candidate, shared, trades)
+    cost, parts = family.cost(baseline, candidate, shared), split(baseline, candidate, shared)
+    test = partial(assess, shared=shared, trades=trades, seed=seed, asking_again=cost.asking_again)
+    whole = ruin or hidden_by_open_trades(baseline, candidate, shared) or test(log_gains(shared), trials=cost.whole)
+    whole = allowing_for_hidden_losses(whole, baseline, candidate)
+    # A result that is booked at the exit does not move with the market, so what the market gave would pass for skill.
+    is_untestable = ruin or moves_only_at_exits(baseline) or moves_only_at_exits(candidate)
+    skill = None if is_untestable or parts.skill is None else test(parts.skill, trials=cost.skill)
+    beside = breakdown(baseline, candidate, shared)
+    names = (
+        ("The current version", "The new version")
+        if baseline.name == candidate.name
+        else (baseline.name, candidate.name)
+    )
+    warnings = [*_warnings(baseline, names[0], shared), *_warnings(candidate, names[1], shared)]
+    if baseline.currency and candidate.currency and baseline.currency != candidate.currency:
+        text = f"{baseline.name} counts in {baseline.currency} and {candidate.name} in {candidate.currency}."
+        warnings.append(Notice("currencies_differ", f"{text} Their returns leave out the rate between the two."))
+    if unfair := unfairness(baseline, candidate):
+        warnings.append(unfair)
+    warnings += other_terms(baseline, candidate)
+    result = Comparison(
         name=candidate.name,
         baseline=baseline.name,
-        verdict=finding.verdict,
-        reason=finding.reason,
+        verdict=whole.verdict,
+        reason=whole.reason,
         return_pct=100 * float(shared.candidate[-1] - 1),
         baseline_return_pct=100 * float(shared.baseline[-1] - 1),
+        hold_return_pct=beside.hold.return_pct if beside.hold else None,
         gain_pct=100 * float(shared.candidate[-1] - shared.baseline[-1]),
-        interval_low_pct=finding.interval[0],
-        interval_high_pct=finding.interval[1],
-        p_value=finding.p_value,
-        more_days=finding.more_days,
-        trials=trials,
+        gain_parts_pct=parts.parts_pct,
+        interval_low_pct=whole.interval[0],
+        interval_high_pct=whole.interval[1],
+        p_value=whole.p_value,
+        skill_verdict=skill.verdict if skill else None,
+        skill_p_value=skill.p_value if skill else None,
+        more_days=whole.more_days,
+        needed_gain_pct=whole.needed_pct,
+        trials=cost.count,
+        trials_counted=family.ledger.is_saved,
+        look=family.look,
+        effective_trials=cost.whole,
+        trades=_trades_held(candidate, shared),
+        baseline_trades=_trades_held(baseline, shared),
         differing_trades=None if trades is None else len(trades),
-        steps=steps,
+        exposure_pct=parts.exposure_pct,
+        baseline_exposure_pct=parts.baseline_exposure_pct,
+        breakdown=beside,
+        curves=shared,
+        market=candidate.market,
+        baseline_market=baseline.market,
+        steps=len(shared.times) - 1,
         start=to_datetime(shared.start),
         end=to_datetime(shared.times[-1]),
         simulated=baseline.simulated or candidate.simulated,
-        warnings=tuple(warning for curve in (baseline, candidate) for warning in _warnings(curve, shared)),
+        # That the parts are estimates is news of a run, and goes without saying for a bare curve.
+        warnings=(*warnings, *(() if trades is None else parts.warnings)),
     )
+    grounds = Grounds(
+        whole=whole,
+        skill=skill,
+        saves_on_an_edge=whole.verdict == "better"
+        and _saves_on_an_edge(candidate, shared, parts, partial(test, trials=cost.skill)),
+        only_resized=skill is not None and _only_resized(shared, parts),
+        size_ratio=parts.scale,
+        doubts=candidate.unreliable,
+        baseline_doubts=baseline.unreliable,
+        unfairness=unfair,
+        yardstick=_YARDSTICKS.get(baseline.kind),
+    )
+    return result, grounds
 
 
-def _fell(curve: Curve, shared: Pair) -> bool:
-    """Whether a curve that ends in ruin got there within the shared period."""
-    return bool(curve.at(shared.times[-1:])[0] <= max(curve.equity[-1], 0))
+def _only_resized(shared: Pair, parts: GainSplit) -> bool:
+    """Whether the candidate is the baseline at another size. More data would then show nothing new."""
+    if parts.scale is None or parts.skill is None or abs(parts.scale - 1) < _SLIGHT:
+        return False
+    rest = np.linalg.norm(parts.skill + (0 if parts.costs is None else parts.costs))
+    return bool(rest < _SLIGHT * np.linalg.norm(log_gains(shared)))
 
 
-def _after_ruin(candidate: bool, baseline: bool, trades: pl.DataFrame | None) -> _Finding:
-    if candidate and baseline:
-        return _Finding("undecided", Notice("both_wiped_out", "Both were wiped out."))
-    if baseline:
-        return _Finding(
-            "undecided",
-            Notice("baseline_wiped_out", "The baseline was wiped out, and outlasting it once does not show an edge."),
-        )
-    if trades is not None and len(trades) < FEW_TRADES:
-        return _Finding(
-            "undecided",
-            Notice("wiped_out_on_few_trades", "It was wiped out, though too few trades differ to rule out bad luck."),
-        )
-    return _Finding("worse", Notice("candidate_wiped_out", "It was wiped out, and the baseline was not."))
+def _saves_on_an_edge(candidate: Curve, shared: Pair, parts: GainSplit, test: Callable[[Floats], Assessment]) -> bool:
+    """Any strategy can save costs by trading less. That is worth adopting only if its skill pays for what remains."""
+
+    def pays(parts: GainSplit) -> bool:
+        if parts.skill is None or parts.costs is None:
+            return False
+        return test(parts.skill + parts.costs).verdict == "better"
+
+    from_cash = replace(shared, baseline=np.ones(len(shared.times)))
+    return (parts.costs_pct or 0) > 0 and pays(parts) and pays(split(cash_for(candidate), candidate, from_cash))
 
 
-def _judge(shared: Pair, trades: pl.DataFrame | None, trials: int, seed: int) -> _Finding:
-    # Log returns add up to the ratio of the final equities, so the test and the gain always agree in sign.
-    differences = np.diff(np.log(shared.candidate / shared.baseline))
-    differences[np.abs(differences) < NOISE] = 0
-    if not differences.any():
-        return _Finding("undecided", Notice("same_returns", "The two curves have the same return at every step."))
-
-    found = estimate(differences, seed)
-    low, high = found.interval(trials)
-    days = int(shared.times[-1] - shared.times[0]) / DAY
-    # The error grows with the root of time, and a real gain grows with time itself.
-    growth = ((found.total - (low if found.total > 0 else high)) / (abs(found.total) + NOISE)) ** 2
-    if shortage := _shortage(differences, trades):
-        reason, least_growth = shortage
-        return _Finding("undecided", reason, _more_days(days, max(growth, least_growth)))
-
-    interval = (_in_points(low, shared), _in_points(high, shared))
-    p_value, luck = found.p_value(trials), "luck" if trials == 1 else f"luck in {trials:,} trials"
-    if p_value < LEVEL:
-        return _Finding(
-            "better", Notice("ahead", f"It is ahead by more than {luck} explains."), None, p_value, interval
-        )
-    if high < 0:
-        return _Finding(
-            "worse", Notice("behind", f"It is behind by more than {luck} explains."), None, p_value, interval
-        )
-    reason = Notice("within_luck", f"The difference is no more than {luck} could explain.")
-    return _Finding("undecided", reason, _more_days(days, growth), p_value, interval)
-
-
-def _in_points(log_ratio: float, shared: Pair) -> float | None:
-    """A bound on the gain, given the baseline's return. One that is absurdly far above the gain bounds nothing."""
-    if log_ratio > math.log(_MOST_RATIO * max(1, shared.candidate[-1] / shared.baseline[-1])):
+def _trades_held(curve: Curve, shared: Pair) -> int | None:
+    if curve.trades is None:
         return None
-    return 100 * float(shared.baseline[-1]) * math.expm1(log_ratio)
+    entry, exit_ = (pl.col(name).to_physical() for name in ("entry_time", "exit_time"))
+    outside = (entry > int(shared.times[-1])) | (exit_ <= int(shared.times[0]))
+    return len(curve.trades.filter(~outside.fill_null(False)))
 
 
-def _shortage(differences: Floats, trades: pl.DataFrame | None) -> tuple[Notice, float] | None:
-    """Why the two differ too seldom to judge, and how many times the data would mend that."""
-    if trades is not None and len(trades) < FEW_TRADES:
-        # Positions that are never closed do not multiply with time.
-        closed = int(trades["closed"].sum())
-        growth = 1 + (FEW_TRADES - len(trades)) / closed if closed else math.inf
-        reason = f"Too few trades differ: {len(trades)}, where a verdict needs {FEW_TRADES}."
-        return Notice("few_differing_trades", reason), growth
-    if (steps := int(np.count_nonzero(differences))) < FEW_TRADES:
-        reason = f"Too few steps differ: {steps}, where a verdict needs {FEW_TRADES}."
-        return Notice("few_differing_steps", reason), FEW_TRADES / steps
-    if (blocks := int(np.count_nonzero(block_sums(np.abs(differences))))) < _LEAST_BLOCKS:
-        reason = f"The curves differ in only {blocks} of {BLOCKS} parts of the period, where a verdict needs"
-        return Notice("few_differing_blocks", f"{reason} {_LEAST_BLOCKS}."), _LEAST_BLOCKS / blocks
-    return None
-
-
-def _more_days(days: float, growth: float) -> float | None:
-    more = days * (growth - 1)
-    return float(max(1, math.ceil(float(f"{more:.2g}")))) if more <= _MOST_DAYS else None
-
-
-def _warnings(curve: Curve, shared: Pair) -> Iterator[Notice]:
-    yield from (doubt.about(curve.name) for doubt in curve.doubts)
+def _warnings(curve: Curve, name: str, shared: Pair) -> Iterator[Notice]:
+    yield from (doubt.about(name) for doubt in curve.doubts)
     if not curve.complete:
-        yield Notice("unfinished_run", f"{curve.name} is an unfinished run.")
+        yield Notice("unfinished_run", f"{name} is an unfinished run.")
     first, last = shared.times[[0, -1]]
-    if curve.wiped_out and not _fell(curve, shared):
-        yield Notice("wiped_out_later", f"{curve.name} was wiped out after the period compared.")
+    if curve.wiped_out and not fell(curve, shared):
+        yield Notice("wiped_out_later", f"{name} was wiped out after the period compared.")
     elif np.count_nonzero((curve.times < first) | (curve.times > last)) > 1:
         yield Notice(
             "partly_shared_period",
-            f"{curve.name} runs from {iso(curve.start)} to {iso(curve.times[-1])}, "
+            f"{name} runs from {iso(curve.start)} to {iso(curve.times[-1])}, "
             f"but only {iso(shared.start)} to {iso(last)} is shared and compared.",
         )

@@ -35,10 +35,10 @@ def random_walk(days=20, seed=0):
     return ep.simulate_candles(days, seed=seed, interval="1h")
 
 
-def trending(days=60, seed=0):
+def trending(days=60, seed=0, drift=0.003):
     """Hourly candles whose drift keeps its sign for two days at a time."""
     random = np.random.default_rng(seed)
-    drift = np.repeat(random.choice([-0.003, 0.003], days // 2), 48)
+    drift = np.repeat(random.choice([-drift, drift], days // 2), 48)
     close = 100 * np.exp(np.cumsum(drift + random.normal(0, 0.004, len(drift))))
     open_ = np.append(100, close[:-1])
     prices = {"open": open_, "high": np.maximum(open_, close), "low": np.minimum(open_, close), "close": close}

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 import edgeproof as ep
+from edgeproof.trials.ledger import TrialLedger
 from edgeproof.validation.sweeps import sweep
 from tests.validation.sweeps.cases import momentum, random_walk
 
@@ -63,10 +64,12 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results(start, monkeypatc
 
     with ThreadPoolExecutor(1) as killer:
         killed = killer.submit(lambda: workers[wait_for("held")].kill())
-        remote = sweep("momentum.py", random_walk(4), grid, scheduler=address)
+        remote = sweep("momentum.py", random_walk(4), grid, scheduler=address, home="home")
         killed.result()
     assert sum(worker.poll() is None for worker in workers.values()) == 1
     assert (remote.ranking, remote.failures) == (local.ranking, ())
+    with TrialLedger("home") as ledger:
+        assert ledger.counted("signal", 0, 2**62, True).count == 24
     assert remote.equity.equals(local.equity)
 
 

@@ -63,6 +63,7 @@ def test_no_worker_outlives_the_sweep(ending):
         if ending == "kill":
             script.kill()
         else:
+            time.sleep(1)  # until it only waits for the worker, which is when Ctrl-C is easiest to miss
             os.killpg(script.pid, signal.SIGINT)
         try:
             # Every child holds standard error open, so this returns only when all have ended.

@@ -25,7 +25,8 @@ def run(data, grid=None, **options):
 
 def as_first_format():
     with closing(sqlite3.connect(next(Path("sweeps").glob("*.sqlite")))) as db:
-        db.executescript("ALTER TABLE trials DROP COLUMN revision; PRAGMA user_version = 1")
+        db.executescript("ALTER TABLE trials DROP COLUMN revision; ALTER TABLE trials DROP COLUMN trial_key")
+        db.executescript("PRAGMA user_version = 1")
 
 
 @pytest.mark.parametrize(
@@ -46,7 +47,7 @@ def test_what_may_have_changed_runs_again_and_counts_once(case, kept):
     assert [(each.resumed, each.trials) for each in (run(data, grid), run(data, grid))] == [(kept, 2), (2, 2)]
 
 
-@pytest.mark.parametrize(("older", "expected"), [(True, (2, 2)), (False, (0, 4))])
+@pytest.mark.parametrize(("older", "expected"), [(True, (2, 2)), (False, (0, 2))])
 def test_only_the_first_format_ignored_the_users_own_columns(older, expected):
     momentum()
     run(data := random_walk().to_frame())

@@ -11,7 +11,9 @@ import edgeproof as ep
 from edgeproof.ai_filters.export import merge_chunks
 from edgeproof.strategies.loading import load_strategy
 from edgeproof.strategies.signals.arrays.strategy import remembering
-from edgeproof.validation.sweeps import recorded_trials, sweep
+from edgeproof.trials.ledger import TrialLedger
+from edgeproof.validation.sweeps import sweep
+from edgeproof.validation.sweeps.store import TrialStore
 from tests.validation.sweeps.cases import GRID, momentum, random_walk
 
 TOKENS = Path(__file__).parents[3] / "examples" / "tokens" / "momentum.toml"
@@ -40,14 +42,18 @@ def test_saved_trials_keep_their_warnings_with_or_without_codes():
         data = ep.simulate_launches(2, launches_per_hour=1)
         return sweep(TOKENS, data, {"filters.age_minutes.max": [240]}, workers=1, folder="sweeps")
 
+    def saved():
+        with closing(TrialStore(next(Path("sweeps").glob("*.sqlite")))) as store:
+            return store.get(*store.revisions()).warnings
+
     first = run().warnings
-    assert "few_trades" in [warning.code for warning in first]
+    assert "few_trades" in [warning.code for warning in saved()]
     assert [warning.code for warning in run().warnings] == [warning.code for warning in first]
+    texts = saved()
 
     with closing(sqlite3.connect(next(Path("sweeps").glob("*.sqlite")))) as db, db:
         db.execute("UPDATE trials SET figures = json_remove(figures, '$.warning_codes')")
-    older = run()
-    assert (older.resumed, older.warnings, older.warnings[-1].code) == (1, first, "uncoded")
+    assert (run().resumed, saved(), saved()[-1].code) == (1, texts, "uncoded")
 
 
 def test_other_code_data_or_settings_do_not_resume():
@@ -83,13 +89,13 @@ def test_sweeps_on_other_terms_count_if_they_share_dates(change, trials):
     assert run(**change).trials == trials
 
 
-def test_editing_the_code_keeps_the_trials_and_another_strategy_has_its_own():
+def test_editing_or_renaming_the_code_sheds_no_trials():
     momentum()
     run()
     momentum("lookback += 1")
     assert run().trials == 16
     Path("other.py").write_text(Path("momentum.py").read_text().replace("def momentum", "def other"))
-    assert sweep("other.py", random_walk(4), GRID, workers=1, folder="sweeps").trials == 8
+    assert sweep("other.py", random_walk(4), GRID, workers=1, folder="sweeps").trials == 24
 
 
 def test_the_winner_brings_its_trials_to_the_gate_even_when_edited():
@@ -139,7 +145,7 @@ def test_a_larger_sample_holds_the_smaller():
     assert len(large.ranking.neighbours) >= 4
 
 
-def test_each_signal_array_is_computed_once_and_the_winners_again():
+def test_each_signal_array_is_computed_once_and_the_two_compared_again():
     calls = Counter()
 
     @ep.array_strategy(take_profit_pct=1, stop_loss_pct=1)
@@ -153,7 +159,8 @@ def test_each_signal_array_is_computed_once_and_the_winners_again():
     calls.clear()
     for period in range(5, 11):
         ep.backtest(remembering(periodic, light=True), random_walk(4), params={"period": period})
-    ep.backtest(result.winner, random_walk(4))
+    for whole in (result.winner, periodic):
+        ep.backtest(whole, random_walk(4))
     assert swept == calls
 
 
@@ -251,7 +258,9 @@ def test_other_kinds(kind, walk_forward):
     assert len(result.failures) == (kind == "engine")  # fast above slow
     ep.save(result, "out")
     winner = load_strategy(next(Path("out/winner").glob("*.toml")))
-    assert recorded_trials("sweeps", [winner], 0, 2**62, simulated=True) == result.trials
+    with TrialLedger(None) as ledger:
+        ledger.add_sweeps("sweeps")
+        assert ledger.count(winner.kind, simulated=True) == result.trials
     assert result.trials == result.combinations - len(result.failures)
     if not walk_forward:
         assert ep.backtest(winner, data).return_pct == result.ranking.rows[0].return_pct

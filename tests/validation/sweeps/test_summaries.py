@@ -47,7 +47,7 @@ def test_a_summary_has_the_figures_of_the_whole_run(name, symbols, period):
     marks = np.arange(started.first - HOUR, started.last + 2 * HOUR, HOUR)
     summary = started.summary(marks)
     assert summary.equity.tolist() == equity_at(run, marks).tolist()
-    assert summary[1:] == (run.return_pct, run.max_drawdown_pct, len(run.trades), run.simulated)
+    assert summary[1:] == (run.return_pct, run.max_drawdown_pct, len(run.trades), run.simulated, run.recipe)
 
 
 def test_a_summary_refuses_a_strategy_that_never_warms_up():
@@ -59,13 +59,13 @@ def test_a_summary_refuses_a_strategy_that_never_warms_up():
     assert ["never finished warming up" in each.error for each in result.failures] == [True]
 
 
-def test_only_the_winner_is_run_in_full_and_the_candles_are_laid_out_once_for_the_search(monkeypatch):
+def test_only_the_two_compared_are_run_in_full_and_the_candles_are_laid_out_once_for_the_search(monkeypatch):
     calls = []
     for module, name in ((replay, "record_run"), (data, "lay_out")):
         real = getattr(module, name)
         monkeypatch.setattr(module, name, lambda *given, real=real, name=name: calls.append(name) or real(*given))
     result = sweep(momentum(), random_walk(40), GRID, workers=1)
-    assert calls == ["lay_out", "lay_out", "record_run"]
+    assert calls == ["lay_out", *["lay_out", "record_run"] * 2]
     run = ep.backtest(result.winner, random_walk(40))
     assert (result.warnings, result.ranking.benchmark) == (run.warnings, ("Buy and hold", run.benchmark_return_pct))
 

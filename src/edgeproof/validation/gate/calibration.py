@@ -11,7 +11,9 @@ from edgeproof.notices import Notice
 from edgeproof.results.run import FEW_TRADES
 from edgeproof.strategies.loading import StrategyLike, load_strategy
 from edgeproof.strategies.signals.arrays.strategy import remembering
-from edgeproof.validation.gate.judging import checked, compared
+from edgeproof.trials.ledger import Folder, seal_of
+from edgeproof.validation.gate.counting import compared
+from edgeproof.validation.gate.judging import checked
 from edgeproof.validation.gate.runner import GateRunner
 
 _SPELLS = 200
@@ -52,20 +54,21 @@ def calibrate(
     trials: int = 20,
     fixes: int = 6,
     seed: int = 0,
+    home: Folder | None = None,
     on_progress: Callable[[float], object] | None = None,
     **options: Any,
 ) -> Calibration:
     """Each of `trials` repetitions gates `fixes` placebos, as a review would. The options are those of `gate`."""
     if min(trials, fixes) < 1 or trials * fixes > _MOST_RUNS:
         raise InputError(f"trials and fixes must be 1 or more, and make at most {_MOST_RUNS:,} runs together.")
-    runner = GateRunner(remembering(load_strategy(rules)), data, **options)
+    runner = GateRunner(remembering(load_strategy(rules)), data, seal=seal_of(home), **options)
     chance, spell = random.Random(seed), (runner.end - runner.start) // _SPELLS
     standard = strict = placebos = 0
     for repetition in range(trials):
         filters = [Placebo(f"{seed} {repetition} {number}", chance.uniform(0.1, 0.5), spell) for number in range(fixes)]
         runs = [runner.run(runner.current, placebo) for placebo in filters]
         passed = [all(check.passed for check in checked(runner, runner.figures(run)).values()) for run in runs]
-        better = [not isinstance(each, str) and each.verdict == "better" for each in compared(runner.baseline, runs, 0)]
+        better = [not isinstance(each, str) and each.verdict == "better" for each in compared(runner.baseline, runs)]
         standard, placebos = standard + any(passed), placebos + sum(passed)
         strict += any(map(all, zip(passed, better, strict=True)))
         if on_progress:

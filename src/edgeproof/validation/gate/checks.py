@@ -45,25 +45,6 @@ class Check:
     bar: float | str | None
 
 
-def funding_fault(current: Run, fix: Run) -> str:
-    """Where only positions with leverage pay funding, a fix could gain just by taking leverage up or dropping it."""
-    runs = current, fix
-    if any("leverage" not in run.trades.columns for run in runs):
-        return ""
-    if any(name.endswith(" funding") for run in runs for name in run.recipe.data_hashes):
-        return ""  # every position pays
-    if not any(run.trades["funding_usd"].abs().sum() for run in runs):
-        return ""
-    for side in ("long", "short"):
-        before, after = (set(run.trades.filter(side=side)["leverage"].is_null()) for run in runs)
-        if before and after and before != after:
-            return (
-                f"It changes which {side}s have leverage, and only those pay funding here, so its costs differ. "
-                "Give --funding, which every position pays."
-            )
-    return ""
-
-
 def run_checks(current: GateFigures, fix: GateFigures, *, margin_pct: float, must_trade: bool) -> dict[str, Check]:
     """Every check but `valid`."""
 

@@ -2,25 +2,26 @@
 
 import os
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from datetime import datetime
+from dataclasses import dataclass, replace
 from typing import Any
 
-from edgeproof.errors import InputError, NotEnoughDataError, StrategyError, unknown_name
+from edgeproof.errors import ExitCalledError, InputError, NotEnoughDataError, StrategyError, unknown_name
 from edgeproof.market.clock import to_datetime
 from edgeproof.market.tables.table import column_name
 from edgeproof.notices import Notice
 from edgeproof.results.run import Run
-from edgeproof.strategies.base import COST_RULES, Strategy
+from edgeproof.strategies.base import COST_RULES, Strategy, stopped_at_seal
+from edgeproof.strategies.freqtrade.config import ConfigLike
 from edgeproof.strategies.loading import StrategyLike, load_strategy, strategy_path
 from edgeproof.strategies.tokens.rules import Filter
-from edgeproof.validation.comparison import Comparison, compare
-from edgeproof.validation.gate.checks import CHECKS, Check, GateFigures, funding_fault, run_checks
-from edgeproof.validation.gate.evidence import Evidence, Span, evidence_of
-from edgeproof.validation.gate.runner import GateRunner, Policy
-from edgeproof.validation.sweeps import recorded_trials
-
-Changes = Mapping[str, tuple[Any, Any]]
+from edgeproof.trials.ledger import Folder, TrialLedger
+from edgeproof.validation.comparison import Comparison
+from edgeproof.validation.gate.checks import CHECKS, Check, GateFigures, run_checks
+from edgeproof.validation.gate.counting import GateTrials
+from edgeproof.validation.gate.evidence import Span, evidence_of
+from edgeproof.validation.gate.results import FixResult, GateResult
+from edgeproof.validation.gate.runner import GateRunner
+from edgeproof.validation.verdict.terms import funding_fault
 
 
 @dataclass(frozen=True)
@@ -33,74 +34,52 @@ class Fix:
     inspiring: Sequence[Span] = ()
 
 
-@dataclass(frozen=True)
-class FixResult:
-    name: str
-    passed: bool  # under the policy
-    checks: Mapping[str, Check]
-    changes: Changes = field(default_factory=dict)  # field: (current value, new value)
-    figures: GateFigures | None = None
-    evidence: Evidence | None = None
-    run: Run | None = None
-    strategy: Strategy | None = None
-
-    @property
-    def passed_checks(self) -> bool:
-        return all(check.passed for check in self.checks.values())
-
-
-@dataclass(frozen=True)
-class GateResult:
-    current: GateFigures
-    current_run: Run
-    fixes: tuple[FixResult, ...]
-    policy: Policy
-    window_days: float
-    window_edges: tuple[datetime, ...]
-
-    @property
-    def best(self) -> int | None:
-        """Of those that pass: the highest return, then the lower drawdown, then the fewer changes."""
-        ranks = {
-            at: (-round(fix.figures.return_pct, 9), round(fix.figures.max_drawdown_pct, 9), len(fix.changes))
-            for at, fix in enumerate(self.fixes)
-            if fix.passed and fix.figures
-        }
-        return min(ranks, key=ranks.__getitem__, default=None)
-
-
 def gate(
     current: StrategyLike,
     fixes: Sequence[StrategyLike],
     data: Any,
     *,
+    params: Mapping[str, Any] | None = None,
+    config: ConfigLike | None = None,
     locked: Collection[str] = (),
     prior_trials: int = 0,
-    sweeps: str | os.PathLike[str] | None = None,
+    sweeps: Folder | None = None,
+    home: Folder | None = None,
     **options: Any,
 ) -> GateResult:
-    """Judges `fixes` against `current`, on four back-to-back windows that end where the data does.
+    """Judges `fixes` against `current`: on all the data for its answer, and on the last four windows for its checks.
 
-    `prior_trials` counts the other fixes that were tried on this data. `sweeps` is a folder of saved sweeps,
-    whose trials count too. The other options are `symbol`, `funding`, `model`, the gate's settings
-    (`window_days`, `margin_pct`, `must_trade`, `policy`), and the terms of trading (`fee_bps`...).
+    `params` are set on each fix. With no fixes, they make one from the current rules.
+
+    `home` is a workspace: the fixes go in its ledger, its trials count, and the data ends at its seal. `prior_trials`
+    counts any others that were tried on this data, and `sweeps` is a folder of saved sweeps whose trials count too.
+    `config` is that of freqtrade strategies.
+
+    The other options are `symbol`, `funding`, `model`, `start`, `end`, the gate's settings (`window_days`,
+    `margin_pct`, `must_trade`, `policy`), and the terms of trading (`fee_bps`...).
     """
-    rules = load_strategy(current)
+    rules = load_strategy(current, config)
     check_locks(rules, locked)
-    candidates = [vetted(_loaded(reference, number), rules, locked) for number, reference in enumerate(fixes, 1)]
-    valid = [fix.strategy for fix in candidates if fix.strategy]
-    runner = GateRunner(rules, data, valid, **options)
-    if sweeps is not None:
-        simulated = runner.baseline.simulated
-        prior_trials += recorded_trials(sweeps, [rules, *valid], runner.start, runner.end, simulated=simulated)
-    return judge(runner, candidates, prior_trials=prior_trials)
+    loaded = [_loaded(reference, number, params or {}, config) for number, reference in enumerate(fixes, 1)]
+    if params and not fixes:
+        loaded = [Fix(", ".join(f"{name}={value}" for name, value in params.items()), rules.with_params(params))]
+    candidates = [vetted(fix, rules, locked) for fix in loaded]
+    with TrialLedger(home) as ledger:
+        if sweeps is not None:
+            ledger.add_sweeps(sweeps)
+        valid = [fix.strategy for fix in candidates if fix.strategy]
+        runner = GateRunner(rules, data, valid, seal=ledger.seal, **options)
+        return judge(GateTrials(runner, ledger, prior=prior_trials), candidates)
 
 
-def _loaded(reference: StrategyLike, number: int) -> Fix:
+def _loaded(reference: StrategyLike, number: int, params: Mapping[str, Any], config: ConfigLike | None) -> Fix:
     # A file that is not there is a slip in the command, not a bad fix.
     name = str(strategy_path(reference)[0]) if isinstance(reference, str | os.PathLike) else f"fix {number}"
     try:
-        return Fix(name, load_strategy(reference))
+        fix = load_strategy(reference, config)
+        return Fix(name, fix.with_params(params) if params else fix)
+    except ExitCalledError:
+        raise
     except (InputError, StrategyError) as error:
         return Fix(name, fault=str(error))
 
@@ -145,10 +124,12 @@ def is_locked(name: str, locked: Collection[str]) -> bool:
     return any(f"{column_name(name)}.".startswith(f"{column_name(lock)}.") for lock in (*locked, *COST_RULES))
 
 
-def judge(runner: GateRunner, fixes: Sequence[Fix], *, prior_trials: int = 0, reviewed: bool = False) -> GateResult:
+def judge(trials: GateTrials, fixes: Sequence[Fix], *, reviewed: bool = False) -> GateResult:
     """With `reviewed`, the fixes come from a reviewer, and one that lacks its data fails instead of ending the gate."""
+    runner = trials.runner
     unrunnable = (InputError, StrategyError, NotEnoughDataError) if reviewed else (InputError, StrategyError)
-    runs, faults = {}, {}
+    tried: dict[int, tuple[Strategy, Run]] = {}
+    faults = {}
     for at, fix in enumerate(fixes):
         try:
             if fix.strategy:
@@ -156,40 +137,48 @@ def judge(runner: GateRunner, fixes: Sequence[Fix], *, prior_trials: int = 0, re
                 if fault := funding_fault(runner.baseline, run):
                     faults[at] = fault
                 else:
-                    runs[at] = run
+                    tried[at] = fix.strategy, run
+        except ExitCalledError:
+            raise
         except unrunnable as error:
             faults[at] = str(error)
-    comparisons = dict(zip(runs, compared(runner.baseline, list(runs.values()), prior_trials), strict=True))
+    verdicts = dict(zip(tried, trials.verdicts(list(tried.values())), strict=True))
 
     results = []
     for at, fix in enumerate(fixes):
-        if at not in runs or not fix.strategy:
+        if at in tried:
+            results.append(_result(trials, fix, *tried[at], *verdicts[at], len(tried)))
+        else:
             checks = dict.fromkeys(CHECKS, Check(False, None, None))
-            results.append(
-                FixResult(fix.name, False, checks | {"valid": Check(False, faults.get(at, fix.fault), None)})
-            )
-            continue
-        changes, figures = changes_between(runner.current, fix.strategy), runner.figures(runs[at])
-        checks = {"valid": Check(True, len(changes), 1), **checked(runner, figures)}
-        # Whoever wrote a fix has very likely seen the data that it is judged on.
-        evidence = evidence_of(
-            runner.baseline, runs[at], comparisons[at], prior_trials + len(runs), fix.inspiring, True
-        )
-        passed = all(check.passed for check in checks.values())
-        passed &= runner.policy == "standard" or evidence.verdict == "better"
-        results.append(FixResult(fix.name, passed, checks, changes, figures, evidence, runs[at], fix.strategy))
+            checks["valid"] = Check(False, faults.get(at, fix.fault), None)
+            results.append(FixResult(fix.name, False, checks))
     edges = tuple(map(to_datetime, (runner.start, *runner.window_ends.tolist())))
+    warnings = (*([stopped_at_seal(runner.seal)] if runner.seal is not None else []), *trials.ledger.warnings)
     return GateResult(
-        runner.baseline_figures, runner.baseline, tuple(results), runner.policy, runner.window_days, edges
+        runner.baseline_figures, runner.baseline, tuple(results), runner.policy, runner.window_days, edges, warnings
     )
+
+
+def _result(
+    trials: GateTrials,
+    fix: Fix,
+    strategy: Strategy,
+    run: Run,
+    on_windows: Comparison | Notice,
+    whole: Comparison | Notice,
+    valid_fixes: int,
+) -> FixResult:
+    runner = trials.runner
+    changes, figures = changes_between(runner.current, strategy), runner.figures(run)
+    checks = {"valid": Check(True, len(changes), 1), **checked(runner, figures)}
+    count = trials.prior + valid_fixes if isinstance(on_windows, str) else on_windows.trials
+    # Whoever wrote a fix has very likely seen the data that it is judged on.
+    evidence = evidence_of(runner.baseline, run, on_windows, count, fix.inspiring, True)
+    passed = all(check.passed for check in checks.values())
+    passed &= runner.policy == "standard" or evidence.verdict == "better"
+    result = FixResult(fix.name, passed, checks, changes, figures, evidence, run, strategy)
+    return replace(result, unjudged=whole) if isinstance(whole, str) else replace(result, whole_period=whole)
 
 
 def checked(runner: GateRunner, figures: GateFigures) -> dict[str, Check]:
     return run_checks(runner.baseline_figures, figures, margin_pct=runner.margin_pct, must_trade=runner.must_trade)
-
-
-def compared(baseline: Run, runs: Sequence[Run], prior_trials: int) -> Sequence[Comparison | Notice]:
-    try:
-        return compare(baseline, list(runs), prior_trials) if runs else []
-    except (InputError, NotEnoughDataError) as error:
-        return [Notice("not_comparable", str(error))] * len(runs)

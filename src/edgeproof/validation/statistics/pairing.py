@@ -57,20 +57,25 @@ def differing_trades(baseline: Curve, candidate: Curve, times: Times) -> pl.Data
         return (pl.col(name) - pl.col(f"{name}_right")).abs() <= within
 
     same_size = same("stake", _SAME_SIZE * pl.col("stake")) | same("share", _SAME_SIZE * pl.col("share"))
-    alike = same("exit", 0) & same("return_pct", _SAME_RETURN_PCT) & same_size
+    # Another tool's trade may state no stake, and then its profit stands for both its size and its return.
+    same_pnl = same("pnl", _SAME_SIZE * pl.col("pnl").abs()).fill_null(True)
+    alike = same("exit", 0) & (same("return_pct", _SAME_RETURN_PCT) & same_size).fill_null(same_pnl)
     ours, theirs = _within(baseline, baseline.trades, times), _within(candidate, candidate.trades, times)
-    both = ours.join(theirs, on=["symbol", "side", "entry"], how="full")
+    both = ours.join(theirs, on=["symbol", "side", "entry", "part"], how="full", nulls_equal=True)
     return both.filter(~alike.fill_null(False)).select(closed=pl.min_horizontal("exit", "exit_right") < NEVER)
 
 
 def _within(curve: Curve, trades: pl.DataFrame, times: Times) -> pl.DataFrame:
-    entries = times_of(trades["entry_time"])
     exits = trades["exit_time"].to_physical()
+    entries = times_of(trades["entry_time"].to_physical().fill_null(exits).fill_null(int(times[0])))
     return trades.select(
         "symbol",
         "side",
         "return_pct",
+        pnl=pl.col("pnl") / curve.at(times[:1])[0],
         entry=entries,
+        # Some tools list each part exit as a trade.
+        part=pl.int_range(pl.len()).over("symbol", "side", pl.coalesce("entry_time", "exit_time")),
         exit=exits.fill_null(NEVER),
         stake=pl.col("stake_usd") / curve.at(times[:1])[0],
         share=pl.col("stake_usd") / pl.Series(curve.at(np.maximum(entries - 1, curve.times[0]))),

@@ -23,6 +23,7 @@ _TAIL = 0.005  # as far out as that many resamples can see
 _MOST_STRETCH = 5
 _PARTS = 4
 _MOST_PERSISTENCE = 0.99
+_FIRST_LOOK = 0.8
 
 
 @dataclass(frozen=True)
@@ -34,11 +35,11 @@ class Estimate:
     down: float
     freedom: int
 
-    def p_value(self, trials: int) -> float:
+    def p_value(self, trials: float) -> float:
         """One-sided, and multiplied by the trials (Dunn 1961, "Multiple comparisons among means")."""
         return min(1.0, trials * student_tail(self.total / self.up, self.freedom))
 
-    def interval(self, trials: int) -> tuple[float, float]:
+    def interval(self, trials: float) -> tuple[float, float]:
         """Its low end is above zero exactly when `p_value` is under `LEVEL`."""
         reach = student_quantile(LEVEL / trials, self.freedom)
         return self.total - reach * self.up, self.total + reach * self.down
@@ -54,6 +55,14 @@ def estimate(differences: Floats, seed: int) -> Estimate:
     by_steps = math.sqrt(len(differences) * differences.var(ddof=1))
     up, down = (max(by_blocks * stretch, by_steps, NOISE) for stretch in _stretches(sums, seed))
     return Estimate(float(differences.sum()), up, down, freedom)
+
+
+def share_of_look(number: int) -> float:
+    """The share of `LEVEL` that a look at the same data may spend. The shares of all looks, from 1, add up to 1.
+
+    See Lan and DeMets (1983), "Discrete sequential boundaries for clinical trials".
+    """
+    return _FIRST_LOOK if number == 1 else (1 - _FIRST_LOOK) / (number * (number - 1))
 
 
 def block_sums(values: Floats, blocks: int = BLOCKS) -> Floats:

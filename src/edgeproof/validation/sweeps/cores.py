@@ -4,6 +4,7 @@ This process is one of the workers, and a short sweep ends before any other is s
 deadlock Polars, and multiprocessing's spawn would run the user's script again in each.
 """
 
+import atexit
 import gc
 import os
 import pickle
@@ -18,6 +19,8 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any
 
+from edgeproof.errors import ExitCalledError
+from edgeproof.market.clock import LONGEST_WAIT_SECONDS
 from edgeproof.validation.sweeps.grid import Params
 from edgeproof.validation.sweeps.payload import WorkerPayload
 from edgeproof.validation.sweeps.trials import Batch, Outcomes, Runner
@@ -39,6 +42,7 @@ def collect_garbage_seldom() -> None:
     """For processes that are ours alone. A run makes many objects and few cycles, so a tenth of it was collection."""
     gc.freeze()
     gc.set_threshold(20_000)
+    atexit.register(gc.freeze)  # Python would search every imported module as it ends: a second, with freqtrade.
 
 
 def on_cores(
@@ -46,28 +50,38 @@ def on_cores(
 ) -> Generator[Outcomes, None, None]:
     """Each batch's outcomes, as they finish. `folder` holds the strategy's code."""
     waiting: SimpleQueue[Batch] = SimpleQueue()
-    finished: SimpleQueue[Outcomes] = SimpleQueue()
+    finished: SimpleQueue[Outcomes | ExitCalledError] = SimpleQueue()
     for batch in batches:
         waiting.put(batch)
 
     def start_workers() -> None:
         with suppress(OSError, NotImplementedError):  # On a system with no semaphores, this process does it all.
             for pool in _pools(stack, payload, folder, min(workers - 1, waiting.qsize())):
-                threading.Thread(target=_feed, args=(pool, waiting, finished), daemon=True).start()
+                threading.Thread(target=_feed, name="Feeder", args=(pool, waiting, finished), daemon=True).start()
 
     unfinished = {key for batch in batches for key in batch}
     with ExitStack() as stack:
+        stack.callback(_join_feeders, set(threading.enumerate()))
         starter = threading.Timer(_ALONE_SECONDS, start_workers)
         starter.start()
         try:
             while unfinished:
                 own = _take(waiting, 1) if finished.empty() else {}
-                outcomes = runner.run(own) if own else finished.get()
+                outcomes = runner.run(own) if own else finished.get(timeout=LONGEST_WAIT_SECONDS)
+                if isinstance(outcomes, ExitCalledError):
+                    raise outcomes
                 unfinished.difference_update(outcomes)
                 yield outcomes
         finally:
             starter.cancel()
             starter.join()
+
+
+def _join_feeders(earlier: set[threading.Thread]) -> None:
+    """Ours and loky's. If Python ended while one frees its pool's semaphores, loky would warn of a leak."""
+    for thread in set(threading.enumerate()) - earlier:
+        if "Feeder" in thread.name:
+            thread.join(1)
 
 
 def _pools(stack: ExitStack, payload: WorkerPayload, folder: Path, count: int) -> Iterator[Executor]:
@@ -95,7 +109,7 @@ def _take(waiting: SimpleQueue[Batch], count: int) -> Batch:
     return taken
 
 
-def _feed(pool: Executor, waiting: SimpleQueue[Batch], finished: SimpleQueue[Outcomes]) -> None:
+def _feed(pool: Executor, waiting: SimpleQueue[Batch], finished: SimpleQueue[Outcomes | ExitCalledError]) -> None:
     """Keeps one worker busy, until no batch is waiting. One that cannot start takes none."""
     with suppress(Exception):
         pool.submit(os.getpid).result()
@@ -104,6 +118,9 @@ def _feed(pool: Executor, waiting: SimpleQueue[Batch], finished: SimpleQueue[Out
             began = time.monotonic()
             try:
                 finished.put(pool.submit(_run, batch).result())
+            except ExitCalledError as error:
+                finished.put(error)
+                return
             except BaseException:
                 # Not tried again here, where the same crash would end the whole sweep.
                 finished.put(dict.fromkeys(batch, "Its worker process died, perhaps for lack of memory."))

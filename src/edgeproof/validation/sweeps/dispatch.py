@@ -46,5 +46,5 @@ def _batches(combinations: Sequence[Combination]) -> list[Batch]:
     for each in combinations:
         shared = each.strategy.signals_key if isinstance(each.strategy, ArrayStrategy) else each.key
         groups[shared][each.key] = each.params
-    lists = [list(group.items()) for group in groups.values()]
+    lists = [list(group.items()) for _, group in sorted(groups.items())]
     return [dict(items[at : at + _BATCH]) for items in lists for at in range(0, len(items), _BATCH)]

@@ -1,6 +1,5 @@
 """From lists of values to the combinations that will be tried."""
 
-import hashlib
 import json
 import math
 import random
@@ -10,10 +9,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from pydantic_core import to_jsonable_python
 
 from edgeproof.errors import ContradictionError, InputError
 from edgeproof.strategies.base import COST_RULES, Strategy
+from edgeproof.trials.record import digest
 
 MOST_COMBINATIONS = 5000
 
@@ -33,13 +32,6 @@ class Combination:
 class Failure:
     params: Params
     error: str
-
-
-def digest(value: object) -> str:
-    """The same for equal values, so 2 and 2.0 are one."""
-    text = json.dumps(to_jsonable_python(value, fallback=repr))
-    tidy = json.loads(text, parse_float=lambda digits: int(n) if (n := float(digits)).is_integer() else n)
-    return hashlib.sha256(json.dumps(tidy, sort_keys=True).encode()).hexdigest()[:24]
 
 
 def key_of(strategy: Strategy) -> str:

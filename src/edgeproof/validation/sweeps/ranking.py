@@ -12,7 +12,7 @@ from edgeproof.errors import NotEnoughDataError
 from edgeproof.market.clock import Floats
 from edgeproof.notices import Notice
 from edgeproof.results.builder import equity_frame
-from edgeproof.results.run import FEW_TRADES
+from edgeproof.results.run import FEW_TRADES, Run
 from edgeproof.validation.statistics import overfitting
 from edgeproof.validation.sweeps.grid import Axes, Combination, is_ordered
 from edgeproof.validation.sweeps.results import CONFIDENCE_PCT, Ranking, SweepRow, Verdict, WalkForward
@@ -28,8 +28,9 @@ class Tried(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Finding:
+class SweepFinding:
     winner: Combination
+    run: Run | None  # the winner's, over the whole period
     verdict: Verdict
     explanation: str
     figures: Ranking | WalkForward
@@ -39,14 +40,15 @@ class Finding:
 
 def rank(
     tried: Sequence[Tried], sharpes: Floats, trials: int, axes: Axes, terms: SweepTerms, clock: Clock, *, sampled: bool
-) -> Finding:
+) -> SweepFinding:
     """`trials` counts those of earlier sweeps too, and `sharpes` has those that ran on the same terms as these."""
     # An account that was wiped out can still have a good mean return.
     ordered = sorted(tried, key=lambda each: (each.trial.sharpe is None, each.trial.equity[-1] <= 0, -_sharpe(each)))
     winner, best = ordered[0]
     if best.sharpe is None:
         raise NotEnoughDataError("No combination made a trade. Backtest one of them: its funnel shows why.")
-    whole, cash = in_full(winner, best, terms, clock), terms.setup().settings.cash
+    run, cash = in_full(winner, terms), terms.setup().settings.cash
+    whole = Trial.of_run(run, clock.marks) if run else best
     moving = {each.key: trial.equity for each, trial in tried if trial.sharpe is not None}
     returns = np.column_stack([overfitting.returns_of(equity, cash) for equity in moving.values()])
     hurdle = overfitting.luck_sharpe(sharpes, trials, len(returns))
@@ -70,7 +72,7 @@ def rank(
     )
     verdict, explanation = _verdict(ranking, trials, winner.strategy.has_entries)
     curve = equity_frame(np.append(clock.first, np.minimum(clock.marks, clock.last)), np.append(cash, best.equity))
-    return Finding(winner, verdict, explanation, ranking, curve, whole.warnings or ())
+    return SweepFinding(winner, run, verdict, explanation, ranking, curve, whole.warnings or ())
 
 
 def _sharpe(each: Tried) -> float:
@@ -95,11 +97,11 @@ def _verdict(ranking: Ranking, trials: int, has_entries: bool) -> tuple[Verdict,
     best = ranking.rows[0]
     sharpe = best.sharpe or 0.0
     if best.return_pct <= 0:
-        return "luck", "No edge was found: even the winner lost money, and its first place may be luck."
+        return "luck", "No edge over cash was found: even the winner lost money."
     if ranking.deflated_sharpe_pct < CONFIDENCE_PCT:
         return "luck", (
-            f"The winner could be luck. Of {trials:,} trials that vary this much and have no edge, the best would have "
-            f"a Sharpe ratio near {ranking.luck_sharpe:.2f}, and its {sharpe:.2f} is not clearly above that."
+            f"The winner's edge over cash is not proven. The best of {trials:,} unrelated trials with no edge would "
+            f"have a Sharpe ratio near {ranking.luck_sharpe:.2f}, and its {sharpe:.2f} is not clearly above that."
         )
     doubts = []
     if (ranking.overfitting_pct or 0) >= 50:
@@ -110,7 +112,7 @@ def _verdict(ranking: Ranking, trials: int, has_entries: bool) -> tuple[Verdict,
         doubts.append("its neighbours keep less than half of its Sharpe ratio")
     if has_entries and best.trades < FEW_TRADES:
         doubts.append(f"it made fewer than {FEW_TRADES} trades")
-    clear = f"The winner is clearly above what luck would give the best of {trials:,} trials"
+    clear = f"Against cash, the winner is clearly above what luck would give the best of {trials:,} trials"
     if doubts:
         return "fragile", f"{clear}, but these exact values are fragile: {'; '.join(doubts)}."
     return "holds", f"{clear}, and its neighbours do well too. It was chosen on this data, so expect less from it."

@@ -1,14 +1,19 @@
 """What a sweep found."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal, Self
 
 import polars as pl
 
 from edgeproof.notices import Notice
+from edgeproof.results.showing import Showable
 from edgeproof.strategies.base import Definition, Strategy
+from edgeproof.validation.curves import CASH
 from edgeproof.validation.sweeps.grid import Axes, Failure, Params
+from edgeproof.validation.verdict.commands import confirm_command
+from edgeproof.validation.verdict.result import Comparison, NextStep
 
 Verdict = Literal["luck", "fragile", "holds"]
 CONFIDENCE_PCT = 95
@@ -64,28 +69,42 @@ class WalkForward:
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Sweep:
-    """It has a `ranking` or a `walk_forward`, never both.
+class Sweep(Showable):
+    """What `sweep` found. It has a `ranking` or a `walk_forward`, never both.
 
     `winner` has the best Sharpe ratio: over the whole period, or in a walk forward over the last window.
+    `comparison` judges it against the strategy's current values, over the whole period. `verdict` and `explanation`
+    answer another question: whether the grid has an edge over cash.
     """
 
+    next_step: NextStep
+    answer: str
+    comparison: Comparison | None  # None if the period is too short for one
     verdict: Verdict
     explanation: str
     winner: Strategy
-    params: Params
-    definition: Definition | None  # the winner's, if it came from a file
+    params: Params  # the winner's values
+    definition: Definition | None  # the winner's rules and code, if it came from a file
     ranking: Ranking | None
     walk_forward: WalkForward | None
-    equity: pl.DataFrame  # time, equity: the winner's, or that of the joined windows
+    equity: pl.DataFrame  # a frame of the winner's `time` and `equity`, or those of the joined windows
     grid: Axes
-    combinations: int  # in this sweep, failures included
-    resumed: int  # of those, how many were saved already
-    trials: int  # of this strategy on these dates, in earlier sweeps too
+    combinations: int  # how many this sweep has, failures included
+    resumed: int  # how many of those were saved already
+    trials: int  # all tries of this kind of strategy on these dates, earlier ones too
     failures: tuple[Failure, ...]
     returns: Literal["hourly", "daily"]
     simulated: bool
     warnings: tuple[Notice, ...]
+    market: str = ""
+
+    def with_confirm_command(self, file: str, fixed: Params, flags: Mapping[str, Any]) -> Self:
+        """If the answer calls for one: the command that confirms the winner of the strategy in `file`."""
+        if not (self.comparison and self.comparison.confirm_command):
+            return self
+        rules = [CASH, file] if self.comparison.baseline == CASH else [file]
+        command = confirm_command(*rules, params={**fixed, **self.params}, **flags)
+        return replace(self, comparison=replace(self.comparison, confirm_command=command))
 
     def __repr__(self) -> str:
         return f"<Sweep {self.winner.name}: {self.verdict}, {self.trials:,} trials, winner {dict(self.params)}>"

@@ -10,10 +10,12 @@ from edgeproof.market.clock import floor_time, parse_interval
 from edgeproof.market.history.files import History
 from edgeproof.market.snapshots.series import Snapshots
 from edgeproof.strategies.base import Strategy
+from edgeproof.strategies.freqtrade.library import FrozenPairs
 from edgeproof.strategies.functions import FunctionStrategy
 from edgeproof.strategies.signals.arrays.strategy import ArrayStrategy
 from edgeproof.strategies.signals.strategy import SignalStrategy
-from edgeproof.validation.sweeps.grid import Combination, digest
+from edgeproof.trials.record import digest
+from edgeproof.validation.sweeps.grid import Combination
 from edgeproof.validation.sweeps.store import REVISION, TrialStore
 from edgeproof.validation.sweeps.trials import Clock, SweepTerms, Trial
 
@@ -38,6 +40,8 @@ def store_path(folder: Path, base: Strategy, terms: SweepTerms, clock: Clock) ->
     if isinstance(terms.data, Snapshots):
         return named(terms.data.fingerprint)
     markets = _markets(terms)
+    if isinstance(terms.data, FrozenPairs):  # with the informative pairs
+        markets |= {repr(key): columns for key, columns in terms.data.library.read.items()}
     path = named({symbol: columns.identity for symbol, columns in markets.items()})
     # Revision 0 could read neither the user's own columns nor funding, so it named its file without them.
     older = named({symbol: columns.fingerprint for symbol, columns in markets.items()})
@@ -79,7 +83,7 @@ def saved_trials(store: TrialStore, combinations: Sequence[Combination], terms: 
 def _may_be_corrected(strategy: Strategy, terms: SweepTerms) -> bool:
     """Revision 0 ignored `trail_pct` on the entry candle, and kept `every` on the UTC grid whatever the candles."""
     if isinstance(strategy, ArrayStrategy):
-        return bool(strategy.params["trail_pct"]) or _is_off_grid(terms, strategy.every)
+        return bool(strategy.params.get("trail_pct")) or _is_off_grid(terms, strategy.every)
     if strategy.kind == "llm_signal":
         return _is_off_grid(terms, parse_interval(strategy.fields()["every"]))
     # Any of a callback's signals may have had a trail.
@@ -94,5 +98,7 @@ def _is_off_grid(terms: SweepTerms, every: int | None) -> bool:
 
 
 def _serves(trial: Trial, terms: SweepTerms) -> bool:
-    """Whether a saved trial did all that is asked now."""
+    """Whether a saved trial did all that is asked now. One whose model failed may do better after an outage."""
+    if any(warning.code in ("model_failures", "model_unreliable") for warning in trial.warnings or ()):
+        return False
     return not terms.export_dir or bool(trial.chunk and (terms.export_dir / Path(trial.chunk).name).is_file())

@@ -11,7 +11,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from edgeproof.ai_filters.export import EntryLog, write_chunk
-from edgeproof.errors import EdgeproofError, InputError, NotEnoughDataError, ServiceError
+from edgeproof.errors import (
+    EdgeproofError,
+    ExitCalledError,
+    InputError,
+    NotEnoughDataError,
+    ServiceError,
+    exit_as_error,
+)
 from edgeproof.execution.loop import Loop, Summary
 from edgeproof.llm.model import Model
 from edgeproof.market.clock import DAY, HOUR, Floats, Period, Times, floor_time, iso, times_of
@@ -19,6 +26,7 @@ from edgeproof.notices import Notice
 from edgeproof.results.performance import last_known
 from edgeproof.results.run import Run
 from edgeproof.strategies.base import Setup, Strategy
+from edgeproof.trials.record import key_from, symbols_of
 from edgeproof.validation.statistics.overfitting import BLOCKS, returns_of, sharpe_of
 from edgeproof.validation.sweeps.grid import Params
 
@@ -58,20 +66,27 @@ class Trial:
     max_drawdown_pct: float
     trades: int
     simulated: bool
+    trial_key: str | None = None  # in the ledger. One that was saved before there was a ledger has none
+    symbols: Sequence[str] = ()
     # Only a whole run has these.
     benchmark: tuple[str, float] | None = None  # its name and its return
     warnings: Sequence[Notice] | None = None
     chunk: str | None = None
 
     @classmethod
-    def of(cls, summary: Summary, cash: float) -> Trial:
-        return cls(sharpe=sharpe_of(returns_of(summary.equity, cash)), **summary._asdict())
+    def of(cls, kind: str, summary: Summary, cash: float) -> Trial:
+        equity, return_pct, drawdown_pct, trades, simulated, recipe = summary
+        key = key_from(kind, recipe, simulated, (return_pct, drawdown_pct))
+        sharpe = sharpe_of(returns_of(equity, cash))
+        return cls(equity, sharpe, return_pct, drawdown_pct, trades, simulated, key, symbols_of(recipe))
 
     @classmethod
     def of_run(cls, run: Run, marks: Times) -> Trial:
-        summary = Summary(equity_at(run, marks), run.return_pct, run.max_drawdown_pct, len(run.trades), run.simulated)
+        summary = Summary(
+            equity_at(run, marks), run.return_pct, run.max_drawdown_pct, len(run.trades), run.simulated, run.recipe
+        )
         benchmark = (run.benchmark.name, run.benchmark_return_pct or 0.0) if run.benchmark else None
-        return replace(cls.of(summary, run.cash), benchmark=benchmark, warnings=run.warnings)
+        return replace(cls.of(run.kind, summary, run.cash), benchmark=benchmark, warnings=run.warnings)
 
 
 # Combinations by their keys, and for each its trial or what went wrong.
@@ -107,10 +122,11 @@ class Runner:
         outcomes: dict[str, Trial | str] = {}
         for key, params in batch.items():
             try:
-                outcomes[key] = self._trial(params)
-            except ServiceError:
-                raise  # a spent budget would fail all the others too
-            except (Exception, SystemExit) as error:
+                with exit_as_error():
+                    outcomes[key] = self._trial(params)
+            except (ServiceError, ExitCalledError):
+                raise  # a spent budget would fail all the others too, and sys.exit() means stop
+            except Exception as error:
                 outcomes[key] = str(error) if isinstance(error, EdgeproofError) else repr(error)
         return outcomes
 
@@ -125,7 +141,7 @@ class Runner:
             )
         # A chunk is made from a whole run. With a model, running the winner again could spend more.
         if not (folder or self.terms.model) and (summary := replay.summary(clock.marks)):
-            return Trial.of(summary, setup.settings.cash)
+            return Trial.of(self.base.kind, summary, setup.settings.cash)
         run = Loop(replay, finish=setup.completed).run()
         chunk = str(write_chunk(run, log, folder)) if log and folder else None
         return replace(Trial.of_run(run, clock.marks), chunk=chunk)

@@ -16,17 +16,17 @@ from edgeproof.results.performance import worst_drawdown
 from edgeproof.results.run import FEW_TRADES, Run
 from edgeproof.validation.statistics.overfitting import chance_above, returns_of, sharpe_of
 from edgeproof.validation.sweeps.grid import Combination
-from edgeproof.validation.sweeps.ranking import Finding, Tried
+from edgeproof.validation.sweeps.ranking import SweepFinding, Tried
 from edgeproof.validation.sweeps.results import CONFIDENCE_PCT, Verdict, WalkForward, Window
 from edgeproof.validation.sweeps.trials import Clock, SweepTerms, equity_at
-from edgeproof.validation.sweeps.winners import check_picks
+from edgeproof.validation.sweeps.winners import check_picks, in_full
 
 FEWEST_PERIODS_A_WINDOW = 10
 # A window's own warnings of this sort are left out, since trades are counted over all the windows together.
 _ABOUT_TRADE_COUNTS = ("few_trades", "no_trades")
 
 
-def walk(tried: Sequence[Tried], terms: SweepTerms, clock: Clock, count: int) -> Finding:
+def walk(tried: Sequence[Tried], terms: SweepTerms, clock: Clock, count: int) -> SweepFinding:
     """Each window is a backtest of its own, so a change of rules pays to close and to open again.
 
     Splicing the trials' curves would inherit open positions for free.
@@ -41,7 +41,7 @@ def walk(tried: Sequence[Tried], terms: SweepTerms, clock: Clock, count: int) ->
         start = int(marks[span.start - 1])
         # The last one ends as the whole period does, which may include its last step.
         end = _end_of(terms.period) if span is spans[-1] else int(marks[span.stop - 1])
-        runs.append(run := _traded(pick, terms, Period(start, end), balance))
+        runs.append(run := _traded(pick, terms, Period(start, end, seal=terms.period.seal), balance))
         until = to_datetime(min(int(marks[span.stop - 1]), clock.last))
         windows.append(Window(to_datetime(start), until, pick.params, run.return_pct, len(run.trades)))
         marked.append(equity_at(run, marks[span]))
@@ -62,7 +62,8 @@ def walk(tried: Sequence[Tried], terms: SweepTerms, clock: Clock, count: int) ->
         benchmark=_benchmark(runs),
     )
     verdict, explanation = _verdict(figures, picks[-1].strategy.has_entries)
-    return Finding(picks[-1], verdict, explanation, figures, equity, [*doubts, *_warnings(runs, doubts)])
+    whole = in_full(picks[-1], terms)
+    return SweepFinding(picks[-1], whole, verdict, explanation, figures, equity, [*doubts, *_warnings(runs, doubts)])
 
 
 def _best(tried: Sequence[Tried], span: slice, cash: float) -> Combination:
@@ -109,9 +110,9 @@ def _warnings(runs: Sequence[Run], told: Sequence[Notice]) -> list[Notice]:
 def _verdict(figures: WalkForward, has_entries: bool) -> tuple[Verdict, str]:
     result = f"Picking on each window and trading the next returned {figures.return_pct:+.2f}%"
     if figures.return_pct <= 0:
-        return "luck", f"No edge was found. {result}, so take a good backtest from this grid as luck."
+        return "luck", f"No edge over cash was found. {result}."
     if figures.probabilistic_sharpe_pct < CONFIDENCE_PCT:
-        return "luck", f"{result}, which could be luck."
+        return "luck", f"{result}, which is not clearly above zero."
     if has_entries and figures.trades < FEW_TRADES:
         return "fragile", f"{result}, which is clearly above zero, but rests on fewer than {FEW_TRADES} trades."
-    return "holds", f"The edge held out of sample. {result}, which is clearly above zero."
+    return "holds", f"The edge over cash held out of sample. {result}, which is clearly above zero."

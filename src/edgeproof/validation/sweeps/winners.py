@@ -2,23 +2,23 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import replace
 
 from edgeproof.errors import LookAheadError
 from edgeproof.notices import Notice
+from edgeproof.results.run import Run
 from edgeproof.strategies.base import Strategy
 from edgeproof.strategies.signals.arrays.strategy import ArrayStrategy, remembering
-from edgeproof.validation.curves import DOUBTS
+from edgeproof.validation.doubts import LOOK_AHEAD
 from edgeproof.validation.sweeps.grid import Combination
-from edgeproof.validation.sweeps.trials import Clock, SweepTerms, Trial
+from edgeproof.validation.sweeps.trials import SweepTerms
 
 
-def in_full(winner: Combination, trial: Trial, terms: SweepTerms, clock: Clock) -> Trial:
-    """Its trial with a whole run's warnings and benchmark, after the full look-ahead check."""
-    if trial.warnings is not None and not isinstance(winner.strategy, ArrayStrategy):
-        return trial
+def in_full(winner: Combination, terms: SweepTerms) -> Run | None:
+    """Its whole run, after the full look-ahead check. None if running it again could spend more on a model."""
+    if terms.model and not isinstance(winner.strategy, ArrayStrategy):
+        return None
     with _checked_in_full(winner) as strategy:
-        return replace(Trial.of_run(terms.run(strategy), clock.marks), chunk=trial.chunk)
+        return terms.run(strategy)
 
 
 def check_picks(picks: Iterable[Combination], terms: SweepTerms) -> list[Notice]:
@@ -29,7 +29,7 @@ def check_picks(picks: Iterable[Combination], terms: SweepTerms) -> list[Notice]
         with _checked_in_full(pick) as strategy:
             assert isinstance(strategy, ArrayStrategy)
             with closing(strategy.replay(terms.setup())) as replay:
-                doubts += [warning for warning in replay.warnings if warning.code in DOUBTS]
+                doubts += [warning for warning in replay.warnings if warning.code in LOOK_AHEAD]
     return list(dict.fromkeys(doubts))
 
 

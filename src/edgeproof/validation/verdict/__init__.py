@@ -1,0 +1,1 @@
+"""The parts of the one verdict: the tests, the count of trials, the next step and its wording."""
