@@ -6,6 +6,7 @@ from edgeproof.ai_filters.train import ai_train
 from edgeproof.errors import EdgeproofError, InputError, LookAheadError, NotEnoughDataError, ServiceError, StrategyError
 from edgeproof.execution import events
 from edgeproof.execution.signal import Position, Signal, add, close, long, move_stop, move_target, short
+from edgeproof.interop.results.reading import read_run
 from edgeproof.llm.calls import ModelFailure
 from edgeproof.llm.model import Model
 from edgeproof.market.candles.files import read_candles
@@ -13,6 +14,7 @@ from edgeproof.market.candles.series import Candles
 from edgeproof.market.simulation.candles import simulate_candles
 from edgeproof.market.simulation.history import simulate_history
 from edgeproof.market.simulation.launches import simulate_launches
+from edgeproof.reports import notebook as _notebook  # noqa: F401 - registers how results show themselves
 from edgeproof.reports.saving import save
 from edgeproof.results.run import Run
 from edgeproof.strategies.backtest import Backtest, backtest
@@ -33,7 +35,9 @@ from edgeproof.strategies.signals.risk import (
 )
 from edgeproof.strategies.tokens.explain import explain
 from edgeproof.validation.comparison import Comparison, compare
-from edgeproof.validation.gate.judging import GateResult, gate
+from edgeproof.validation.confirming import confirm
+from edgeproof.validation.gate.judging import gate
+from edgeproof.validation.gate.results import GateResult
 from edgeproof.validation.sweeps import sweep
 from edgeproof.validation.sweeps.results import Sweep
 
@@ -66,6 +70,7 @@ __all__ = [
     "backtest",
     "close",
     "compare",
+    "confirm",
     "engine",
     "events",
     "explain",
@@ -81,6 +86,7 @@ __all__ = [
     "perp",
     "pool",
     "read_candles",
+    "read_run",
     "risk_rule",
     "save",
     "short",

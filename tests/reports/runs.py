@@ -12,11 +12,13 @@ from rich.console import Console
 
 from edgeproof.execution.account import Fill, Trade, trade_columns
 from edgeproof.execution.positions import LONG
+from edgeproof.market.candles.series import CandleColumns
 from edgeproof.market.clock import MINUTE, parse_time, time_column, to_datetime
 from edgeproof.reports.render import html
 from edgeproof.reports.render.markdown import markdown
 from edgeproof.reports.render.terminal import terminal
 from edgeproof.reports.views.run import run_report
+from edgeproof.results.fills import fills_of
 from edgeproof.results.run import Recipe, Run
 from edgeproof.results.schema import decisions_frame, trades_frame
 
@@ -26,6 +28,12 @@ START = parse_time("2025-01-01", "start")
 def series(name, values, step=MINUTE):
     times = START + step * np.arange(1, len(values) + 1)
     return pl.DataFrame([time_column("time", times), pl.Series(name, values, pl.Float64)])
+
+
+def candles(prices):
+    """Of a minute each, with one price."""
+    prices = np.array(prices, np.float64)
+    return CandleColumns("", MINUTE, START + MINUTE * np.arange(len(prices)), *[prices] * 4, np.ones(len(prices)))
 
 
 def trades(pnls, *, price=100.0, symbol="BTC", last_open=False):
@@ -59,9 +67,10 @@ def make_run(**changes):
         simulated=False,
         complete=True,
         recipe=Recipe({"lookback": 24}, {"fee_bps": 10.0}, "c0de", {"BTC": "da7a"}),
-        prices={"BTC": series("price", [100, 101, 99])},
+        candles={"BTC": candles([100, 101, 99])},
     )
-    return replace(run, **changes)
+    run = replace(run, **changes)
+    return replace(run, fills=fills_of(run.trades))
 
 
 class Page(HTMLParser):

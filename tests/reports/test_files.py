@@ -72,4 +72,4 @@ def test_only_a_result_can_be_saved(tmp_path):
 def test_the_types_of_results_are_public():
     assert {"Comparison", "GateResult", "Sweep"} <= set(ep.__all__)
     returned = [get_type_hints(function)["return"] for function in (ep.compare, ep.gate, ep.sweep)]
-    assert returned == [list[ep.Comparison], ep.GateResult, ep.Sweep]
+    assert [returned[0].__orig_bases__[0], *returned[1:]] == [list[ep.Comparison], ep.GateResult, ep.Sweep]

@@ -12,9 +12,10 @@ from edgeproof.reports.documents.encoding import to_json
 from edgeproof.reports.documents.run import run_document
 from edgeproof.reports.render.markdown import markdown
 from edgeproof.reports.views.run import run_report
+from edgeproof.reports.views.run_prices import price_charts
 from edgeproof.reports.wording import plain
 from edgeproof.results.run import Benchmark, Recipe, RunTable
-from tests.reports.runs import html_page, make_run, markdown_page, series, terminal_output, trades
+from tests.reports.runs import candles, html_page, make_run, markdown_page, series, terminal_output, trades
 
 TEXTS = [
     "</script><script>alert(1)</script><!--",
@@ -39,7 +40,7 @@ def run_with(text, same_tag=False):
         trades=trades([5, -5], symbol=text).with_columns(
             reason=pl.lit(text), note=pl.lit(text), tag=pl.Series([text, text if same_tag else None])
         ),
-        prices={text: series("price", [1, 2])},
+        candles={text: candles([1, 2])},
         funnel={text: 1},
         benchmark=Benchmark(text, series("equity", [1000])),
         figures={"best": text, text: {text: text, "verdict": text}},
@@ -70,7 +71,7 @@ def test_text_adds_no_element_to_a_page_and_reads_as_written(page_of, text, same
 
 @each_text
 def test_text_gives_plotly_no_tag_or_template(text):
-    equity, _, price = html_page(run_with(text)).charts
+    equity, price = html_page(run_with(text)).charts[0], price_charts(run_with(text))[0].figure
     name, hover = equity["data"][0]["meta"][0], price["data"][1]["text"][0].split("<br>")[0]
     for label in (name, hover):
         assert not any(mark in label for mark in ("<", "%{"))

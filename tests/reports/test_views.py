@@ -3,10 +3,12 @@ import polars as pl
 import pytest
 
 from edgeproof.market.clock import DAY
+from edgeproof.reports.blocks import MOST_ROWS
 from edgeproof.reports.charts import MOST_POINTS
-from edgeproof.reports.views.run_charts import MOST_TRADES_MARKED, equity_charts, price_charts
+from edgeproof.reports.views.run_charts import equity_charts
+from edgeproof.reports.views.run_prices import MOST_EARLIER_TRADES, MOST_STILL_TRADES, price_chart, price_charts
 from edgeproof.results.run import Benchmark, Recipe, RunTable
-from tests.reports.runs import PAGES, VIEWS, html_page, make_run, series, terminal_output, trades
+from tests.reports.runs import PAGES, VIEWS, candles, html_page, make_run, series, terminal_output, trades
 
 every_view = pytest.mark.parametrize("read", VIEWS.values(), ids=VIEWS)
 every_page = pytest.mark.parametrize("read", PAGES.values(), ids=PAGES)
@@ -50,7 +52,7 @@ def test_a_missing_figure_says_why(read):
 
 @every_view
 def test_a_run_that_has_not_stepped_yet_has_a_report(read):
-    empty = make_run(equity=series("equity", []), trades=trades([]), funnel={}, prices={"BTC": series("price", [])})
+    empty = make_run(equity=series("equity", []), trades=trades([]), funnel={}, candles={"BTC": candles([])})
     assert "Return 0.00%" in read(empty)
 
 
@@ -98,10 +100,11 @@ def test_the_html_page_refers_to_nothing_outside_itself():
 def test_charts_of_a_year_of_minutes_are_small_and_keep_one_minute_spikes():
     values = np.full(525_600, 1000.0)
     values[[123_457, 400_001]] = 2000, 500
-    run = make_run(equity=series("equity", values), prices={"BTC": series("price", values)})
-    equity, drawdown, price = (chart.series[0].trace["y"] for chart in equity_charts(run) + price_charts(run))
-    assert max(map(len, (equity, drawdown, price))) <= MOST_POINTS
-    assert (min(equity), max(equity)) == (min(price), max(price)) == (500, 2000)
+    run = make_run(equity=series("equity", values), candles={"BTC": candles(values)})
+    equity, drawdown = (chart.series[0].trace["y"] for chart in equity_charts(run))
+    price = price_charts(run)[0].series[0].trace
+    assert max(map(len, (equity, drawdown, price["x"]))) <= MOST_POINTS
+    assert (min(equity), max(equity)) == (min(price["low"]), max(price["high"])) == (500, 2000)
     assert min(drawdown) == -run.max_drawdown_pct
 
 
@@ -111,15 +114,20 @@ def test_the_drawdown_chart_counts_from_the_starting_cash():
 
 
 def test_of_many_trades_the_worst_is_still_marked():
-    (chart,) = price_charts(make_run(trades=trades([1] * 3000 + [-500] + [1] * 3000)))
+    run = make_run(trades=trades([1] * 3000 + [-500] + [1] * 3000), candles={"BTC": candles([100] * 6002)})
+    marked = [trade["row"] for trade in price_chart(run).data["trades"]]
+    assert len(marked) <= MOST_ROWS + MOST_EARLIER_TRADES
+    assert {3000, *range(6001 - MOST_ROWS, 6001)} <= set(marked)
+    assert "of 6,001 trades are marked" in price_chart(run).note
+    (chart,) = price_charts(run)
     entries = chart.series[1].trace["text"]
-    assert len(entries) <= MOST_TRADES_MARKED
+    assert len(entries) <= MOST_STILL_TRADES
     assert any("-$500.00" in hover for hover in entries)
     assert "of 6,001 trades are marked" in chart.note
 
 
 def test_of_many_symbols_the_most_traded_are_charted():
-    prices = {symbol: series("price", [1, 2]) for symbol in "ABCDEFGH"}
-    charts = price_charts(make_run(prices=prices, trades=trades([1], symbol="H")))
+    prices = {symbol: candles([1, 2]) for symbol in "ABCDEFGH"}
+    charts = price_charts(make_run(candles=prices, trades=trades([1], symbol="H")))
     assert charts[0].title == "H"
     assert "6 most traded of 8 symbols" in charts[-1].note

@@ -89,6 +89,7 @@ class ReportTable:
     anchor: str = ""
     keep: Literal["first", "last"] = "first"
     omitted: int = 0
+    links: Sequence[int | None] = ()  # for each row, the trade that a click on it shows on the price chart
     cut_note: str = "These are the {keep} {kept:,} of {total:,} rows."
 
     def shortened(self, most_rows: int) -> Self:
@@ -150,13 +151,13 @@ def verdict(text: object, *, convincing: bool = True) -> Note | None:
     return Note(plain(str(text)), "verdict" if convincing else "doubt") if text else None
 
 
-def figure(key: str, value: object, note: str = "", *, name: str = "") -> Figure:
+def figure(key: str, value: object, note: str = "", *, name: str = "", currency: str | None = "USD") -> Figure:
     """`key` gives the unit, and also the label unless there is a `name`."""
-    return Figure(name or label(key), shown(key, value), note, _tone(key, value))
+    return Figure(name or label(key), shown(key, value, currency), note, _tone(key, value))
 
 
-def figures_of(values: Mapping[str, object]) -> list[Figure]:
-    return [figure(key, value) for key, value in values.items() if key != "verdict"]
+def figures_of(values: Mapping[str, object], currency: str | None = "USD") -> list[Figure]:
+    return [figure(key, value, currency=currency) for key, value in values.items() if key != "verdict"]
 
 
 def section(title: str, values: Mapping[str, object]) -> Section:
@@ -164,8 +165,8 @@ def section(title: str, values: Mapping[str, object]) -> Section:
     return Section(title, [verdict(values.get("verdict")), Figures(figures_of(values))])
 
 
-def cell(key: str, value: object) -> Cell:
-    return Cell(shown(key, value), _tone(key, value))
+def cell(key: str, value: object, currency: str | None = "USD") -> Cell:
+    return Cell(shown(key, value, currency), _tone(key, value))
 
 
 def table(
@@ -186,6 +187,7 @@ def frame_table(
     rest_in: str = "run.json",
     keep: Literal["first", "last"] = "first",
     details: Collection[str] = (),
+    currency: str | None = "USD",
 ) -> ReportTable:
     """A frame as a table, without its empty columns."""
     kept = frame.head(most_rows) if keep == "first" else frame.tail(most_rows)
@@ -193,7 +195,7 @@ def frame_table(
     return ReportTable(
         title=label(key),
         columns=[_column(column, column.name in details) for column in columns],
-        rows=list(zip(*map(_cells, columns), strict=True)),
+        rows=list(zip(*(_cells(column, currency) for column in columns), strict=True)),
         note=plain(note),
         keep=keep,
         omitted=len(frame) - len(kept),
@@ -215,7 +217,7 @@ def _column(column: pl.Series, detail: bool) -> Column:
     return Column(label(column.name), "time" if column.dtype.is_temporal() else "text", detail)
 
 
-def _cells(column: pl.Series) -> list[Cell]:
+def _cells(column: pl.Series, currency: str | None) -> list[Cell]:
     key = column.name
-    cells = (Cell("") if value is None else cell(key, value) for value in column.to_list())
+    cells = (Cell("") if value is None else cell(key, value, currency) for value in column.to_list())
     return [Cell(f"{each.text[:_LONGEST_CELL]}...") if len(each.text) > _LONGEST_CELL else each for each in cells]

@@ -1,13 +1,17 @@
 """Charts as plain Plotly data. A colour is the name of a stylesheet variable, so it follows the theme."""
 
+import base64
 import html
-from collections.abc import Iterable, Sequence
+import json
+import zlib
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import polars as pl
 
+from edgeproof.market.clock import Floats
 from edgeproof.reports.blocks import Drawing
 from edgeproof.reports.documents.encoding import json_safe
 from edgeproof.reports.thinning import extreme_rows
@@ -25,6 +29,14 @@ _AXES: dict[Unit, dict[str, str]] = {
     "count": {"tickformat": ",d", "rangemode": "tozero"},
     "price": {"tickformat": ",.8~g", "hoverformat": ",.8~g"},
 }
+# Grey, so that green and red are left to the trades. A rising candle is hollow.
+_CANDLES = {
+    "type": "candlestick",
+    "name": "Price",
+    "hoverinfo": "x+y",
+    "increasing": {"line": {"color": "--muted", "width": 1}, "fillcolor": "--card"},
+    "decreasing": {"line": {"color": "--muted", "width": 1}, "fillcolor": "--muted"},
+}
 
 
 @dataclass(frozen=True)
@@ -33,7 +45,7 @@ class Series:
 
     name: str
     colour: Colour
-    shape: Shape | Literal["line"]
+    shape: Shape | Literal["line", "dashes", "candles"]
     trace: dict[str, Any]
 
 
@@ -48,6 +60,26 @@ class Chart(Drawing):
     @property
     def figure(self) -> dict[str, Any]:
         return {"data": [series.trace for series in self.series], "layout": self.layout}
+
+
+@dataclass(frozen=True)
+class PriceChart(Drawing):
+    """Trades on candles, of one symbol at a time. `prices.js` draws from `data` whatever is in view."""
+
+    symbols: Sequence[str]
+    keys: Sequence[Series]  # how each kind of mark looks
+    data: Mapping[str, Any]
+    note: str = ""
+
+    @property
+    def looks(self) -> dict[str, Any]:
+        marks = [{"name": each.name, "colour": each.colour, "trace": each.trace} for each in self.keys]
+        return {"candles": _CANDLES, "marks": marks, "layout": _layout("price", "closest")}
+
+    @property
+    def packed(self) -> str:
+        text = json.dumps(self.data, separators=(",", ":"), allow_nan=False)
+        return base64.b64encode(zlib.compress(text.encode(), 4)).decode()
 
 
 class Tile(NamedTuple):
@@ -65,17 +97,24 @@ class HeatMap(Drawing):
     columns: Sequence[str]
     rows: Sequence[tuple[str, Sequence[Tile]]]
     note: str
+    is_calendar: bool = False  # its rows may wrap on a phone, and Markdown shows it too
 
 
 def time_chart(title: str, unit: Unit, series: Iterable[Series], note: str = "", *, short: bool = False) -> Chart:
     """Series over time. All such charts on a page zoom together."""
     drawn = tuple(one for one in series if one.trace["x"])
-    layout = {
-        "xaxis": {"type": "date", "hoverformat": "%Y-%m-%d %H:%M UTC"},
-        "yaxis": _AXES[unit],
-        "hovermode": "x unified" if all(one.shape == "line" for one in drawn) else "closest",
-    }
+    layout = _layout(unit, "x unified" if all(one.shape == "line" for one in drawn) else "closest")
     return Chart(plain(title), drawn, layout, plain(note), short)
+
+
+def _layout(unit: Unit, hovermode: str) -> dict[str, Any]:
+    xaxis = {"type": "date", "hoverformat": "%Y-%m-%d %H:%M UTC", "rangeslider": {"visible": False}}
+    return {"xaxis": xaxis, "yaxis": _AXES[unit], "hovermode": hovermode}
+
+
+def candlesticks(times: pl.Series, open_: Floats, high: Floats, low: Floats, close: Floats) -> Series:
+    prices = {"open": open_, "high": high, "low": low, "close": close}
+    return Series("Price", "muted", "candles", {**_CANDLES, "x": _stamps(times), **json_safe(prices)})
 
 
 def line(name: str, times: pl.Series, values: pl.Series, colour: Colour, *, filled: bool = False) -> Series:
@@ -86,7 +125,7 @@ def line(name: str, times: pl.Series, values: pl.Series, colour: Colour, *, fill
         "mode": "lines",
         "line": {"color": f"--{colour}", "width": 1.6 if colour == "accent" else 1.1},
         # The name goes in as data, since Plotly would fill in any %{...} that stood in the template.
-        "meta": [_inert(name)],
+        "meta": [inert(name)],
         "hovertemplate": "%{meta[0]} %{y}<extra></extra>",
     }
     if filled:
@@ -122,17 +161,21 @@ def markers(
             "size": 9 if shape.startswith("arrow") else 6.5,
             "line": {"color": "--card", "width": 0.5},
         },
-        "text": ["<br>".join(map(_inert, lines)) for lines in hovers],
+        "text": ["<br>".join(map(inert, lines)) for lines in hovers],
         "hoverinfo": "text",
     }
     return Series(plain(name), colour, shape, trace)
 
 
 def _points(times: pl.Series, values: pl.Series) -> dict[str, Any]:
-    # Times go as text: Plotly may move a number into the reader's time zone.
-    return {"x": times.dt.to_string("%Y-%m-%d %H:%M:%S").to_list(), "y": json_safe(values.to_list())}
+    return {"x": _stamps(times), "y": json_safe(values.to_list())}
 
 
-def _inert(text: str) -> str:
+def _stamps(times: pl.Series) -> list[str]:
+    """Times go as text: Plotly may move a number into the reader's time zone."""
+    return times.dt.to_string("%Y-%m-%d %H:%M:%S").to_list()
+
+
+def inert(text: str) -> str:
     """Plotly reads tags and links in its labels, and shows entities as the characters they stand for."""
     return html.escape(plain(text), quote=False).replace("%{", "&#37;{")

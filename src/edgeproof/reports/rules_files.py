@@ -12,7 +12,7 @@ from edgeproof.strategies.functions import FunctionStrategy
 from edgeproof.strategies.user_code import plain_default
 from edgeproof.validation.sweeps.results import Sweep
 
-Format = Literal["toml", "json"]
+Format = Literal["toml", "json", "freqtrade"]
 
 
 def rules_text(definition: Definition, form: Format) -> str:
@@ -35,7 +35,10 @@ def save_rules(name: str, definition: Definition, form: Format, folder: Path, ke
     for path in (folder / file for file in definition.files):
         if path.is_file() and path.read_bytes() not in known:
             raise InputError(f"{path} has changes that no version of {name} holds. Move it, or choose another --out.")
-    texts = {f"{name}.{form}": rules_text(definition, form), **definition.files}
+    if f"{name}.{form}" in definition.files:
+        raise InputError(f"freqtrade's parameter file is called {name}.json too. Use --format toml.")
+    rules = {} if form == "freqtrade" else {f"{name}.{form}": rules_text(definition, form)}
+    texts = {**rules, **definition.files}
     write_together(folder, {file: text.encode() for file, text in texts.items()})
     return [folder / file for file in texts]
 
@@ -49,12 +52,13 @@ def winner_files(sweep: Sweep) -> dict[str, str]:
     winner, definition = sweep.winner, sweep.definition
     if not definition:
         return {}
+    for_bot = {f"winner/{name}": text for name, text in winner.bot_files()[0].items()}
     if isinstance(winner, FunctionStrategy):
         # TOML cannot say none. Leaving a parameter out says it only where that is the default.
         params = definition.rules["params"]
         kept = {name: value for name, value in params.items() if value is not None}
         if any(plain_default(winner.parameters.model_fields[name]) is not None for name in params.keys() - kept.keys()):
-            return {}
+            return for_bot
         definition = definition._replace(rules={**definition.rules, "params": kept})
     code = {f"winner/{name}": text for name, text in definition.files.items()}
-    return {**code, winner_path(sweep): rules_text(definition, "toml")}
+    return {**code, **for_bot, winner_path(sweep): rules_text(definition, "toml")}

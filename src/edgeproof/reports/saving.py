@@ -3,7 +3,7 @@
 import io
 import os
 import shutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from edgeproof.ai_filters.train import FilterResult
 from edgeproof.errors import InputError
 from edgeproof.reports.blocks import Report
 from edgeproof.reports.documents.ai_filter import filter_document
+from edgeproof.reports.documents.comparison import comparison_document, confirmation_document
 from edgeproof.reports.documents.encoding import Document, to_json
 from edgeproof.reports.documents.gate import gate_document
 from edgeproof.reports.documents.run import run_document
@@ -21,18 +22,22 @@ from edgeproof.reports.render.html import html_page
 from edgeproof.reports.render.markdown import markdown
 from edgeproof.reports.rules_files import winner_files, winner_path
 from edgeproof.reports.views.ai_filter import filter_report
+from edgeproof.reports.views.comparison import comparison_report
 from edgeproof.reports.views.gate import gate_report
 from edgeproof.reports.views.run import run_report
 from edgeproof.reports.views.sweep import sweep_report
 from edgeproof.results.run import Run
 from edgeproof.storage.atomic import write_together
-from edgeproof.validation.gate.judging import GateResult
+from edgeproof.validation.comparison import Comparison
+from edgeproof.validation.gate.results import GateResult
 from edgeproof.validation.sweeps.results import Sweep
 
-Content = Document | pl.DataFrame | str
+Content = Document | pl.DataFrame | str | None  # None removes an earlier result's file
 
 
-def save(result: Run | Sweep | GateResult | FilterResult, folder: str | os.PathLike[str]) -> Path:
+def save(
+    result: Run | Sweep | GateResult | FilterResult | Comparison | Sequence[Comparison], folder: str | os.PathLike[str]
+) -> Path:
     """Writes what the command's `--out` would, and returns the path of `report.html`."""
     match result:
         case Run():
@@ -51,7 +56,15 @@ def save(result: Run | Sweep | GateResult | FilterResult, folder: str | os.PathL
             answers = pl.concat(each.answers.with_columns(variant=pl.lit(each.name)) for each in result.variants)
             files = {"trial.json": filter_document(result), "answers.parquet": answers}
             return save_report(filter_report(result), files, folder)
-    raise InputError(f"save takes the result of backtest, sweep, gate or ai_train, not a {type(result).__name__}.")
+        case Comparison(look=None):
+            return save([result], folder)
+        case Comparison():
+            return save_report(comparison_report([result]), {"confirm.json": confirmation_document(result)}, folder)
+        case [_, *_] if all(isinstance(each, Comparison) for each in result):
+            return save_report(comparison_report(result), {"comparison.json": comparison_document(result)}, folder)
+    raise InputError(
+        f"save takes the result of backtest, sweep, compare, gate, confirm or ai_train, not a {type(result).__name__}."
+    )
 
 
 def save_report(report: Report, files: Mapping[str, Content], folder: str | os.PathLike[str]) -> Path:
@@ -67,6 +80,8 @@ def _save_run(run: Run, folder: Path) -> Path:
         "trades.parquet": run.trades,
         "equity.parquet": run.equity,
         "decisions.parquet": run.decisions,
+        "exposure.parquet": run.exposure,
+        "benchmark.parquet": None if run.benchmark is None else run.benchmark.equity,
         "run.json": run_document(run),
         "report.md": markdown(report),
     }
@@ -83,7 +98,9 @@ def _save_run(run: Run, folder: Path) -> Path:
     return page
 
 
-def _encoded(content: Content) -> bytes:
+def _encoded(content: Content) -> bytes | None:
+    if content is None:
+        return None
     if isinstance(content, pl.DataFrame):
         content.write_parquet(buffer := io.BytesIO())
         return buffer.getvalue()

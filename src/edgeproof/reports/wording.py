@@ -15,7 +15,7 @@ _UNFINISHED = "Unfinished run. The figures cover only the part that was replayed
 
 _UNIT = re.compile(r"_(pct|bps|usd|minutes)$")
 _SIGNED = re.compile(
-    r"(^|_)(pnl|return|return_after_bill|expectancy|difference|interval_low|interval_high)(_pct|_bps|_usd)?$"
+    r"(^|_)(pnl|return|return_after_bill|expectancy|difference|excursion|interval_low|interval_high)(_pct|_bps|_usd)?$"
 )
 _MONEY = ("usd", "pnl", "cash", "equity")
 _SPELLINGS = {"pnl": "PnL", "apy": "APY", "lp": "LP", "ai": "AI", "llm": "LLM", "dca": "DCA", "breakeven": "break-even"}
@@ -71,7 +71,7 @@ def is_signed(key: str) -> bool:
     return bool(_SIGNED.search(key))
 
 
-def shown(key: str, value: object) -> str:
+def shown(key: str, value: object, currency: str | None = "USD") -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, Real):
@@ -79,21 +79,21 @@ def shown(key: str, value: object) -> str:
         if not math.isfinite(number):
             return UNDEFINED
         sign = "-" if number < 0 else "+" if number > 0 and is_signed(key) else ""
-        return sign + _size(key, abs(number))
+        return sign + _size(key, abs(number), currency)
     if isinstance(value, datetime):
         moment = value.astimezone(UTC) if value.tzinfo else value
         return moment.strftime("%Y-%m-%d %H:%M:%S" if moment.second else "%Y-%m-%d %H:%M")
     return UNDEFINED if value is None else plain(str(value))
 
 
-def _size(key: str, size: float) -> str:
+def _size(key: str, size: float, currency: str | None) -> str:
     unit = key.rpartition("_")[2]
     if unit == "price":
         return _significant(size)
     if key.endswith("price_usd"):
         return f"${_significant(size)}"
     if unit in _MONEY:
-        return f"${_fixed(size, 2)}"
+        return f"${_fixed(size, 2)}" if currency == "USD" else plain(f"{_significant(size)} {currency or ''}")
     if unit == "pct":
         # Nearly all is not all: a run with a candle missing must not read 100.00%.
         return f"{size:,}%" if isinstance(size, int) else f"{_fixed(99.99 if 99.99 < size < 100 else size, 2)}%"

@@ -4,12 +4,17 @@ from dataclasses import asdict
 from importlib.metadata import version
 from typing import Any
 
+from edgeproof.reports.documents.comparison import answer_keys
 from edgeproof.reports.documents.encoding import attributes, json_safe, with_codes
 from edgeproof.reports.documents.run import CURVE_POINTS
 from edgeproof.reports.thinning import extreme_rows
 from edgeproof.validation.sweeps.results import Sweep
 
 FORMAT_VERSION = 1
+
+
+def sweep_answer(sweep: Sweep) -> dict[str, Any]:
+    return answer_keys(sweep.comparison) | attributes(sweep, "next_step", "answer")
 
 
 def sweep_document(sweep: Sweep) -> dict[str, Any]:
@@ -19,9 +24,11 @@ def sweep_document(sweep: Sweep) -> dict[str, Any]:
         "edgeproof_version": version("edgeproof"),
         "strategy": sweep.winner.name,
         "kind": sweep.winner.kind,
+        "market": sweep.market,
         "simulated": sweep.simulated,
         "start": sweep.equity["time"][0],
         "end": sweep.equity["time"][-1],
+        **sweep_answer(sweep),
         **attributes(sweep, "verdict", "explanation"),
         "winner": sweep.params,
         **attributes(sweep, "grid", "combinations", "resumed", "trials", "returns"),

@@ -6,6 +6,7 @@ from typing import assert_never
 from urllib.parse import quote
 
 from edgeproof.reports import blocks as b
+from edgeproof.reports.charts import HeatMap
 
 _MOST_ROWS = 100
 # Only what Markdown would act on, so that the file also reads well as it is.
@@ -33,6 +34,9 @@ def _blocks(blocks: b.Blocks) -> str:
 
 def _block(block: b.Block | None) -> str:
     match block:
+        case HeatMap(is_calendar=True):
+            rows = [[name, *(tile.text for tile in tiles)] for name, tiles in block.rows]
+            return _block(b.table(block.title, ["", *block.columns], rows, block.note, numbers=len(block.columns)))
         case None | b.Drawing() | b.Note(style="hint"):
             return ""
         case b.Heading(title, context):

@@ -9,6 +9,7 @@ import polars as pl
 from edgeproof.reports import blocks as b
 from edgeproof.reports.charts import Chart, Colour, Series, line, time_chart
 from edgeproof.reports.documents.encoding import Document
+from edgeproof.reports.views.comparison import answer_blocks, evidence_blocks
 from edgeproof.reports.wording import banners, counted, label, plain, shown, value_text, when
 
 _COLOURS: tuple[Colour, ...] = ("accent", "amber", "teal", "violet", "rose", "ink")
@@ -31,7 +32,7 @@ FOOTER = "In-sample means that the fix was chosen with this data in view. A pass
 
 def gate_report(gate: Document) -> b.Report:
     heading = b.Heading(plain(f"The gate: {gate['current']['name']}"), gate_context(gate))
-    return b.Report(heading, [gate_verdict(gate), *gate_details(gate)], banners(gate["simulated"]), FOOTER)
+    return b.Report(heading, [*gate_answer(gate), *gate_details(gate)], banners(gate["simulated"]), FOOTER)
 
 
 def calibration_report(result: Document) -> b.Report:
@@ -48,13 +49,20 @@ def calibration_report(result: Document) -> b.Report:
 
 def gate_context(gate: Document) -> list[str]:
     period = f"{when(gate['window_edges'][0])} to {when(gate['window_edges'][-1])} UTC"
-    return [label(gate["kind"]), period, f"{gate['policy']} policy", f"from {shown('cash', gate['cash'])}"]
+    return [
+        label(gate["kind"]),
+        # A proposal that the first release stored does not name its market.
+        *([plain(gate["market"])] if gate.get("market") else []),
+        period,
+        f"{gate['policy']} policy",
+        f"the gate's cash is {shown('cash', gate['cash'])}",
+    ]
 
 
 def gate_details(gate: Document) -> b.Blocks:
     """The leading fix, the backtests, and then the other fixes."""
-    fixes = [_fix(name, fix) for name, fix in _labelled(gate).items()]
-    leading = fixes.pop(gate["best"] or 0)
+    fixes = [_fix(*pair, answered=at == gate["leading"]) for at, pair in enumerate(_labelled(gate).items())]
+    leading = fixes.pop(gate["leading"])
     return [leading, *gate_backtests(gate), *fixes]
 
 
@@ -101,7 +109,10 @@ def gate_warnings(gate: Document) -> tuple[str, ...]:
     for name, side in runs.items():
         for warning in side["warnings"]:
             about.setdefault(plain(warning), []).append(name)
-    return tuple(text if len(names) == len(runs) else f"{', '.join(names)}: {text}" for text, names in about.items())
+    general = {plain(warning): list(runs) for warning in gate.get("warnings", ())}
+    return tuple(
+        text if len(names) == len(runs) else f"{', '.join(names)}: {text}" for text, names in (about | general).items()
+    )
 
 
 def strength(evidence: Document) -> str:
@@ -127,7 +138,7 @@ def _outcome_text(fix: Document) -> str:
         return plain(f"Refused as not valid. {fix['checks']['valid']['value']}")
     if failed := [label(name).lower() for name, check in fix["checks"].items() if not check["passed"]]:
         return f"Refused. It failed: {', '.join(failed)}."
-    return "Refused. It passed the checks, but the strict policy also needs strong evidence."
+    return "Refused. It passed the checks, but the strict policy also needs it to be better on the windows."
 
 
 def _labelled(gate: Document) -> dict[str, Document]:
@@ -139,47 +150,51 @@ def _runs(gate: Document) -> dict[str, Document]:
     return {"Current": gate["current"]} | {name: fix for name, fix in _labelled(gate).items() if fix["equity_curve"]}
 
 
-def gate_verdict(gate: Document) -> b.Note:
-    if gate["best"] is None:
-        return b.Note("No fix passed. Nothing here is a reason to change the current rules.", "doubt")
-    name, fix = list(_labelled(gate).items())[gate["best"]]
-    evidence, passes = fix["evidence"], sum(each["passed"] for each in gate["fixes"])
-    opening = f"The {_evidence_noun(evidence)} for {name.lower()} is {strength(evidence)}"
-    checks = f"passes the checks, the best of {passes} that do" if passes > 1 else "passes the checks"
-    if evidence["verdict"] == "better":
-        return b.Note(f"{opening}, and it {checks}. Only later data can confirm it.", "verdict")
-    return b.Note(
-        f"{opening}. It {checks}, but luck often does too. Try it on later data before you trust it.", "doubt"
-    )
+def gate_answer(gate: Document) -> b.Blocks:
+    """The answer for the leading fix, and what the checks made of it."""
+    labels, passes = list(_labelled(gate)), sum(fix["passed"] for fix in gate["fixes"])
+    about = f"This is about {labels[gate['leading']].lower()}. " if len(labels) > 1 else ""
+    if not passes:
+        checks = "No fix passed the gate." if about else _outcome_text(gate["fixes"][0])
+    else:
+        checks = f"It passes the gate's checks{f', the best of {passes} that do' if passes > 1 else ''}."
+        checks += "" if gate["next_step"] == "confirm" else " That alone shows little, since luck often passes too."
+    if whole := gate["fixes"][gate["leading"]].get("whole_period"):
+        days = (len(gate["window_edges"]) - 1) * gate["window_days"]
+        about += f"That answer uses the data from {when(whole['start'])}. "
+        about += f"The gate's checks are a separate test, on the last {days:g} {'day' if days == 1 else 'days'}. "
+    return [*answer_blocks(gate), b.Note(plain(about + checks))]
 
 
-def _fix(name: str, fix: Document) -> b.Part:
-    blocks: list[b.Block] = [outcome(fix)]
+def _fix(name: str, fix: Document, *, answered: bool) -> b.Part:
+    """The answer for one fix has already led the report."""
+    blocks: list[b.Block | None] = [outcome(fix)]
     if fix["evidence"]:  # a fix that could not be run has none
-        blocks += [evidence_section(fix["evidence"]), b.Row([checks_table(fix), changes_table(fix)])]
+        blocks = [
+            *([] if answered else answer_blocks(fix)),
+            *fix_evidence(fix),
+            outcome(fix),
+            b.Row([checks_table(fix), changes_table(fix)]),
+        ]
     return b.Part(plain(f"{name}: {fix['name']}"), blocks)
 
 
-def evidence_section(evidence: Document) -> b.Section:
+def fix_evidence(fix: Document) -> b.Blocks:
+    """On all the data, and on the windows. One verdict is enough, so the windows give theirs only if it is alone."""
+    whole, evidence = fix.get("whole_period"), fix["evidence"]
+
     def points(name: str, key: str, note: str = "points") -> b.Figure:
         return b.figure("difference", evidence[key], note, name=name)
 
-    low, high, p_value = evidence["interval_low_pct"], evidence["interval_high_pct"], evidence["p_value"]
-    figures = [points("Gain", "gain_pct", "percentage points")]
-    if low is not None and high is not None:
-        figures.append(b.Figure("Interval", f"{shown('difference', low)} to {shown('difference', high)}", "points"))
-    if p_value is not None:
-        figures.append(b.Figure("p-value", f"{p_value:.2g}", f"adjusted for {counted(evidence['trials'], 'trial')}"))
     left_out = f"points, without the {evidence['inspiring_trades']:,} that inspired it"
-    figures += [
+    figures = [
+        points("Gain", "gain_pct", "percentage points"),
         points("Without key losses", "gain_without_inspiring_trades_pct", left_out),
         points("At doubled costs", "gain_at_doubled_costs_pct"),
     ]
-    if (days := evidence["more_days"]) is not None:
-        figures.append(b.Figure("More data needed", f"about {counted(round(days), 'day')}", "if the gap is real"))
-    said = b.verdict(evidence_sentence(evidence), convincing=evidence["verdict"] == "better")
-    title = "Evidence, in-sample" if evidence["in_sample"] else "Evidence"
-    return b.Section(title, [said, b.Figures(figures, compact=True)])
+    said = None if whole else b.verdict(evidence_sentence(evidence), convincing=evidence["verdict"] == "better")
+    windows = b.Section("On the four windows, in-sample", [said, b.Figures(figures, compact=True)])
+    return [*(evidence_blocks(whole) if whole else ()), windows]
 
 
 def changes_table(fix: Document) -> b.ReportTable:
@@ -213,7 +228,8 @@ def _backtests(gate: Document) -> b.ReportTable:
         (name, _passed(side) if "passed" in side else "", *(b.cell(key, side[key]) for key in keys))
         for name, side in ({"Current": gate["current"]} | _labelled(gate)).items()
     ]
-    return b.table("Backtests", ("Rules", "Gate", *map(label, keys)), rows, numbers=len(keys))
+    note = f"Each starts with {shown('cash', gate['cash'])}, whatever your own cash is. To change that, set gate_cash."
+    return b.table("Backtests", ("Rules", "Gate", *map(label, keys)), rows, note, numbers=len(keys))
 
 
 def _windows(gate: Document) -> b.ReportTable:

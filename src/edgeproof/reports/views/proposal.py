@@ -7,6 +7,8 @@ from edgeproof.reports import blocks as b
 from edgeproof.reports.documents.encoding import Document
 from edgeproof.reports.views import gate as gates
 from edgeproof.reports.views.agent import audit_table
+from edgeproof.reports.views.comparison import answer_blocks, evidence_blocks
+from edgeproof.reports.views.forward_trial import trial_section, trial_summary
 from edgeproof.reports.wording import banners, changes_text, plain, shown, when
 
 
@@ -19,9 +21,13 @@ def evidence_report(proposal: Document) -> b.Report:
     """All that bears on the decision, which the web app follows with its buttons."""
     gate, (fix,) = proposal["gate"], proposal["gate"]["fixes"]
     blocks = [
-        forward_trial_section(proposal),
-        gates.gate_verdict(gate),
-        gates.evidence_section(fix["evidence"]),
+        trial_section(proposal),
+        b.Note("Until the trial ends, this is the advice from the earlier data:", "aside")
+        if proposal["progress"]
+        else None,
+        *answer_blocks(proposal),
+        _confirmation(proposal),
+        b.Part("On the data that it was chosen on", gates.fix_evidence(fix)),
         _analysis(*proposal["analysis"].splitlines(), f"The fix: {proposal['summary']}"),
         gates.changes_table(fix),
         *gates.gate_backtests(gate),
@@ -29,6 +35,25 @@ def evidence_report(proposal: Document) -> b.Report:
     ]
     heading = b.Heading(plain(f"Proposal {proposal['id']} for {proposal['agent']}"), gates.gate_context(gate))
     return b.Report(heading, blocks, banners(gate["simulated"]), gates.FOOTER)
+
+
+def confirmation_report(proposal: Document) -> b.Report:
+    verdict = proposal["confirmation"]
+    blocks = [*answer_blocks(verdict), b.warnings(verdict["warnings"]), *evidence_blocks(verdict)]
+    heading = b.Heading(plain(f"Proposal {proposal['id']} for {proposal['agent']}, on held-back data"))
+    return b.Report(heading, [*blocks, b.verdict(standing(proposal))], banners(verdict["simulated"]))
+
+
+def advice(proposal: Document) -> str:
+    """A proposal that was filed before there were answers has only its evidence."""
+    return plain(proposal["answer"]) if proposal["answer"] else gates.evidence_sentence(proposal["evidence"])
+
+
+def _confirmation(proposal: Document) -> b.Part | None:
+    if not (verdict := proposal["confirmation"]):
+        return None
+    said = [] if verdict["answer"] == proposal["answer"] else answer_blocks(verdict)
+    return b.Part("On held-back data", [*said, b.warnings(verdict["warnings"]), *evidence_blocks(verdict)])
 
 
 def review_report(review: Document, *, outcome_last: bool = False) -> b.Report:
@@ -40,8 +65,9 @@ def review_report(review: Document, *, outcome_last: bool = False) -> b.Report:
     if rounds:
         context += gates.gate_context(rounds[-1])
     blocks: list[b.Block | None] = [
-        gates.gate_verdict(rounds[-1]) if rounds else None,
+        *(answer_blocks(review) if losses else ()),
         None if outcome_last else b.Note(review_outcome(review)),
+        None if rounds else b.warnings(review.get("warnings", ())),
         _analysis(*review["diagnosis"].splitlines()),
     ]
     for number, gate in reversed(list(enumerate(rounds, 1))):
@@ -55,7 +81,7 @@ def review_report(review: Document, *, outcome_last: bool = False) -> b.Report:
 def standing(proposal: Document) -> str:
     if proposal["status"] == "pending":
         left = shown("left_minutes", proposal["left_minutes"])
-        tried = f"Its forward trial was {trial['verdict']}. " if (trial := proposal["trial"]) else ""
+        tried = f"{trial_summary(trial)} " if (trial := proposal["trial"]) else ""
         return f"{tried}It waits for your decision, with {left} left, until {when(proposal['expires_at'])} UTC."
     if proposal["status"] == "trial":
         return "It waits for a forward trial, and cannot be approved before that."
@@ -65,43 +91,24 @@ def standing(proposal: Document) -> str:
     )
 
 
-def forward_trial_section(proposal: Document) -> b.Section | None:
-    """None until the worker has begun its forward trial."""
-    if not (trial := proposal["trial"]):
-        return None
-    figures = [b.Figure("From", when(trial["start"]), "UTC"), b.Figure("To", when(trial["end"]), "UTC")]
-    if (gain := trial.get("gain_pct")) is not None:
-        figures.append(b.Figure("Gain", shown("difference", gain), "percentage points"))
-    if None not in (ends := (trial.get("interval_low_pct"), trial.get("interval_high_pct"))):
-        figures.append(b.Figure("Interval", " to ".join(shown("difference", end) for end in ends), "points"))
-    said = b.verdict(forward_trial_sentence(proposal), convincing=trial.get("verdict") == "better")
-    return b.Section("Forward trial", [said, b.Figures(figures, compact=True)])
-
-
-def forward_trial_sentence(proposal: Document) -> str:
-    if "verdict" in (trial := proposal["trial"]):
-        return plain(f"On data that came after the fix, the result is: {trial['verdict']}. {trial['reason']}")
-    running = "Both sets of rules trade on paper until the end, which was fixed at the start."
-    return running if proposal["status"] == "trial" else "Cut short."
-
-
 def proposals_table(proposals: Sequence[Document]) -> b.ReportTable:
     rows = [
         (
             str(each["id"]),
             each["agent"],
-            gates.strength(each["evidence"]) + (", in-sample" if each["evidence"]["in_sample"] else ""),
+            each["next_step"] or f"{gates.strength(each['evidence'])} evidence",
             each["status"] + (f", {shown('left_minutes', left)} left" if (left := each["left_minutes"]) else ""),
             changes_text(each["changes"]) + (" (on simulated data)" if each["gate"]["simulated"] else ""),
         )
         for each in proposals
     ]
-    return b.table("Proposals", ("ID", "Agent", "Evidence", "Status", "Change"), rows)
+    return b.table("Proposals", ("ID", "Agent", "Advice", "Status", "Change"), rows)
 
 
 def review_outcome(review: Document) -> str:
     if not review["losses"]:
-        return "There are no new losses, so there was nothing to review."
+        sealed = f" before the seal at {when(review['sealed_from'])}" if review["sealed_from"] else ""
+        return f"There are no new losses{sealed}, so there was nothing to review."
     if proposal := review["proposal"]:
         return f"The best fix is now proposal {proposal['id']}. {standing(proposal)}"
     return f"{'No fix passed' if review['rounds'] else 'The reviewer had no fix'}, so nothing is proposed."

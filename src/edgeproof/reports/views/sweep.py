@@ -6,13 +6,17 @@ from dataclasses import replace
 from statistics import median
 
 from edgeproof.reports import blocks as b
-from edgeproof.reports.charts import Colour, HeatMap, Tile, line, time_chart
-from edgeproof.reports.wording import banners, counted, label, plain, shown, value_text
+from edgeproof.reports.charts import Chart, Colour, HeatMap, Tile, line, time_chart
+from edgeproof.reports.documents.sweep import sweep_answer
+from edgeproof.reports.views.comparison import answer_blocks, evidence_blocks
+from edgeproof.reports.wording import UNDEFINED, banners, counted, label, plain, shown, value_text
+from edgeproof.validation.curves import CASH
 from edgeproof.validation.sweeps.grid import Failure, Params, size_of
 from edgeproof.validation.sweeps.results import CONFIDENCE_PCT, Ranking, Sweep, SweepRow, WalkForward
 
 _NEEDED = f"{CONFIDENCE_PCT}% is needed"
 _BRIEF_ROWS = 8
+_MOST_VALUES = 50  # on each side of a heat map
 _CUT = "These are the first {kept:,} of {total:,}. All of them are in sweep.json, or in --json."
 _FOOTER = "Figures are after costs. Sharpe ratios are yearly, and measured against holding cash. All times are UTC."
 
@@ -22,8 +26,8 @@ def sweep_report(sweep: Sweep, *, brief: bool = False) -> b.Report:
     most_rows = _BRIEF_ROWS if brief else b.MOST_ROWS
     if ranking := sweep.ranking:
         headline, figures = _luck(ranking, sweep.trials), _figures(ranking.rows[0], ranking.benchmark)
-        winner = f"Winner: {params_text(sweep.params)}"
-        result, curve = b.Section(winner, [b.Figures(figures)]), "The winner's equity, in sample"
+        question = "A second question: does the winner have an edge over cash?"
+        result = b.Section(f"Winner: {params_text(sweep.params)}", [b.Figures(figures)])
         ranked = {"Combinations, best first": ranking.rows, "The winner's neighbours": ranking.neighbours}
         tables = [_rows(title, rows, sweep).shortened(most_rows) for title, rows in ranked.items() if rows]
     else:
@@ -32,27 +36,48 @@ def sweep_report(sweep: Sweep, *, brief: bool = False) -> b.Report:
         figures = _figures(walk, walk.benchmark)
         chance = b.Figure("Probabilistic Sharpe ratio", _share(walk.probabilistic_sharpe_pct), _NEEDED)
         headline, figures, tables = (chance, *figures[:3]), figures[3:], [_windows(walk, sweep)]
-        winner = f"Best on the last window, not yet traded: {params_text(sweep.params)}"
-        result = b.Section("Out of sample", [b.Figures(figures), b.Note(winner, "aside")])
-        curve = "Equity, out of sample"
+        question = "A second question: does picking again on each window beat cash?"
+        result = b.Section("Out of sample", [b.Figures(figures)])
     if sweep.failures:
         tables.append(_failed(sweep.failures).shortened(most_rows))
 
-    blocks: list[b.Block | None] = [b.warnings(sweep.warnings)]
+    answer = sweep_answer(sweep)
+    blocks: list[b.Block | None] = [*answer_blocks(answer), b.Note(_compared(sweep)), b.warnings(sweep.warnings)]
     if brief:
-        blocks += [b.verdict(sweep.explanation), b.Figures(figures, headline), b.Note(winner)]
+        blocks += [b.Section(question, [b.Note(sweep.explanation), b.Figures(figures, headline)])]
     else:
-        chart = time_chart(curve, "usd", [line("Equity", sweep.equity["time"], sweep.equity["equity"], "accent")])
-        opening = b.Section("", [b.verdict(sweep.explanation), b.Figures(headline=headline)])
-        blocks += [opening, result, b.Row(heat_maps(sweep)), b.Section("", [chart])]
+        if sweep.comparison:
+            blocks += evidence_blocks(answer["comparison"])
+        opening = b.Section(question, [b.Note(sweep.explanation), b.Figures(headline=headline)])
+        blocks += [opening, result, b.Row(heat_maps(sweep)), b.Section("", [sweep_chart(sweep)])]
     blocks += [replace(each, page_rows=10, cut_note=_CUT) for each in tables]
     return b.Report(_heading(sweep), blocks, banners(sweep.simulated), _FOOTER)
+
+
+def sweep_chart(sweep: Sweep) -> Chart:
+    title = "The winner's equity, in sample" if sweep.ranking else "Equity, out of sample"
+    return time_chart(title, "usd", [line("Equity", sweep.equity["time"], sweep.equity["equity"], "accent")])
+
+
+def _compared(sweep: Sweep) -> str:
+    """Says what the answer means by the new version, and by the current one."""
+    values, comparison = params_text(sweep.params), sweep.comparison
+    winner = f"Winner: {values}." if sweep.ranking else f"Best on the last window, not yet traded: {values}."
+    if not comparison:
+        return winner
+    if comparison.reason.code == "same_returns":
+        return f"{winner} It trades as your current values do."
+    if comparison.baseline == CASH:
+        return f"{winner} It is judged against cash, since this sweep has no result for your current values."
+    period = f"the whole period, from {shown('time', comparison.start)}"
+    return f"{winner} That is the new version, judged against your current values over {period}."
 
 
 def _heading(sweep: Sweep) -> b.Heading:
     size, times = size_of(sweep.grid), sweep.equity["time"]
     context = [
         label(sweep.winner.kind),
+        *([plain(sweep.market)] if sweep.market else []),
         f"{shown('time', times[0])} to {shown('time', times[-1])} UTC",
         counted(sweep.combinations, "combination") + (f" of {size:,}" if size > sweep.combinations else ""),
         *([f"{sweep.resumed:,} resumed"] if sweep.resumed else []),
@@ -82,29 +107,44 @@ def _heat_map(sweep: Sweep, rows: Sequence[SweepRow], names: Sequence[str], scal
     def place(params: Params) -> tuple[str, str]:
         return value_text(params[down]) if down else "", value_text(params[across])
 
-    sharpes = defaultdict(list)
+    cells = defaultdict(list)
     for row in rows:
-        sharpes[place(row.params)].append(row.sharpe or 0.0)
+        cells[place(row.params)].append(row)
+    won = place(sweep.params)
 
     def tile(at: tuple[str, str]) -> Tile:
-        if at not in sharpes:
+        if at not in cells:
             return Tile("", "muted", 0, False)
-        value = median(sharpes[at])
+        if not (sharpes := [row.sharpe for row in cells[at] if row.trades and row.sharpe is not None]):
+            return Tile(UNDEFINED if any(row.trades for row in cells[at]) else "No trades", "muted", 0, at == won)
+        value = median(sharpes)
         colour: Colour = "gain" if value > 0 else "loss"
-        return Tile(f"{value:.2f}", colour, round(55 * abs(value) / scale), at == place(sweep.params))
+        return Tile(f"{value:.2f}", colour, round(55 * abs(value) / scale), at == won)
 
-    columns = tuple(map(value_text, sweep.grid[across]))
-    lines = list(map(value_text, sweep.grid[down])) if down else [""]
+    def tried(name: str, side: int) -> list[str]:
+        met = {at[side] for at in cells}
+        return [text for text in map(value_text, sweep.grid[name]) if text in met] if name else [""]
+
+    def near_winner(values: list[str], side: int) -> list[str]:
+        first = max(min(values.index(won[side]) - _MOST_VALUES // 2, len(values) - _MOST_VALUES), 0)
+        return values[first : first + _MOST_VALUES]
+
+    axes = tried(down, 0), tried(across, 1)
+    lines, columns = (near_winner(values, side) for side, values in enumerate(axes))
     note = "The winner's cell is outlined. Trust a broad plateau more than a lone peak."
-    if len(sharpes) < len(lines) * len(columns):
+    if any((name, column) not in cells for name in lines for column in columns):
         note = f"An empty cell failed, or was not in the sample. {note}"
+    if max(map(len, axes)) > _MOST_VALUES:
+        note += f" Only the {_MOST_VALUES} values nearest the winner's are shown."
+    elif any(len(values) < len(sweep.grid[name]) for name, values in zip((down, across), axes, strict=True) if name):
+        note += " A value with no result is left out."
     return HeatMap(
         title=plain(f"Sharpe ratio by {' and '.join(names)}"),
         across=plain(across),
         down=plain(down),
         columns=columns,
         rows=[(name, [tile((name, column)) for column in columns]) for name in lines],
-        note=f"Each cell is the median over the other parameters. {note}" if pooled else note,
+        note=f"Each cell is the median over the other parameters, where they traded. {note}" if pooled else note,
     )
 
 

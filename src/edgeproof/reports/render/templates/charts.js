@@ -1,10 +1,37 @@
-// Draws each chart from the JSON beside it, in the stylesheet's colours.
-(() => {
-  const plots = [...document.querySelectorAll(".chart .plot")];
+// What all charts share: the stylesheet's colours and fonts.
+var chartStyle = (() => {
   const touch = matchMedia("(pointer: coarse)").matches;
-  const config = { displayModeBar: false, responsive: true, showTips: false, doubleClick: false };
   const css = (name) => getComputedStyle(document.documentElement).getPropertyValue(name).trim();
-  const themed = (key, value) => (key.endsWith("color") && value.startsWith("--") ? css(value) : value);
+
+  function styled(layout) {
+    const font = { family: css("--font"), size: 11, color: css("--soft") };
+    const axis = { gridcolor: css("--rule"), zeroline: false, automargin: true, ticklabelstandoff: 6 };
+    return {
+      font,
+      margin: { l: 58, r: 8, t: 8, b: 24 },
+      paper_bgcolor: css("--card"),
+      plot_bgcolor: css("--card"),
+      showlegend: false,
+      // On a phone, a drag has to scroll the page.
+      dragmode: touch ? false : "zoom",
+      hoverlabel: { bgcolor: css("--card"), bordercolor: css("--muted"), align: "left", font: { ...font, size: 12, color: css("--ink") } },
+      ...layout,
+      xaxis: { ...axis, showgrid: false, spikecolor: css("--muted"), spikethickness: -1, ...layout.xaxis },
+      yaxis: { ...axis, fixedrange: true, nticks: 6, ...layout.yaxis },
+    };
+  }
+
+  return {
+    styled,
+    themed: (key, value) => (key.endsWith("color") && value.startsWith("--") ? css(value) : value),
+    config: { displayModeBar: false, responsive: true, showTips: false, doubleClick: false },
+  };
+})();
+
+// Draws each chart from the JSON beside it.
+(() => {
+  const { themed, styled, config } = chartStyle;
+  const plots = [...document.querySelectorAll(".chart .plot")];
   const read = (plot) => JSON.parse(plot.nextElementSibling.textContent, themed);
 
   // Time charts share one span, so that what happened at once lines up down the page.
@@ -15,27 +42,11 @@
 
   function draw(plot) {
     const { data, layout } = read(plot);
-    const font = { family: css("--font"), size: 11, color: css("--soft") };
-    const axis = { gridcolor: css("--rule"), zeroline: false, automargin: true };
-    const xaxis = { ...axis, showgrid: false, spikecolor: css("--muted"), spikethickness: -1, ticklabelstandoff: 6 };
-    const yaxis = { ...axis, fixedrange: true, nticks: 6, ticklabelstandoff: 6 };
     if (timed.includes(plot)) {
-      xaxis.range = [...span];
-      if (span !== whole && !data[0].stackgroup) yaxis.range = heights(data);
+      layout.xaxis.range = [...span];
+      if (span !== whole && data[0].y && !data[0].stackgroup) layout.yaxis.range = heights(data);
     }
-    return Plotly.react(plot, data, {
-      font,
-      margin: { l: 58, r: 8, t: 8, b: 24 },
-      paper_bgcolor: css("--card"),
-      plot_bgcolor: css("--card"),
-      showlegend: false,
-      // On a phone, a drag has to scroll the page.
-      dragmode: touch ? false : "zoom",
-      hoverlabel: { bgcolor: css("--card"), bordercolor: css("--muted"), align: "left", font: { ...font, size: 12, color: css("--ink") } },
-      ...layout,
-      xaxis: { ...xaxis, ...layout.xaxis },
-      yaxis: { ...yaxis, ...layout.yaxis },
-    }, config);
+    return Plotly.react(plot, data, styled(layout), config);
   }
 
   // Plotly would keep the scale of the whole series, which flattens a short span.
@@ -48,6 +59,7 @@
   function zoom(to) {
     span = to;
     timed.forEach(draw);
+    document.dispatchEvent(new CustomEvent("chartzoom", { detail: span === whole ? null : span }));
   }
 
   for (const plot of plots) draw(plot);
