@@ -1,8 +1,15 @@
 """What reaches the log and the webhook."""
 
+import json
+import sqlite3
+from contextlib import closing
+
 import pytest
 
-from edgeproof.agents.live.messages import LOG, announce, deliver, write_log
+from edgeproof.agents.live.delivery import log
+from edgeproof.agents.live.delivery.log import write_log
+from edgeproof.agents.live.delivery.webhook import deliver
+from edgeproof.agents.live.messages import LOG, announce
 from edgeproof.errors import InputError, ServiceError
 from edgeproof.market.clock import MINUTE, iso
 from tests.agents.live.helpers import HOME, START, STEP, live, logged, replay, strategy_of, write_data
@@ -56,9 +63,9 @@ def test_a_refused_message_does_not_block_the_rest(desk, hook):
         announce(desk.store, None, START, "error", number)
     hook.answer = lambda request: (400 if request.json["sequence"] == 1 else 200, {})
     with pytest.raises(ServiceError, match="refused message 1"):
-        deliver(desk.store, hook.url)
+        deliver(desk.store, desk.worker.webhook)
     assert len(posted(hook)) == 3
-    deliver(desk.store, hook.url)
+    deliver(desk.store, desk.worker.webhook)
     assert [message["sequence"] for message in posted(hook)] == [1, 2, 3]
 
 
@@ -67,7 +74,7 @@ def test_what_a_replay_left_undelivered_never_reaches_a_live_bot(store, hook):
     replay(write_data("array", 0.2), webhook=hook.url)
     assert logged("open")
     with live(webhook=hook.url) as desk:
-        deliver(desk.store, hook.url)
+        deliver(desk.store, desk.worker.webhook)
     assert posted(hook) == []
 
 
@@ -83,6 +90,45 @@ def test_a_torn_last_line_is_mended_and_a_foreign_one_is_named(store):
     (HOME / LOG).write_bytes(whole + b"a note\n")
     with pytest.raises(InputError, match="last line"):
         write_log(store)
+
+
+def test_the_log_is_rotated_and_only_its_oldest_file_is_dropped(store, monkeypatch):
+    monkeypatch.setattr(log, "LARGEST_BYTES", 200)
+    for number in range(20):
+        announce(store, None, START, "error", number)
+        write_log(store)
+        write_log(store)
+    files = [*sorted(HOME.glob(f"{LOG}.*"), reverse=True), HOME / LOG]
+    kept = [json.loads(line)["sequence"] for file in files for line in file.read_text().splitlines()]
+    assert (len(files), kept) == (6, list(range(11, 21)))
+
+
+def copy_database(source, target):
+    with closing(sqlite3.connect(source)) as old, closing(sqlite3.connect(target)) as new:
+        old.backup(new)
+
+
+@pytest.mark.parametrize("unlogged", [0, 2, 30], ids=["at once", "after some messages", "after many"])
+def test_after_a_restore_from_a_backup_nothing_is_lost_and_a_receiver_is_told(desk, hook, unlogged):
+    desk.add()
+    for step, price in enumerate((1, 1, 1, 2, 2)):
+        desk.snapshot(A=price)
+        desk.run_jobs()
+        if step == 1:
+            copy_database(HOME / "edgeproof.sqlite", "backup")
+    before = logged()
+    copy_database("backup", HOME / "edgeproof.sqlite")
+    for number in range(unlogged):
+        announce(desk.store, None, START, "error", number)
+    for _ in range(2):
+        desk.restart()
+        desk.snapshot(A=2)
+        desk.run_jobs()
+    notice, *later = logged()[len(before) :]
+    assert (notice["action"], notice["positions"]) == ("restored", {"bot": ["A"]})
+    assert [each["sequence"] for each in logged()] == list(range(1, len(logged()) + 1))
+    assert (len(logged("restored")), len(logged("error")), posted(hook)) == (1, unlogged, logged())
+    assert "closed" in [each["action"] for each in later]
 
 
 @pytest.mark.parametrize("has_stepped", [True, False])

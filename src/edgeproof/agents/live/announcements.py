@@ -53,8 +53,9 @@ class Announcer:
             self.on_problem(f"{agent}: {problem}" if agent else problem)
 
     def pending_proposals(self) -> None:
-        for each in proposals.listed(self.store, waiting_only=True):
-            if each["status"] == "pending":
+        for row in proposals.waiting(self.store):
+            if row["status"] == "pending":
+                each = proposals.proposal(self.store, row["id"])
                 terms = {key: each[key] for key in ("summary", "changes", "expires_at")}
                 made = parse_time(each["created_at"], "created_at")
                 key = each["id"], each["expires_at"]  # one that comes back from a forward trial is announced again
@@ -63,9 +64,9 @@ class Announcer:
     def health(self, failing: Collection[str]) -> None:
         """The heartbeat, and each agent whose data has stopped coming."""
         store, now = self.store, self.store.now()
-        self._announce(
-            None, floor_time(now, HEARTBEAT), "heartbeat", agents=len(store.names()), failing=sorted(failing)
-        )
+        ((undelivered,),) = store.db.all("SELECT count(*) FROM messages WHERE delivery = 'due'")
+        facts: dict[str, Any] = {"agents": len(store.names()), "failing": sorted(failing), "undelivered": undelivered}
+        self._announce(None, floor_time(now, HEARTBEAT), "heartbeat", **facts)
         for name, time, start, spacing in store.db.all("SELECT agent, time, start, spacing FROM books WHERE name = ''"):
             last = time or start or now
             if is_stale(now - last, spacing or usual_spacing(store.agent(name))):

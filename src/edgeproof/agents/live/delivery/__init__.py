@@ -1,0 +1,1 @@
+"""The ways out for the worker's messages: the log and the webhook."""
