@@ -171,8 +171,8 @@ def test_kills_lose_and_double_nothing(monkeypatch):
 # A new field of the kernel goes into saving.py's lists, or here, under the reason that it need not.
 UNSAVED = {
     AccountRow: {
-        "from the settings and the rules": "slippage maintenance default_size timeout entries_until on_opposite "
-        "max_open max_entries has_callback has_manage has_checks listening",
+        "from the settings and the rules": "maintenance default_size timeout entries_until on_opposite "
+        "max_open max_entries has_callback has_manage has_checks listening is_bot hopeful liquidation_buffer",
         "in the paper account": "cash wiped_out",
         "worked out again": "rung_width log_reserve orders positions occupied busy exposed trades step",
         "within one step": "logged bought now due turn awaiting asking refused",
@@ -180,17 +180,21 @@ UNSAVED = {
     },
     SymbolRow: {
         "from the settings and the data": "index candle first_candle last_candle ask last_ask price maker_fee "
-        "taker_fee min_order price_units price_scale quantity_units quantity_scale always_funded",
+        "taker_fee min_order price_units price_scale quantity_units quantity_scale always_funded slippage",
         "in the paper account": "unfunded",
         "worked out again": "trade has_order",
-        "within one step": "fresh wish written",
+        "within one step": "fresh wish written tag exit_tag",
+        "in a freqtrade strategy's own part": "signal",
+        "only under freqtrade's fills, which never run forward": "opening_rate",
     },
     OrderRow: {"saved in words": "kind label rungs", "within one step": "from_arrays"},
     Rung: {"saved in words": "kind"},
     TradeRow: {
         "saved in words": "symbol label rungs closing_reason",
         "worked out again": "liquidation next_out next_in next_target_time",
-        "within one step": "entered_late",
+        "within one step": "entered_late vetoed_at",
+        "in a freqtrade strategy's own part": "stop_share trailed",
+        "only under freqtrade's fills, which never run forward": "exit_limit exit_limit_expires",
         "set as it closes": "exit_time reason ambiguous ended_inside",
     },
 }

@@ -10,7 +10,8 @@ import pytest
 from typer.testing import CliRunner
 
 from edgeproof.agents.agent import FundingFile
-from edgeproof.agents.live.messages import LOG, write_log
+from edgeproof.agents.live.delivery.log import write_log
+from edgeproof.agents.live.messages import LOG
 from edgeproof.agents.live.paper.record import paper_run
 from edgeproof.cli import app
 from edgeproof.execution.kernel.compiling import compiled

@@ -1,8 +1,11 @@
 """Parity finds no difference where there is none, and finds those that there are."""
 
+from pathlib import Path
+
 import polars as pl
 import pytest
 
+from edgeproof.agents.agent import LiveTerms
 from edgeproof.agents.live.parity import parity
 from edgeproof.agents.workspace import Workspace
 from edgeproof.errors import NotEnoughDataError
@@ -23,6 +26,18 @@ def test_a_replayed_agent_matches_across_a_change_of_rules(store, kind, change):
     result = parity(Workspace(HOME), store, "bot")
     assert (result.differences, result.trades) == ([], len(logged("closed")))
     assert {message["version"] for message in logged("closed")} == {1, 2}
+
+
+@pytest.mark.parametrize("beside", [False, True], ids=["alone", "beside another symbol's file"])
+def test_replays_of_several_files_with_no_symbol_column_match(store, beside):
+    store.add("bot", strategy_of("array"), by="ann", live=LiveTerms(symbols=("BTC",)))
+    for name, share in (("BTC" if beside else "one", 0.1), ("two", 0.2), ("three", 0.3)):
+        candles = pl.read_parquet(write_data("array", share)).drop("symbol", strict=False)
+        candles.write_csv(path := Path(f"{name}.csv"))
+        candles.with_columns(pl.col("open", "high", "low", "close") / 2).write_csv(other := Path("ETH.csv"))
+        replay(path, *([other] if name == "BTC" else []))
+    result = parity(Workspace(HOME), store, "bot")
+    assert (result.differences, result.trades) == ([], len(logged("closed")))
 
 
 def test_altered_prices_and_missing_steps_are_differences(store):

@@ -4,12 +4,14 @@ import json
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
 from typer.testing import CliRunner
 
 import edgeproof as ep
 from edgeproof.agents.documents import agent_document, how_it_improves
 from edgeproof.agents.live.paper.accounts import find_account
+from edgeproof.agents.live.paper.market import with_market
 from edgeproof.agents.live.paper.record import paper_run
 from edgeproof.agents.store import AgentStore
 from edgeproof.cli import app
@@ -17,7 +19,7 @@ from edgeproof.market.candles.series import CandleColumns
 from edgeproof.market.candles.store import CandleStore
 from edgeproof.market.clock import HOUR
 from edgeproof.reports.documents.run import run_document
-from edgeproof.reports.views.agent import agent_figures, versions
+from edgeproof.reports.views.agent import paper_section, versions
 from edgeproof.strategies.loading import load_strategy
 from tests.agents.live.helpers import (
     ALWAYS,
@@ -25,6 +27,7 @@ from tests.agents.live.helpers import (
     KINDS,
     START,
     TOKENS,
+    assert_as_backtest,
     coded,
     live,
     logged,
@@ -48,19 +51,48 @@ def test_it_has_the_keys_that_all_backtests_share(store, kind):
     replay(data := write_data(kind, 0.5))
     shown, backtest = agent_document(store, "bot"), ep.backtest(strategy, data)
     expected = run_document(backtest)
-    assert expected.keys() - shown.keys() <= backtest.figures.keys()
-    for key in ("final_equity", "return_pct", "max_drawdown_pct"):
-        assert shown[key] == pytest.approx(expected[key])
-    assert "Return" in [figure.label for figure in agent_figures(shown).items]
+    assert expected.keys() - shown.keys() <= {"apy_haircut"}
+    for key in {"final_equity", "return_pct", "max_drawdown_pct", "benchmark", *backtest.figures} - {"apy_haircut"}:
+        assert shown[key] == pytest.approx(expected[key]), key
+    assert ("doubtful_trails" in shown["warning_codes"]) == ("doubtful_trails" in expected["warning_codes"])
+    assert paper_run(store, "bot").decisions["code"].to_list() == backtest.decisions["code"].to_list()
+    assert "Return" in [figure.label for figure in paper_section(shown).blocks[0].items]
+
+
+@pytest.mark.parametrize("kind", ["array", "tokens"])
+def test_it_has_a_backtests_exposure_while_its_data_is_there(store, kind):
+    store.add("bot", strategy := strategy_of(kind), by="ann")
+    replay(data := write_data(kind, 0.5))
+    paper, backtest = with_market(paper_run(store, "bot"), store, "bot"), ep.backtest(strategy, data)
+    for column in ("move_pct", "gross_usd", "costs_usd"):
+        assert paper.measure_exposure()[column].sum() == pytest.approx(backtest.measure_exposure()[column].sum(), 0.15)
+    assert kind == "tokens" or "doubtful_trails" in [warning.code for warning in paper.warnings]
+    data.unlink()
+    shown = agent_document(store, "bot")
+    assert (shown["benchmark"], "market_data_gone" in shown["warning_codes"]) == (None, True)
+
+
+def test_a_backtest_and_a_replay_pay_the_recorded_gas_as_a_live_agent_does(store):
+    store.add("bot", strategy := strategy_of("tokens"), by="ann")
+    launches = pl.read_parquet(data := write_data("tokens", 0.2))
+    launches.with_columns(gas_usd=0.5).write_parquet(data)
+    assert ep.backtest(strategy, data).final_equity == ep.backtest(strategy, launches, gas_usd=0.5).final_equity
+    assert ep.backtest(strategy, data).final_equity != ep.backtest(strategy, launches).final_equity
+    launches.with_columns(gas_usd=pl.when(pl.col("time").dt.hour() % 2 == 0).then(0.5)).write_parquet(data)
+    replay(data)
+    assert_as_backtest("bot", strategy, data)
+    for given in ({}, {"gas_usd": 3}):
+        codes = [warning.code for warning in ep.backtest(strategy, data, **given).warnings]
+        assert ("recorded_gas" in codes) == bool(given)
 
 
 def test_the_costs_that_it_was_added_with_are_paid_and_a_flag_that_changes_nothing_is_named():
     strategy, data = strategy_of("array"), write_data("array", 0.3)
     run("agent add bot array.py --fee-bps 100")
-    assert run(f"worker --replay {data} --slippage-bps 1")["warnings"] == []
+    assert run(f"worker --replay {data} --slippage-bps 1")["warning_codes"] == ["doubtful_trails"]
     expected = ep.backtest(strategy, data, fee_bps=100, slippage_bps=1)
     assert run("agent show bot")["final_equity"] == pytest.approx(expected.final_equity)
-    kept, idle = run(f"worker --replay {data} --slippage-bps 7")["warnings"]
+    kept, idle, _ = run(f"worker --replay {data} --slippage-bps 7")["warnings"]
     assert "bot keeps its account's slippage_bps = 1.0" in kept
     assert "bot took no step" in idle
 
@@ -100,7 +132,7 @@ def test_a_token_sold_after_it_vanished_is_a_stale_fill():
             desk.snapshot(**dict.fromkeys(tokens, 1))
             desk.restart()
         record = paper_run(desk.store, "bot")
-    assert record.figures == {"stale_fills": 1}
+    assert record.figures["stale_fills"] == 1
     assert any(warning.startswith("Stale fills: 1.") for warning in record.warnings)
 
 

@@ -248,6 +248,21 @@ def test_a_strategy_that_asks_a_blind_model_keeps_its_state_between_steps(desk, 
     assert desk.differences() == []
 
 
+@pytest.mark.parametrize("failure", [http_error(500), http_error(429, retry_after="3600"), "Nonsense"])
+def test_the_worker_goes_on_stepping_while_a_model_keeps_failing(desk, model_server, failure):
+    model_server.script = lambda messages: failure
+    (desk.workspace.folder / "edgeproof.toml").write_text("model_retries = 0")
+    rules = ASKS_THE_MODEL.replace('"Buy?"', "str(market.time)")
+    desk.add_signal(rules, model="ollama/test", base_url=model_server.url("ollama"))
+    for _ in range(11):
+        desk.candle(X=100)
+        assert desk.worker.failures == {}
+    model_server.script = lambda messages: {"buy": True}
+    for _ in range(3):
+        desk.candle(X=100)
+    assert orders() == [("open", "X")]
+
+
 def test_an_llm_signal_runs_forward_and_parity_calls_no_model(desk, model_server):
     rules = {"kind": "llm_signal", "every": "5m"}
     desk.add(rules, symbols=("X",), interval="5m", model="ollama/test", base_url=model_server.url("ollama"))

@@ -8,23 +8,27 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from edgeproof.agents.agent import Agent
+from edgeproof.agents.live.delivery.log import write_log
+from edgeproof.agents.live.delivery.webhook import deliver
 from edgeproof.agents.live.downloads import Downloads
 from edgeproof.agents.live.feeds import NO_SOURCE, family_of
-from edgeproof.agents.live.messages import deliver, write_log
 from edgeproof.agents.live.paper.accounts import find_account
-from edgeproof.agents.live.worker import Worker, described
+from edgeproof.agents.live.pruning import prune
+from edgeproof.agents.live.worker import Worker
 from edgeproof.agents.review.loss_review import NotDueError, require_due, review
 from edgeproof.agents.review.losses import new_losses
 from edgeproof.agents.shadows.following import catch_up, shadow_rows
 from edgeproof.agents.shadows.forward_trials import on_forward_trial, run_forward_trial
 from edgeproof.agents.store import AgentStore
+from edgeproof.agents.watching.watch import announce_drift
 from edgeproof.agents.workspace import WorkerSettings
-from edgeproof.errors import EmptyPeriodError
+from edgeproof.errors import EmptyPeriodError, described
 from edgeproof.market.clock import HOUR, MINUTE, SECOND
 from edgeproof.notices import Notice
 from edgeproof.validation.gate.runner import GateSettings
 
 _TICK_SECONDS = 1.0
+_HEAD_START_SECONDS = 0.25
 
 
 @dataclass(frozen=True)
@@ -87,10 +91,12 @@ class BackgroundJobs:
         for number in on_forward_trial(store):
             yield BackgroundJob(f"trial of proposal {number}", None, partial(self._forward_trial, number))
         if worker.webhook:
-            yield BackgroundJob("webhook", None, partial(deliver, url=worker.webhook), 0, 5 * SECOND)
+            yield BackgroundJob("webhook", None, partial(deliver, webhook=worker.webhook), 0, 5 * SECOND)
         # A review of replayed data would see what comes after the losses, and a replay has no feed to keep fresh.
         if not worker.live:
             return
+        yield BackgroundJob("drift watch", None, partial(announce_drift, live=True, send=bool(worker.webhook)), HOUR)
+        yield BackgroundJob("pruning", None, partial(prune, days=self.settings.journal_days), HOUR, HOUR)
         agents = [store.agent(name) for name in store.names()]
         for agent in agents if self.settings.auto_review else ():
             yield BackgroundJob(f"review of {agent.name}", agent.name, partial(self._review, agent), MINUTE, HOUR)
@@ -111,7 +117,7 @@ class BackgroundJobs:
         problem = None
         try:
             for shadow in store.db.all("SELECT * FROM shadows WHERE id = ?", number):
-                catch_up(store, shadow, self.worker.feeds, self.worker.models)
+                catch_up(store, shadow, self.worker.feeds, self.worker.models, self.worker.step_seconds)
         except (Exception, SystemExit) as error:
             problem = described(error)
             raise
@@ -119,7 +125,8 @@ class BackgroundJobs:
             store.db.run("UPDATE shadows SET error = ? WHERE id = ? AND error IS NOT ?", problem, number, problem)
 
     def _forward_trial(self, number: int, store: AgentStore) -> None:
-        run_forward_trial(store, number, self.worker.feeds, self.worker.models, self.settings.trial_days)
+        worker = self.worker
+        run_forward_trial(store, number, worker.feeds, worker.models, self.settings.trial_days, worker.step_seconds)
 
     def _review(self, agent: Agent, store: AgentStore) -> None:
         worker = self.worker
@@ -132,13 +139,14 @@ class BackgroundJobs:
                 costs = account.settings if account else worker.settings_for(agent)
                 options = {**costs, **worker.workspace.settings(GateSettings)}
                 options.pop("cash", None)
-                review(store, agent.name, worker.feeds.data(agent), model=worker.models.reviewer(agent), **options)
+                data, model = worker.feeds.data(agent), worker.models.reviewer(agent)
+                review(store, agent.name, data, model=model, sealed=False, **options)
 
 
 def run_live(worker: Worker, settings: WorkerSettings, stop: threading.Event) -> None:
     jobs = BackgroundJobs(worker, settings)
     while not stop.is_set():
-        worker.tick()
+        worker.tick(_HEAD_START_SECONDS)
         jobs.start_due()
         stop.wait(_TICK_SECONDS)
 
@@ -147,6 +155,7 @@ def run_replay(worker: Worker, settings: WorkerSettings) -> list[Notice]:
     """The agents first, then what follows them. Gives a warning for each job that failed or hung."""
     jobs = BackgroundJobs(worker, settings)
     worker.tick()
+    announce_drift(worker.store, live=False, send=bool(worker.webhook))
     jobs.start_due()
     hung = jobs.wait(settings.shadow_patience_seconds)
     write_log(worker.store)

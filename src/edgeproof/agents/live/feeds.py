@@ -13,6 +13,7 @@ from edgeproof.ai_filters.judge import Judge
 from edgeproof.errors import EmptyPeriodError, InputError, unknown_name
 from edgeproof.llm.model import Model
 from edgeproof.market.candles.files import read_markets
+from edgeproof.market.candles.freqtrade import freqtrade_files
 from edgeproof.market.candles.funding import with_funding
 from edgeproof.market.candles.series import CandleColumns, Candles
 from edgeproof.market.candles.store import CandleStore
@@ -22,6 +23,7 @@ from edgeproof.market.tables.opening import open_tables
 from edgeproof.sources.candles import CandleSource, origin_of
 from edgeproof.sources.settings import DownloadSettings
 from edgeproof.strategies.base import Setup, Strategy
+from edgeproof.strategies.freqtrade.library import CandleLibrary
 from edgeproof.strategies.loading import load_source
 
 Family = Literal["candles", "snapshots", "history"]
@@ -63,6 +65,8 @@ def checked_terms(kind: str, terms: LiveTerms) -> LiveTerms:
 def family_in(path: Path) -> Family:
     if path.is_dir() and any(file.stem in ("spot", "perp", "pools") for file in path.iterdir()):
         return "history"
+    if freqtrade_files(path):
+        return "candles"
     return "snapshots" if "token" in next(open_tables(path, lambda name: name == "token")).columns else "candles"
 
 
@@ -116,6 +120,8 @@ class Feeds:
     def candles(self, agent: Agent) -> dict[str, CandleColumns]:
         """Without their funding."""
         paths, symbols = self._present(agent), agent.live.symbols
+        if self.replayed and (config := agent.definition.rules.get("config")):
+            return CandleLibrary.of(Setup.of(paths)).select(config, symbols, parse_interval(agent.live.interval))
         if self.replayed:
             if len(symbols) < 2:
                 return read_markets(paths, next(iter(symbols), None))

@@ -1,6 +1,7 @@
 """The models and the filters that agents use while they run."""
 
 import threading
+import time
 
 from edgeproof.agents.agent import Agent, FilterTerms
 from edgeproof.agents.store import Clock
@@ -9,6 +10,8 @@ from edgeproof.ai_filters.check import AiFilter
 from edgeproof.llm.model import Model
 from edgeproof.llm.settings import ModelSettings
 from edgeproof.market.clock import DAY
+
+_CLOSING_SECONDS = 5
 
 
 class Models:
@@ -26,10 +29,12 @@ class Models:
         key, today = (agent.name, use, name, base_url or ""), self._clock() // DAY
         with self._lock:
             if key in self._models and self._models[key][0] != today:
-                self._models.pop(key)[1].close()
+                del self._models[key]  # It closes itself. Waiting here for a call that hangs would hold up every agent.
             if key not in self._models:
                 settings = self._workspace.model_settings(name) | ({"base_url": base_url} if base_url else {})
                 settings |= {"offline": True, "fresh": False} if self._offline else {}
+                # A step that raised would hold up the exits, so here failed calls are only counted.
+                settings |= {"max_failures_in_a_row": 0}
                 self._models[key] = today, Model(name, recordings=self._workspace.recordings, **settings)
             return self._models[key][1]
 
@@ -43,5 +48,10 @@ class Models:
         return AiFilter(self.model(agent, use, terms.model), live=live, **options)
 
     def close(self) -> None:
-        for _, model in self._models.values():
-            model.close()
+        """Calls in flight get a moment to be recorded."""
+        threads = [threading.Thread(target=model.close, daemon=True) for _, model in list(self._models.values())]
+        for thread in threads:
+            thread.start()
+        deadline = time.monotonic() + _CLOSING_SECONDS
+        for thread in threads:
+            thread.join(max(deadline - time.monotonic(), 0))

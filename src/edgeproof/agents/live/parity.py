@@ -4,17 +4,19 @@ import json
 import math
 from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
+from functools import cache, partial
 from itertools import groupby, zip_longest
 from pathlib import Path
 from typing import Any
 
 from edgeproof.agents.agent import Agent
-from edgeproof.agents.live.feeds import Feeds, family_of
+from edgeproof.agents.live.feeds import family_of
 from edgeproof.agents.live.models import Models
 from edgeproof.agents.live.paper.accounts import closed_trades, find_account
 from edgeproof.agents.live.paper.funding import StepFunding, as_journalled, charge_closed
-from edgeproof.agents.live.paper.stepper import Saved, Stepper
+from edgeproof.agents.live.paper.market import recorded_candles, recorded_feeds
+from edgeproof.agents.live.paper.stepper import Saved, Stepper, stand_in
 from edgeproof.agents.store import AgentStore
 from edgeproof.agents.workspace import Workspace
 from edgeproof.errors import EmptyPeriodError, NotEnoughDataError
@@ -25,6 +27,7 @@ from edgeproof.llm.model import Model
 from edgeproof.market.candles.series import Candles
 from edgeproof.market.clock import iso
 from edgeproof.notices import Notice
+from edgeproof.strategies.base import Strategy
 
 _MOST_LISTED = 50
 
@@ -35,7 +38,7 @@ class Parity:
     start: str
     steps: int = 0
     trades: int = 0
-    steps_without_data: int = 0  # earlier ones, whose data is no longer kept
+    steps_without_data: int = 0  # earlier ones, whose data or journal is no longer kept
     difference_count: int = 0
     differences: list[str] = field(default_factory=list)
 
@@ -71,41 +74,45 @@ def _compare(
         if not account or account.saved.time is None:
             raise NotEnoughDataError(f"{agent.name} has taken no step yet. Run `edgeproof worker` first.")
         journal = store.db.all("SELECT * FROM steps WHERE book = ? ORDER BY time", account.id)
-        pieces = [Path(path) for path in account.replayed or ()]
-        feeds = Feeds(workspace, paths or [path for path in pieces if path.exists()] or pieces)
+        feeds = recorded_feeds(workspace, account, paths)
         charged = {row["time"]: load(StepFunding, row["funding"]) for row in journal if row["funding"]}
         if family_of(agent.kind) == "candles":
-            data: Any = {
-                name: Candles(as_journalled(each, charged.items())) for name, each in feeds.candles(agent).items()
-            }
+            markets = recorded_candles(feeds, agent)
+            data: Any = {name: Candles(as_journalled(each, charged.items())) for name, each in markets.items()}
         else:
             data = feeds.data(agent)
-        strategies = {
-            version: store.strategy(agent.name, store.version(agent.name, version))
-            for version in {row["version"] for row in journal}
-        }
+
+        @cache
+        def rules(version: int, is_down: bool) -> Strategy:
+            then = replace(agent, definition=store.version(agent.name, version))
+            own = partial(store.strategy, agent.name, then.definition)
+            return stand_in(then, own) if is_down else own()
+
+        def stepper_at(row: Any, saved: Saved, vetoes: _RecordedVetoes | None = None) -> Stepper:
+            strategy, down = rules(row["version"], bool(row["down"])), row["down"]
+            return Stepper(strategy, data, account.settings_at(row["time"]), saved, account.start, model, vetoes, down)
+
         skipped, saved = 0, Saved(account.settings["cash"])
-        with closing(
-            Stepper(strategies[journal[0]["version"]], data, account.settings, saved, account.start, model).replay
-        ) as probe:
-            if probe.first > journal[0]["time"]:
-                skipped = next(
-                    (at for at, row in enumerate(journal) if row["checkpoint"] and row["time"] >= probe.first), -1
-                )
+        with closing(stepper_at(journal[0], saved).replay) as probe:
+            if (first := max(probe.first, account.pruned.until)) > journal[0]["time"]:
+                skipped = next((at for at, row in enumerate(journal) if row["checkpoint"] and row["time"] >= first), -1)
                 if skipped < 0:
                     raise NotEnoughDataError(f"The data for {agent.name}'s steps is gone. Name a copy with --data.")
                 saved = load(Saved, journal[skipped]["checkpoint"])
         theirs = closed_trades(store, account, saved.time or 0)
 
-    result = Parity(agent.name, iso(journal[skipped]["time"]), len(journal) - skipped, len(theirs), skipped)
+    earlier = skipped + account.pruned.steps
+    result = Parity(agent.name, iso(journal[skipped]["time"]), len(journal) - skipped, len(theirs), earlier)
     vetoes = _RecordedVetoes(
         {key: why for row in journal if row["vetoes"] for key, why in json.loads(row["vetoes"]).items()}
     )
     ours: list[Trade] = []
-    for version, group in groupby(journal[skipped:], lambda row: row["version"]):
+    for _, group in groupby(
+        journal[skipped:], lambda row: (row["version"], bool(row["down"]), account.settings_at(row["time"]))
+    ):
         rows = {row["time"]: row for row in group}
         with suppress(EmptyPeriodError):
-            stepper = Stepper(strategies[version], data, account.settings, saved, account.start, model, vetoes)
+            stepper = stepper_at(next(iter(rows.values())), saved, vetoes)
             with closing(stepper.replay):
                 _retrace(stepper, rows, charged, ours, result)
                 saved = stepper.save()

@@ -1,5 +1,6 @@
-"""The worker: it steps every agent as data comes in. Whatever could be slow runs beside it, as a background job."""
+"""The worker: it steps every agent as data comes in. Other slow work runs beside it, as background jobs."""
 
+import os
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -10,41 +11,27 @@ from typing import Any
 
 from edgeproof.agents.agent import Agent
 from edgeproof.agents.live.announcements import Announcer
+from edgeproof.agents.live.delivery.log import rejoin_log, write_log
+from edgeproof.agents.live.delivery.webhook import Webhook
 from edgeproof.agents.live.feeds import NO_SOURCE, Feeds, family_of
-from edgeproof.agents.live.messages import drop_replayed, write_log
+from edgeproof.agents.live.messages import drop_replayed
 from edgeproof.agents.live.models import Models
 from edgeproof.agents.live.paper.accounts import PaperAccount, find_account, open_account
-from edgeproof.agents.live.paper.timing import Stragglers, max_delay
-from edgeproof.agents.live.paper.trader import PaperTrader
+from edgeproof.agents.live.paper.timing import max_delay
+from edgeproof.agents.live.runner import AgentRunner
+from edgeproof.agents.live.time_limit import Abandoned, TimeLimit
 from edgeproof.agents.review import proposals
 from edgeproof.agents.store import AgentStore, Clock, wall_clock
-from edgeproof.agents.workspace import Workspace
-from edgeproof.errors import EdgeproofError, EmptyPeriodError, InputError
-from edgeproof.execution.entry_filter import Entry, EntryFilter
+from edgeproof.agents.workspace import WorkerSettings, Workspace
+from edgeproof.errors import InputError
 from edgeproof.execution.settings import Settings
 from edgeproof.market.clock import HOUR, MINUTE, SECOND, floor_time
 from edgeproof.notices import Notice
 from edgeproof.storage.locks import LockHeldError, file_lock
-from edgeproof.strategies.base import Strategy
 
-_NOT_COSTS = {"cash", "on_error"}
+_NOT_COSTS = {"cash", "on_error", "fills"}
 _RETRY_AFTER = MINUTE
 _LOOK_AGAIN_AFTER = 5 * SECOND
-
-
-def described(error: BaseException) -> str:
-    return str(error) if isinstance(error, EdgeproofError) else f"{type(error).__name__}: {error}"
-
-
-@dataclass
-class _BrokenCheck:
-    problem: str
-
-    def veto(self, entry: Entry) -> str:
-        return self.problem
-
-    def warnings(self) -> list[Notice]:
-        return []
 
 
 @dataclass
@@ -54,28 +41,38 @@ class Worker:
     feeds: Feeds
     models: Models
     settings: Mapping[str, Any]  # for accounts that it opens
-    webhook: str | None = None
+    webhook: Webhook | None = None
     start: int | None = None  # where a replay starts an agent that has not run yet
     # Engines wait while the history is being refreshed, or they would see some coins' new hour and not others'.
     refreshing: threading.Lock = field(default_factory=threading.Lock)
     # They also wait for each hour's refresh to begin, since daily data would let them step without it.
     refreshed_hour: int | None = None  # None if no background job refreshes it
     on_problem: Callable[[str], object] = lambda problem: None
-    failures: dict[str, BaseException] = field(default_factory=dict)
-    _strategies: dict[str, tuple[int, Strategy]] = field(default_factory=dict)
+    step_seconds: float = WorkerSettings().step_timeout_seconds
+    _runners: dict[str, AgentRunner] = field(default_factory=dict)
+    _threads: dict[str, threading.Thread] = field(default_factory=dict)
+    _loading: threading.Lock = field(default_factory=threading.Lock)
     _seen: dict[str, object] = field(default_factory=dict)
-    _stragglers: dict[str, Stragglers] = field(default_factory=dict)
 
     @property
     def live(self) -> bool:
         return not self.feeds.replayed
 
-    def tick(self) -> None:
-        """Takes every step that is due. One agent's failure is announced, and does not stop the others."""
+    @property
+    def failures(self) -> dict[str, BaseException]:
+        return {name: failure for name, runner in self._runners.items() if (failure := runner.failure)}
+
+    def tick(self, head_start_seconds: float | None = None) -> None:
+        """Takes every step that is due, one agent after another.
+
+        With a head start, an agent that needs longer goes on in a thread of its own, beside the next ones.
+        """
         store, announcer = self.store, self.announcer(self.store)
         signatures: dict[str, object] = {}
-        due = [agent for name in store.names() if self._is_due(agent := store.agent(name), signatures)]
-        if self.live and any(family_of(agent.kind) == "candles" for agent in due):
+        self._threads = {name: thread for name, thread in self._threads.items() if thread.is_alive()}
+        idle = [store.agent(name) for name in store.names() if name not in self._threads]
+        due = [agent for agent in idle if self._is_due(agent, signatures)]
+        if any(family_of(agent.kind) == "candles" for agent in due):
             # Before any step is timed, and before a new agent's start is fixed.
             from edgeproof.execution.kernel.compiling.compiled import compiled_advance
 
@@ -84,15 +81,15 @@ class Worker:
         tokens = {each.name: each for each in due if each.kind == "token_filter" and each.name not in self.failures}
         snapshots = self._shared_snapshots(list(tokens.values()))
         for agent in due:
-            try:
-                with suppress(EmptyPeriodError):
-                    self._advance(agent.name, snapshots if agent.name in tokens else None)
-            except (Exception, SystemExit) as error:
-                announcer.problem(agent.name, described(error))
-                store.db.run("UPDATE books SET error = ? WHERE agent = ? AND name = ''", described(error), agent.name)
-                self.failures[agent.name] = error
+            runner, data = self._runner(agent.name), snapshots if agent.name in tokens else None
+            if head_start_seconds is None:
+                runner.advance(store, announcer, data)
             else:
-                self.failures.pop(agent.name, None)
+                thread = self._threads[agent.name] = threading.Thread(
+                    target=self._aside, args=(runner, data), daemon=True
+                )
+                thread.start()
+                thread.join(head_start_seconds)
             if self.live:
                 write_log(store)
         proposals.expire(store)
@@ -105,10 +102,12 @@ class Worker:
         """A background job passes its own `store`."""
         return Announcer(store, self.live, bool(self.webhook), self.on_problem)
 
-    def strategy(self, agent: Agent) -> Strategy:
-        if self._strategies.get(agent.name, (0,))[0] != agent.version:
-            self._strategies[agent.name] = agent.version, self.store.strategy(agent.name, agent.definition)
-        return self._strategies[agent.name][1]
+    def close(self) -> None:
+        """A step that is under way is given up, and is taken again at the next start."""
+        for runner in self._runners.values():
+            runner.limit.close()
+        for thread in self._threads.values():
+            thread.join()
 
     def settings_for(self, agent: Agent) -> dict[str, Any]:
         return {**self.settings, **agent.live.settings, "cash": agent.cash}
@@ -135,16 +134,16 @@ class Worker:
         if family not in signatures:
             signatures[family] = self.feeds.signature(agent)
         # The clock is part of it for engines, whose daily data serves many steps, and for retries.
-        waiting = self._stragglers.setdefault(agent.name, Stragglers()).waiting
+        waiting = self._runner(agent.name).stragglers.waiting
         every = _RETRY_AFTER if agent.name in self.failures else _LOOK_AGAIN_AFTER if waiting else HOUR
         signature = signatures[family], agent.live, floor_time(now, every)
         changed, self._seen[agent.name] = self._seen.get(agent.name) != signature, signature
         return changed
 
-    def _account(self, agent: Agent) -> PaperAccount:
+    def _account(self, store: AgentStore, agent: Agent) -> PaperAccount:
         # A new live agent starts with the latest step, if that is still fresh.
         start = self.store.now() - max_delay(0) if self.live else self.start
-        return open_account(self.store, agent, self.settings_for(agent), start)
+        return open_account(store, agent, self.settings_for(agent), start)
 
     def _shared_snapshots(self, agents: Sequence[Agent]) -> Any:
         """None if that fails, and then each agent reads, and fails, for itself."""
@@ -153,44 +152,23 @@ class Worker:
         try:
             times = [
                 account.start if account.saved.time is None else account.saved.time
-                for account in map(self._account, agents)
+                for account in map(partial(self._account, self.store), agents)
             ]
             since = None if None in times else min(time for time in times if time is not None)
-            return self.feeds.shared_snapshots(agents[0], [self.strategy(agent) for agent in agents], since)
+            strategies = [self._runner(agent.name).strategy(self.store, agent) for agent in agents]
+            return self.feeds.shared_snapshots(agents[0], strategies, since)
         except Exception:
             return None
 
-    def _advance(self, name: str, data: Any) -> None:
-        while True:
-            # Read afresh: it may have been paused or changed while the agents before it took their steps.
-            account = self._account(agent := self.store.agent(name))
-            data = data or self.feeds.data(agent, partial(self.announcer(self.store).problem, name))
-            trader = PaperTrader(
-                self.store,
-                agent,
-                account,
-                self.strategy(agent),
-                self.announcer(self.store),
-                stragglers=self._stragglers[name] if self.live else None,
-                replayed=() if self.live else self._replayed(agent, account),
-            )
-            if trader.advance(data, self.models.model(agent, "strategy", agent.live.model), self._check(agent)):
-                return
+    def _runner(self, name: str) -> AgentRunner:
+        if name not in self._runners:
+            limit = TimeLimit(self.step_seconds)
+            self._runners[name] = AgentRunner(name, self.feeds, self.models, limit, self._loading, self._account)
+        return self._runners[name]
 
-    def _replayed(self, agent: Agent, account: PaperAccount) -> list[str]:
-        """Parity needs every piece of data. An engine's history is one folder, which has all of its past."""
-        earlier = [] if family_of(agent.kind) == "history" else account.replayed or []
-        return list(dict.fromkeys([*earlier, *(str(path.resolve()) for path in self.feeds.paths(agent))]))
-
-    def _check(self, agent: Agent) -> EntryFilter | None:
-        """Live, one that cannot be set up blocks every entry, and no exit."""
-        try:
-            return self.models.filter(agent, "check", agent.live.check, live=self.live)
-        except EdgeproofError as error:
-            if not self.live:
-                raise
-            self.announcer(self.store).problem(agent.name, problem := f"the check failed: {error}")
-            return _BrokenCheck(problem)
+    def _aside(self, runner: AgentRunner, data: Any) -> None:
+        with suppress(Abandoned), AgentStore(self.workspace.folder, self.store.now) as store:
+            runner.advance(store, self.announcer(store), data)
 
 
 @contextmanager
@@ -200,15 +178,23 @@ def open_worker(
     *,
     replayed: Sequence[Path] = (),
     clock: Clock = wall_clock,
+    webhook: str | None = None,
     **options: Any,
 ) -> Iterator[Worker]:
+    own = WorkerSettings(**workspace.settings(WorkerSettings))
+    hook = Webhook.of(webhook, own, workspace.folder, os.environ) if webhook else None
     with ExitStack() as stack:
         try:
-            stack.enter_context(file_lock(workspace.folder / "worker.lock", wait=False))
+            stack.enter_context(file_lock(workspace.worker_lock, wait=False))
         except LockHeldError:
             raise InputError(f"Another worker is already running on {workspace.folder}. Stop it first.") from None
         store, models = stack.enter_context(AgentStore(workspace.folder, clock)), Models(workspace, clock)
         stack.callback(models.close)
         if not replayed:
             drop_replayed(store)
-        yield Worker(workspace, store, Feeds(workspace, replayed), models, settings, **options)
+        options.setdefault("step_seconds", own.step_timeout_seconds)
+        worker = Worker(workspace, store, Feeds(workspace, replayed), models, settings, hook, **options)
+        stack.callback(worker.close)
+        if notice := rejoin_log(store, send=bool(hook)):
+            worker.on_problem(notice)
+        yield worker

@@ -2,13 +2,14 @@
 
 import json
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from edgeproof.agents.store import AgentStore, to_text
 from edgeproof.ai_filters.payload import payload_of
 from edgeproof.errors import EdgeproofError, ServiceError
 from edgeproof.execution.account import Trade
-from edgeproof.execution.entry_filter import Entry, EntryFilter
+from edgeproof.execution.entry_filter import Entry, EntryFilter, failed_check
 from edgeproof.execution.events import Cancelled
 from edgeproof.execution.kernel.records import ADD, ORDER_KINDS, RUNG
 from edgeproof.market.clock import HOUR
@@ -22,6 +23,17 @@ class _Recent(NamedTuple):
     symbol: str
     time: int
     price: float
+
+
+@dataclass
+class BrokenCheck:
+    problem: str
+
+    def veto(self, entry: Entry) -> str:
+        return failed_check(self.problem)
+
+    def warnings(self) -> list[Notice]:
+        return []
 
 
 class EntryRecorder:
@@ -47,7 +59,7 @@ class EntryRecorder:
             # Live, a failure of the check must not hold up the exits.
             if not (self._live or isinstance(error, ServiceError)):
                 raise
-            reason = f"the check failed: {error}"
+            reason = failed_check(str(error))
         if reason is None:
             payload = to_text(payload_of(entry))
             self._unsaved.append({"id": entry.id, "time": entry.time, "symbol": entry.symbol, "payload": payload})

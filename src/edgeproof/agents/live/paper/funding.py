@@ -14,10 +14,13 @@ from edgeproof.execution.positions import NOISE
 from edgeproof.market.candles.series import CandleColumns
 from edgeproof.market.clock import DAY, NEVER
 from edgeproof.notices import Notice
+from edgeproof.strategies.freqtrade.trading.rules import OWN_REASONS
 
 Markets = Mapping[str, CandleColumns]
 
 LONGEST_WAIT = 7 * DAY
+
+_LIQUIDATED = (REASONS[LIQUIDATED], OWN_REASONS[LIQUIDATED])
 
 
 @dataclass(frozen=True)
@@ -107,7 +110,7 @@ class FundingTracker:
             if rate := self._note(time, trade):
                 rates[trade.symbol] = rate
         # A liquidation has taken the margin that a payment would come out of.
-        lost = {(trade.symbol, trade.entry_time) for trade in closed if trade.reason == REASONS[LIQUIDATED]}
+        lost = {(trade.symbol, trade.entry_time) for trade in closed if trade.reason in _LIQUIDATED}
         if lost or (self._exposures and self._exposures[0].until < time - LONGEST_WAIT):
             self._forget(lost, time - LONGEST_WAIT)
         if not (funded or late):
