@@ -16,7 +16,7 @@ from tests.validation.gate_cases import DIP, OWN_ENGINE, RULES, written
 
 def imported(store, folder, *rows):
     text = "\n".join(["symbol,entry_time,exit_time,pnl", *rows]) + "\n"
-    return import_file(store, store.agent("bot"), written(folder, "trades.csv", text))
+    return import_file(store, store.agent("bot"), written(folder, "trades.csv", text))[0]
 
 
 @pytest.mark.parametrize("kind", ["yield", "lp", "carry", "dca", "basket", "trend"])

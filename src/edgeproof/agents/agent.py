@@ -1,12 +1,14 @@
 """What an agent is: its rules, and the terms that it runs on."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from pydantic import BaseModel, Field
 
 from edgeproof.errors import InputError
+from edgeproof.market.symbols import find_symbol
 from edgeproof.market.tables.opening import DataFile
 from edgeproof.strategies.base import Definition
 from edgeproof.validation.gate.runner import Policy
@@ -34,6 +36,13 @@ class FundingFile(BaseModel):
         return DataFile(**dict(self))
 
 
+class SymbolCosts(BaseModel):
+    """What real fills showed that a symbol costs."""
+
+    fee_bps: float
+    slippage_bps: float
+
+
 class LiveTerms(BaseModel):
     """What the worker needs to run an agent."""
 
@@ -45,6 +54,7 @@ class LiveTerms(BaseModel):
     check: FilterTerms | None = None
     funding: FundingFile | None = None  # every position pays it
     settings: dict[str, Any] = {}  # the cost flags that it was added with
+    costs: dict[str, SymbolCosts] = {}  # adopted from real fills. They come before any other
 
 
 @dataclass(frozen=True)
@@ -59,6 +69,16 @@ class Agent:
     definition: Definition
     paused: bool
     live: LiveTerms
+
+
+def with_costs(settings: Mapping[str, Any], costs: Mapping[str, SymbolCosts]) -> dict[str, Any]:
+    """A measured fee is the average over maker and taker fills, so it stands for both."""
+    instruments = dict(settings.get("instruments") or {})
+    for symbol, own in costs.items():
+        known = instruments.pop(find_symbol(symbol, instruments) or symbol, {})
+        fees = dict.fromkeys(("maker_fee_bps", "taker_fee_bps"), own.fee_bps)
+        instruments[symbol] = {**dict(known), **fees, "slippage_bps": own.slippage_bps}
+    return {**settings, "instruments": instruments} if costs else dict(settings)
 
 
 def check_name(name: str, what: str) -> None:

@@ -8,14 +8,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from edgeproof.agents.agent import Agent
+from edgeproof.agents.agent import Agent, with_costs
 from edgeproof.agents.store import AgentStore, to_text
+from edgeproof.agents.trade_files import read_trades
+from edgeproof.agents.watching.backtest import record_backtest
 from edgeproof.errors import InputError
 from edgeproof.execution.account import Trade
 from edgeproof.execution.positions import SIDE_NAMES
 from edgeproof.market.clock import DAY, floor_time, parse_time, times_of
 from edgeproof.market.tables.opening import Source
-from edgeproof.market.trade_files import read_trades
+from edgeproof.notices import Notice
 from edgeproof.results.run import Run
 from edgeproof.strategies.backtest import backtest
 
@@ -27,26 +29,34 @@ def import_backtest(store: AgentStore, agent: Agent, data: Any, **options: Any) 
     if agent.history_from not in (None, "backtest"):
         raise InputError(f"{agent.name} has a history of its own, and a backtest would mix made-up trades into it.")
     strategy = store.strategy(agent.name, agent.definition)
-    run = backtest(strategy, data, **{**with_own_funding(agent, options), "cash": agent.cash})
+    run = backtest(
+        strategy,
+        data,
+        **{**with_own_terms(agent, options), "cash": agent.cash, "home": store.folder, "origin": "agent"},
+    )
     with store.db.transaction():
         latest = store.db.all("SELECT max(exit_time) FROM trades WHERE agent = ?", agent.name)[0][0]
         fresh = [trade for trade in closed_trades(run) if latest is None or trade["exit_time"] > latest]
         add_days(store, agent.name, whole_days(run), "backtest")
+        record_backtest(store, agent, run, replace=False)
         return add_trades(store, agent.name, with_facts(fresh, strategy.entry_facts(data)), "backtest")
 
 
-def with_own_funding(agent: Agent, options: Mapping[str, Any]) -> dict[str, Any]:
-    """A backtest for an agent pays its table of funding rates, unless it is given another."""
+def with_own_terms(agent: Agent, options: Mapping[str, Any]) -> dict[str, Any]:
+    """A backtest for an agent pays its adopted costs, and its table of funding rates unless it is given another."""
+    options = with_costs(options, agent.live.costs)
     if agent.live.funding and options.get("funding") is None:
         return {**options, "funding": agent.live.funding.source()}
     return dict(options)
 
 
-def import_file(store: AgentStore, agent: Agent, path: Source) -> int:
+def import_file(
+    store: AgentStore, agent: Agent, path: Source, *, symbol: str | None = None, strategy: str | None = None
+) -> tuple[int, list[Notice]]:
     """Rows that it already has are passed over, so a growing file can be imported again and again."""
     if agent.history_from == "worker":
         raise InputError(f"{agent.name} has a history from the worker. Add another agent for your bot's own trades.")
-    trades = read_trades(path)
+    trades, warnings = read_trades(path, agent.cash, symbol=symbol, strategy=strategy)
     with store.db.transaction():
         forget_backtest(store, agent.name)
         # With no equity on record, a day's result is what was closed in it, over the agent's cash.
@@ -55,7 +65,7 @@ def import_file(store: AgentStore, agent: Agent, path: Source) -> int:
         for exit_time, pnl in store.db.all("SELECT exit_time, pnl FROM trades WHERE agent = ?", agent.name):
             totals[floor_time(exit_time, DAY)] += 100 * pnl / agent.cash
         add_days(store, agent.name, {day: pct for day, pct in totals.items() if day + DAY <= store.now()}, "file")
-    return added
+    return added, warnings
 
 
 def forget_backtest(store: AgentStore, name: str) -> None:
@@ -89,14 +99,16 @@ def with_facts(
 
 
 def add_trades(store: AgentStore, name: str, trades: Iterable[Mapping[str, Any]], source: str) -> int:
-    sql = (
-        f"INSERT OR IGNORE INTO trades (agent, {', '.join(_COLUMNS)}, features, source) VALUES ({', '.join('?' * 12)})"
-    )
+    columns = (*_COLUMNS, "features", "entry_known")
+    sql = f"INSERT OR IGNORE INTO trades (agent, source, {', '.join(columns)}) VALUES (?, ?{', ?' * len(columns)})"
     store.db.run("UPDATE agents SET history_from = ? WHERE name = ?", source, name)
-    return sum(
-        store.db.run(sql, name, *(trade[column] for column in _COLUMNS), to_text(trade["features"]), source).rowcount
-        for trade in trades
-    )
+    return sum(store.db.run(sql, name, source, *map(_stored(trade).get, columns)).rowcount for trade in trades)
+
+
+def _stored(trade: Mapping[str, Any]) -> dict[str, Any]:
+    known = trade["entry_time"] is not None
+    entry_time = trade["entry_time" if known else "exit_time"]
+    return {**trade, "entry_time": entry_time, "entry_known": known, "features": to_text(trade["features"])}
 
 
 def add_paper_trade(store: AgentStore, name: str, trade: Trade, features: Mapping[str, Any]) -> None:

@@ -16,6 +16,7 @@ from edgeproof.storage.atomic import write_together
 from edgeproof.storage.database import Database
 from edgeproof.strategies.base import Definition, Strategy
 from edgeproof.strategies.loading import from_rules
+from edgeproof.trials.ledger import TrialLedger
 from edgeproof.validation.gate.judging import changes_between, check_locks
 from edgeproof.validation.gate.runner import Policy
 
@@ -162,13 +163,10 @@ class AgentStore(AbstractContextManager["AgentStore"]):
             "audit", time=self.now(), agent=agent, actor=actor, action=action, proposal=proposal, detail=detail
         )
 
-    def count_trials(self, agent: str, start: int, end: int, count: int) -> None:
-        self.db.insert("trials", agent=agent, data_start=start, data_end=end, count=count)
-
-    def trials(self, agent: str, start: int = 0, end: int = 2**62) -> int:
-        """The fixes ever tried for this agent on data that overlaps this period. Nothing lowers it."""
-        sql = "SELECT total(count) FROM trials WHERE agent = ? AND data_start < ? AND data_end > ?"
-        return int(self.db.all(sql, agent, end, start)[0][0])
+    def fixes_tried(self, agent: str) -> int:
+        """By its reviews. Nothing lowers it."""
+        with TrialLedger(self.folder) as ledger:
+            return ledger.count_from("review", agent)
 
     def _insert_version(
         self, name: str, number: int, definition: Definition, changes: Any, by: str, reason: str, proposal: int | None

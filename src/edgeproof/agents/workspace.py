@@ -21,6 +21,11 @@ FORMAT_VERSION = 1
 
 class WorkerSettings(StrictModel, hide_input_in_errors=True):
     webhook_url: str | None = Field(default=None, pattern=r"^https?://\S+$")
+    webhook_headers: dict[str, str] = Field(default_factory=dict)  # a value may hold {{env.NAME}}
+    webhook_actions: list[str] | None = Field(default=None, min_length=1)
+    webhook_template: str | None = None  # a JSON file, from the workspace's folder
+    step_timeout_seconds: float = Field(default=60.0, gt=0, le=86_400)
+    journal_days: float = Field(default=90.0, ge=2, le=36_500)
     auto_review: bool = True
     warm_up_days: float = Field(default=30.0, gt=0, le=3650)
     trial_days: float | None = Field(default=None, gt=0, le=3650)  # by default, as long as the gate's windows together
@@ -54,6 +59,10 @@ class Workspace:
     @property
     def recordings(self) -> Path:
         return self.folder / "recordings.sqlite"
+
+    @property
+    def worker_lock(self) -> Path:
+        return self.folder / "worker.lock"
 
     def model_settings(self, name: str) -> dict[str, Any]:
         """Without those that describe the workspace's own model. Its address must not get another provider's key."""

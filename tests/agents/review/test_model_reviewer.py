@@ -79,7 +79,7 @@ def test_a_bad_suggestion_is_a_failed_fix(store, model, model_server, changes, r
 def test_only_three_fixes_are_tried(store, model, model_server):
     model_server.script = in_turn(advice(*({"filters.quality.min": bound} for bound in range(50, 55))))
     add_loser(store)
-    assert (len(reviewed(store, model=model).rounds[0].fixes), store.trials("bot")) == (3, 3)
+    assert (len(reviewed(store, model=model).rounds[0].fixes), store.fixes_tried("bot")) == (3, 3)
 
 
 def test_half_a_surrogate_pair_in_an_answer_is_no_crash(store, model, model_server):

@@ -19,8 +19,9 @@ def test_the_search_finds_the_field_that_separates_losers_from_winners(store):
     proposal = proposals.proposal(store, result.proposal)
     assert (result.losses, len(result.rounds), proposal["status"]) == (64, 1, "pending")
     assert list(proposal["changes"]) == ["filters.quality.min"]
-    assert f"scored {store.trials('bot')} changes" in result.diagnosis
-    assert proposal["evidence"]["trials"] == store.trials("bot") > 10
+    assert f"scored {store.fixes_tried('bot')} changes" in result.diagnosis
+    # The backtest that made the agent's history is a trial too.
+    assert proposal["evidence"]["trials"] - 1 == store.fixes_tried("bot") > 10
     assert store.agent("bot").version == 1
 
 
@@ -37,7 +38,17 @@ def test_the_search_does_not_offer_to_stop_trading(store, tmp_path):
     fixes = [fix for each in result.rounds for fix in each.fixes]
     assert fixes
     assert all(fix.checks["still_trading"].passed for fix in fixes)
-    assert store.trials("bot") == 8
+    assert store.fixes_tried("bot") == 8
+
+
+def test_the_search_does_not_pass_over_sys_exit(store, tmp_path):
+    code = (
+        "import sys\nimport edgeproof as ep\n@ep.strategy(every='1h')\ndef buys(market, hours: int = 2):\n"
+        "    return ep.long(minutes=120) if hours == 2 else sys.exit()\n"
+    )
+    add(store, written(tmp_path, "buys.py", code))
+    with pytest.raises(ep.StrategyError, match=r"sys\.exit"):
+        review(store, "bot", ep.simulate_candles(4, interval="1h"), window_days=1, fee_bps=50)
 
 
 def test_with_no_loss_there_is_no_review_and_the_slot_stays_free(store):
@@ -84,7 +95,7 @@ def test_the_second_round_sees_the_results_and_answers_for_both_rounds(store, mo
     results = model_server.requests[1].messages[-1]["content"]
     assert '"profitable":{"passed":false' in results
     assert "500 is not allowed" in results
-    assert second.fixes[0].evidence.trials == 3
+    assert second.fixes[0].evidence.trials == 3 + 1  # and the backtest that made the history
 
 
 @pytest.mark.parametrize("earlier", [[], [advice(USELESS)]], ids=["first round", "second round"])
@@ -94,7 +105,7 @@ def test_a_failed_call_uses_up_neither_the_losses_nor_the_slot(store, model, mod
     add_loser(store)
     with pytest.raises(ep.ServiceError):
         reviewed(store, model=model)
-    assert (len(unreviewed(store)), store.trials("bot")) == (64, len(earlier))
+    assert (len(unreviewed(store)), store.fixes_tried("bot")) == (64, len(earlier))
     assert reviewed(store, model=model).proposal == 1
     assert not unreviewed(store)
 
@@ -116,9 +127,10 @@ def test_trials_count_for_good_wherever_the_data_overlaps(store, clock, model, m
         proposals.approve(store, number, by="ann")
         store.rollback("bot", None, by="ann")
         clock.now += DAY
-    assert counts == [2, 4, 4]  # the last windows start at hour 104, after the first review's data
+    # Each review adds two fixes and two runs of the current rules, of which its own baseline does not count against it.
+    assert counts == [3, 7, 7]  # the last windows start at hour 104, after the first review's data
     with AgentStore(store.folder) as reopened:
-        assert reopened.trials("bot") == 6
+        assert reopened.fixes_tried("bot") == 6
 
 
 def test_of_two_reviews_that_overlap_only_one_is_kept(store, clock, model, model_server):

@@ -15,6 +15,7 @@ from edgeproof.agents.live.feeds import Feeds
 from edgeproof.agents.live.models import Models
 from edgeproof.agents.live.paper.accounts import find_account
 from edgeproof.agents.live.paper.record import paper_run
+from edgeproof.agents.live.time_limit import OverdueError
 from edgeproof.agents.shadows import following as shadows
 from edgeproof.agents.shadows.scoring import shadow_scores
 from edgeproof.agents.workspace import WorkerSettings, Workspace
@@ -87,6 +88,18 @@ def test_bad_rules_leave_the_trades_unchanged(store, dip, tmp_path, body, said):
 
 
 @pytest.mark.parametrize("kind", ["gate", "rules"])
+def test_a_shadow_that_never_ends_is_given_up_at_the_time_limit(store, dip, tmp_path, kind):
+    if kind == "gate":
+        entry_filter(store, "while True: pass", "other")
+    else:
+        shadow(store, written(tmp_path, "endless.py", SIGNAL.format("while True: pass")))
+    with worker_for(store, CANDLES.head(96)) as worker:
+        worker.tick()
+        with pytest.raises(OverdueError):
+            shadows.catch_up(store, shadows.shadow_row(store, "bot", "other"), worker.feeds, worker.models, 0.3)
+
+
+@pytest.mark.parametrize("kind", ["gate", "rules"])
 def test_the_agent_trades_on_while_a_shadow_hangs(store, dip, tmp_path, monkeypatch, kind):
     latch = SimpleNamespace(reached=threading.Event(), released=threading.Event())
     monkeypatch.setitem(sys.modules, "latch", latch)
@@ -141,7 +154,7 @@ def test_a_shadow_removed_in_mid_step_leaves_no_account_for_its_namesake(store, 
     replay(store, TOKENS)
     row, workspace = shadows.shadow_row(store, "bot", "other"), Workspace(store.folder)
     shadows.remove_shadow(store, "bot", "other", by="ann")
-    shadows.catch_up(store, row, Feeds(workspace, [tmp_path / "data.parquet"]), Models(workspace, store.now))
+    shadows.catch_up(store, row, Feeds(workspace, [tmp_path / "data.parquet"]), Models(workspace, store.now), 60)
     assert find_account(store, "bot", "other") is None
 
 
@@ -155,7 +168,7 @@ def test_a_live_only_filter_is_never_asked_about_the_past(store, clock, tmp_path
     store.db.run("DELETE FROM votes")
     clock.now = store.db.all("SELECT max(time) FROM entries")[0][0] + HOUR // 60
     workspace = Workspace(store.folder)
-    shadows.catch_up(store, shadows.shadow_row(store, "bot", "other"), Feeds(workspace), Models(workspace, clock))
+    shadows.catch_up(store, shadows.shadow_row(store, "bot", "other"), Feeds(workspace), Models(workspace, clock), 60)
     assert (score(store)["vetoes"], score(store)["failed"]) == (1, score(store)["entries"] - 1)
 
 

@@ -11,6 +11,7 @@ from edgeproof.agents.review import proposals
 from edgeproof.agents.shadows import forward_trials
 from edgeproof.agents.workspace import Workspace
 from edgeproof.market.clock import DAY, HOUR, iso, parse_time
+from edgeproof.reports.views.forward_trial import trial_section
 from edgeproof.strategies.loading import load_strategy
 from tests.agents.helpers import DATA, add_loser, filed, reviewed
 from tests.agents.shadows.helpers import replay, until
@@ -50,6 +51,7 @@ def test_a_strict_proposal_waits_is_tried_on_new_data_and_is_then_offered(store,
     for side, key, rules in (("current", "baseline_return_pct", RULES), ("fix", "return_pct", proposal["rules"])):
         assert paper_run(store, "bot", f"trial 1 {side}").equity["time"][[0, -1]].to_list() == [at(5820), at(10080)]
         assert trial[key] == pytest.approx(ep.backtest(rules, new, gas_usd=0).return_pct)
+    assert (trial["next_step"], "parts_estimated" in trial["warning_codes"]) == ("adopt", False)
     assert store.agent("bot").version == 1
     assert proposals.approve(store, 1, by="bob")
 
@@ -106,14 +108,37 @@ def test_a_live_trial_starts_no_earlier_than_it_was_asked_for(store, clock):
     replay(store, DATA)
     proposals.request_forward_trial(store, 1, by="bob")
     workspace = Workspace(store.folder)
-    forward_trials.run_forward_trial(store, 1, Feeds(workspace), Models(workspace, clock), 1)
+    forward_trials.run_forward_trial(store, 1, Feeds(workspace), Models(workspace, clock), 1, 60)
     assert span(store) == (105, 129)
+
+
+def test_a_trial_waits_while_the_agent_is_paused(store):
+    filed(store, "strict")
+    replay(store, until(100, LATER), trial_days=1)
+    store.pause("bot", True, by="ann")
+    replay(store, until(130, LATER))
+    proposal = proposals.proposal(store, 1)
+    assert (proposal["status"], proposal["audit"][-1]["action"], span(store)) == ("trial", "trial waits", (96, 150))
+    assert "paused" in str(trial_section(proposal))
+    store.pause("bot", False, by="ann")
+    replay(store, LATER)
+    trial = proposals.proposal(store, 1)["trial"]
+    assert (trial["waiting"], "verdict" in trial, span(store)) == (False, True, (96, 150))
+    assert paper_run(store, "bot", "trial 1 fix").end == at(60 * 150)
+
+
+def test_a_trial_on_live_steps_is_not_called_replayed_for_an_earlier_replay(store):
+    filed(store, "strict")
+    replay(store, until(100, LATER), trial_days=3)
+    assert proposals.proposal(store, 1)["progress"]["replayed"]
+    store.db.run("UPDATE steps SET ready = time + 1 WHERE time > ?", parse_time(at(60 * HOURS), ""))
+    assert not proposals.proposal(store, 1)["progress"]["replayed"]
 
 
 def test_a_fix_that_is_ahead_while_failing_does_not_pass(store):
     filed(store, "strict")
     replay(store, until(100, LATER), trial_days=3)
-    store.db.run("INSERT INTO decisions SELECT id, time, '', 'failed', 'Error', '' FROM books WHERE name LIKE '%fix'")
+    store.db.run("INSERT INTO decisions SELECT id, time, '', 'failed', '', '', '' FROM books WHERE name LIKE '%fix'")
     replay(store, LATER)
     proposal = proposals.proposal(store, 1)
     assert proposal["status"] == "failed"

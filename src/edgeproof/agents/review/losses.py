@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from edgeproof.agents.store import AgentStore
-from edgeproof.market.clock import DAY
+from edgeproof.market.clock import DAY, NEVER
 
 LOSING_DAY_PCT = -0.1
 _MOST_FOR_CONTRAST = 2000
@@ -18,7 +18,7 @@ class Outcome:
 
     id: int
     symbol: str
-    entry_time: int
+    entry_time: int | None
     exit_time: int
     result: float  # percent where that is known, else dollars
     pnl: float | None
@@ -35,13 +35,15 @@ class LossBatch:
     in_percent: bool
 
 
-def new_losses(store: AgentStore, name: str, *, by_day: bool) -> LossBatch:
-    table, order, lost = (
-        ("days", "start", f"return_pct < {LOSING_DAY_PCT}") if by_day else ("trades", "exit_time", "pnl < 0")
+def new_losses(store: AgentStore, name: str, *, by_day: bool, seal: int | None = None) -> LossBatch:
+    """Of those that had ended by `seal`."""
+    table, end, lost = (
+        ("days", f"start + {DAY}", f"return_pct < {LOSING_DAY_PCT}") if by_day else ("trades", "exit_time", "pnl < 0")
     )
-    select = f"SELECT rowid, *, {lost} AS is_loss FROM {table} WHERE agent = ?"
+    until = NEVER if seal is None else seal
+    select = f"SELECT rowid, *, {lost} AS is_loss FROM {table} WHERE agent = ? AND {end} <= {until}"
     losses = store.db.all(f"{select} AND review IS NULL AND {lost}", name)
-    recent = store.db.all(f"{select} ORDER BY {order} DESC LIMIT {_MOST_FOR_CONTRAST}", name)
+    recent = store.db.all(f"{select} ORDER BY {end} DESC LIMIT {_MOST_FOR_CONTRAST}", name)
     in_percent = all(row["return_pct"] is not None for row in (*losses, *recent))
 
     def outcome(row: Any) -> Outcome:
@@ -49,7 +51,7 @@ def new_losses(store: AgentStore, name: str, *, by_day: bool) -> LossBatch:
             span = row["start"], row["start"] + DAY
             return Outcome(row["rowid"], "the day", *span, row["return_pct"], None, None, {}, bool(row["is_loss"]))
         result = row["return_pct" if in_percent else "pnl"]
-        facts = row["rowid"], row["symbol"], row["entry_time"], row["exit_time"], result
+        facts = row["rowid"], row["symbol"], row["entry_time"] if row["entry_known"] else None, row["exit_time"], result
         return Outcome(*facts, row["pnl"], row["reason"], json.loads(row["features"]), bool(row["is_loss"]))
 
     return LossBatch(

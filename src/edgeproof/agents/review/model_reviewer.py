@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, field_validator
 
 from edgeproof.agents.review.losses import Outcome
 from edgeproof.agents.review.reviewer import MOST_FIXES, Advice, Case, Suggestion
@@ -15,7 +15,8 @@ from edgeproof.llm.model import Model
 from edgeproof.market.clock import MINUTE, iso
 from edgeproof.reports.documents.encoding import json_safe
 from edgeproof.validation.gate.evidence import MOST_INSPIRING
-from edgeproof.validation.gate.judging import GateResult, is_locked
+from edgeproof.validation.gate.judging import is_locked
+from edgeproof.validation.gate.results import GateResult
 
 PROMPT = Path(__file__).with_name("review_prompt.md")
 
@@ -25,6 +26,11 @@ _MOST_LOSSES, _MOST_WINNERS, _MOST_FEATURES, _LONGEST_TEXT = 20, 10, 60, 80
 class _Change(BaseModel):
     field: str
     value: str
+
+    @field_validator("value", mode="before")
+    @classmethod
+    def _as_text(cls, value: Any) -> str:
+        return value if isinstance(value, str) else json.dumps(value)
 
 
 class _Fix(BaseModel):
@@ -54,7 +60,7 @@ class ModelReviewer:
         call = self._model.call(self._messages, Review, sample=self._attempt)
         if not isinstance(answer := call.answer, Review):
             raise ServiceError(
-                f"The reviewer's call failed ({call.outcome}): {call.detail.rstrip('.')}. "
+                f"The reviewer's call failed ({call.outcome}): {call.explanation()} "
                 "The losses are still new, and the review can be run again at once."
             )
         self._messages.append({"role": "assistant", "content": call.text})
@@ -109,8 +115,8 @@ def _described(outcome: Outcome) -> dict[str, Any]:
     known = [(name, value) for name, value in outcome.features.items() if value is not None and name != "token"]
     return {
         "symbol": short(outcome.symbol),
-        "opened": iso(outcome.entry_time),
-        "minutes": round((outcome.exit_time - outcome.entry_time) / MINUTE),
+        "opened": outcome.entry_time and iso(outcome.entry_time),
+        "minutes": outcome.entry_time and round((outcome.exit_time - outcome.entry_time) / MINUTE),
         "result": short(outcome.result),
         "exit": short(outcome.reason),
         "at_entry": {short(name): short(value) for name, value in known[:_MOST_FEATURES]},

@@ -2,16 +2,23 @@
 
 import json
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from edgeproof.agents.agent import Agent
+from edgeproof.agents.shadows.progress import trial_progress, trial_sides
 from edgeproof.agents.store import SYSTEM, AgentStore, definition_of, to_text
 from edgeproof.errors import InputError
 from edgeproof.market.clock import DAY, HOUR, iso
+from edgeproof.storage.home import home_flag
 from edgeproof.strategies.base import Definition
 
 LIFETIME = 24 * HOUR
 WAITING = ("pending", "trial")
+_AFTER_A_TRIAL = {
+    "worse": ("keep", "Do not adopt the fix: it did worse in its forward trial."),
+    "undecided": ("wait", "Wait: the forward trial could not tell which is better."),
+}
 
 
 def file_proposal(
@@ -39,6 +46,11 @@ def file_proposal(
     return number
 
 
+def next_number(store: AgentStore) -> int:
+    """That of the proposal that this transaction will file."""
+    return int(store.db.all("SELECT coalesce(max(id), 0) + 1 FROM proposals")[0][0])
+
+
 def expire(store: AgentStore) -> None:
     sql = "SELECT id, agent, offered_at FROM proposals WHERE status = 'pending' AND offered_at <= ?"
     if store.db.one(sql, store.now() - LIFETIME):
@@ -55,9 +67,15 @@ def listed(store: AgentStore, agent: str | None = None, *, waiting_only: bool = 
     return [_document(store, row) for row in rows if row["status"] in WAITING or not waiting_only]
 
 
+def waiting(store: AgentStore) -> list[Any]:
+    """Their rows, the newest first. Unlike `listed`, it reads no trial's accounts."""
+    expire(store)
+    return store.db.all("SELECT id, agent, status FROM proposals WHERE status IN (?, ?) ORDER BY id DESC", *WAITING)
+
+
 def proposal(store: AgentStore, number: int) -> dict[str, Any]:
     expire(store)
-    return _document(store, _row(store, number))
+    return _document(store, proposal_row(store, number))
 
 
 def approve(store: AgentStore, number: int, *, by: str, reason: str = "") -> bool:
@@ -69,15 +87,15 @@ def reject(store: AgentStore, number: int, *, by: str, reason: str = "") -> bool
     return _decide(store, number, "rejected", by, reason)
 
 
-def request_forward_trial(store: AgentStore, number: int, *, by: str) -> None:
+def request_forward_trial(store: AgentStore, number: int, *, by: str, reason: str = "") -> None:
     """Takes a pending proposal off the table until the worker has tried it. Each gets one forward trial."""
     with store.db.transaction():
         expire(store)
-        row = _row(store, number)
+        row = proposal_row(store, number)
         if row["status"] == "pending" and row["trial"] is None:
             sql = "UPDATE proposals SET status = 'trial', offered_at = NULL, trial = ? WHERE id = ?"
             store.db.run(sql, _unstarted_forward_trial(store, row["agent"]), number)
-            store.audit(row["agent"], by, "trial requested", "", number)
+            store.audit(row["agent"], by, "trial requested", reason, number)
             return
     why = "has had its trial" if row["status"] == "pending" else f"is {row['status'].replace('trial', 'on trial')}"
     raise InputError(f"Proposal {number} {why}, so no trial can be started.")
@@ -96,7 +114,7 @@ def _unstarted_forward_trial(store: AgentStore, agent: str) -> str:
 def _decide(store: AgentStore, number: int, outcome: str, by: str, reason: str) -> bool:
     with store.db.transaction():
         expire(store)
-        row = _row(store, number)
+        row = proposal_row(store, number)
         if row["status"] == "pending" or (row["status"], outcome) == ("trial", "rejected"):
             store.close_proposal(number, row["agent"], outcome, by, reason)
             if outcome == "approved":
@@ -112,22 +130,70 @@ def _decide(store: AgentStore, number: int, outcome: str, by: str, reason: str) 
     raise InputError(f"Proposal {number} is {row['status']}{because}, so it cannot be {outcome}. Run a new review.")
 
 
-def _row(store: AgentStore, number: int) -> Any:
+def proposal_row(store: AgentStore, number: int) -> Any:
     if not 0 < number < 2**62 or not (row := store.db.one("SELECT * FROM proposals WHERE id = ?", number)):
         raise InputError(f"There is no proposal {number}. `edgeproof proposals list --all` shows them.")
     return row
 
 
+def trial_of(store: AgentStore, row: Any) -> dict[str, Any] | None:
+    """A proposal's forward trial, once it has begun."""
+    if "start" not in (trial := json.loads(row["trial"] or "{}")):
+        return None
+    # Only a finished trial keeps its sides, and one from the first release has neither those nor an answer.
+    trial["sides"] = trial.get("sides") or trial_sides(store, row["agent"], row["id"])
+    if "answer" not in trial and (advice := _AFTER_A_TRIAL.get(trial.get("verdict"))):
+        trial |= {"next_step": advice[0], "answer": f"{advice[1]} {trial['reason']}"}
+    return dict(trial)
+
+
+def _is_behind(result: Mapping[str, Any]) -> bool:
+    if sides := result.get("sides"):
+        return bool(sides["fix"]["return_pct"] < sides["current"]["return_pct"])
+    return (result.get("gain_pct") or 0) < 0
+
+
+def _since(trial: Mapping[str, Any]) -> str:
+    fix, current = (trial["sides"][side]["return_pct"] for side in ("fix", "current"))
+    lost = " Both lost money there, so not trading did best." if fix < 0 else ""
+    return f"In its forward trial it returned {fix:+.1f}% against {current:+.1f}% for the current one.{lost}"
+
+
+def _answer(
+    home: Path, fix: Mapping[str, Any], confirmation: Mapping[str, Any] | None, trial: Mapping[str, Any] | None
+) -> dict[str, Any]:
+    """Unseen data has the last word. A result against the fix, even one that may be luck, outweighs one for it."""
+
+    def rank(each: Mapping[str, Any]) -> tuple[bool, int]:
+        is_against = each["next_step"] == "keep" or _is_behind(each)
+        return not is_against, ("keep", "adopt", "confirm", "wait").index(each["next_step"])
+
+    said = min((each for each in (confirmation, trial) if each and each.get("answer")), key=rank, default=fix)
+    # A proposal from before there were answers has none.
+    step, answer, command = (said.get(key) for key in ("next_step", "answer", "confirm_command"))
+    if step == "wait" and _is_behind(said):
+        answer = f"{answer} The fix was behind on data that it was not chosen on, so do not approve it for now."
+    elif step == "adopt" and trial and trial is not said and trial.get("answer") and trial.get("sides"):
+        answer = f"{answer} {_since(trial)}"
+    if command and "--home" not in command:  # the worker's reviews leave it out
+        command += home_flag(home)
+    return {"next_step": step, "answer": answer, "confirm_command": command}
+
+
 def _document(store: AgentStore, row: Any) -> dict[str, Any]:
     gate, offered_at = json.loads(row["gate"]), row["offered_at"]
-    (fix,), trial = gate["fixes"], json.loads(row["trial"] or "{}")
+    (fix,), trial = gate["fixes"], trial_of(store, row)
+    confirmation = json.loads(row["confirmation"] or "null")
     left = offered_at + LIFETIME - store.now() if row["status"] == "pending" else None
     trail = store.db.all("SELECT time, actor, action, detail FROM audit WHERE proposal = ? ORDER BY id", row["id"])
     return {
         **{key: row[key] for key in ("id", "agent", "status", "base_version")},
+        **_answer(store.folder, fix, confirmation, trial),
         "summary": fix["name"],
         "evidence": fix["evidence"],
-        "trial": trial if "start" in trial else None,
+        "trial": trial,
+        "progress": trial_progress(store, row["agent"], row["id"], trial or {}) if row["status"] == "trial" else None,
+        "confirmation": confirmation,
         "analysis": row["analysis"],
         "changes": fix["changes"],
         "rules": json.loads(row["rules"]),

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from edgeproof.agents.review.losses import LossBatch, Outcome
-from edgeproof.validation.gate.judging import GateResult
+from edgeproof.validation.gate.counting import GateTrials
+from edgeproof.validation.gate.results import GateResult
 from edgeproof.validation.gate.runner import GateRunner
 
 MOST_FIXES = 3
@@ -14,8 +15,12 @@ MOST_FIXES = 3
 @dataclass(frozen=True)
 class Case:
     batch: LossBatch
-    runner: GateRunner
+    trials: GateTrials  # a reviewer notes here each candidate that it tries on the data
     locked: Sequence[str]
+
+    @property
+    def runner(self) -> GateRunner:
+        return self.trials.runner
 
 
 @dataclass(frozen=True)
@@ -29,7 +34,6 @@ class Suggestion:
 class Advice:
     diagnosis: str
     suggestions: Sequence[Suggestion]
-    scored: int = 0  # how many candidates it tried on the data to find these, which all count as trials
 
 
 class Reviewer(Protocol):

@@ -2,16 +2,16 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from edgeproof.agents.review.reviewer import MOST_FIXES, Advice, Case, Suggestion
-from edgeproof.errors import InputError, NotEnoughDataError, StrategyError
+from edgeproof.errors import ExitCalledError, InputError, NotEnoughDataError, StrategyError
 from edgeproof.strategies.signals.arrays.strategy import remembering
 from edgeproof.validation.gate.evidence import MOST_INSPIRING
-from edgeproof.validation.gate.judging import GateResult, checked, is_locked
+from edgeproof.validation.gate.judging import checked, is_locked
+from edgeproof.validation.gate.results import GateResult
 
 _QUANTILES = (0.15, 0.3, 0.5, 0.7, 0.85)
 _FEWEST_EACH_SIDE = 5
@@ -36,13 +36,18 @@ class Search:
         if first_round:
             rest = self._ranked[MOST_FIXES : 2 * MOST_FIXES]
             return Advice("The next best candidates of the same search." if rest else "", rest)
-        scored = list(_thresholds(case)) or list(_nudges(case))
+        if scored := list(_thresholds(case)):
+            trades = case.batch.recent
+            span = min(each.entry_time or each.exit_time for each in trades), max(each.exit_time for each in trades)
+            case.trials.scored([each.suggestion.changes for each in scored], *span)
+        else:
+            scored = list(_nudges(case))
         best_of_field: dict[str, Suggestion] = {}
         for score, field, suggestion, _ in sorted(scored, key=lambda each: (each.failed_checks, -each.score)):
             if score > 0:
                 best_of_field.setdefault(field, suggestion)
         self._ranked = list(best_of_field.values())
-        return Advice(_diagnosis(case, len(scored), self._ranked), self._ranked[:MOST_FIXES], len(scored))
+        return Advice(_diagnosis(case, len(scored), self._ranked), self._ranked[:MOST_FIXES])
 
 
 def _diagnosis(case: Case, scored: int, ranked: list[Suggestion]) -> str:
@@ -105,14 +110,19 @@ def _nudges(case: Case) -> Iterator[Scored]:
     # The gate checks the few that are proposed for look-ahead in full.
     current = remembering(runner.current, light=True)
     for name, value in allowed[:_MOST_BACKTESTS]:
-        with suppress(InputError, StrategyError, NotEnoughDataError):
+        try:
             run = runner.run(current.with_params({name: value}))
+            case.trials.on_windows({name: value}, run)
             gain, checks = run.return_pct - runner.baseline.return_pct, checked(runner, runner.figures(run))
             # Doing nothing beats any losing strategy, and mends none. It still counts as a trial.
             score = gain if len(run.trades) and checks["still_trading"].passed else 0.0
             summary = f"Change {name} from {fields[name]} to {value}: it gained {gain:.2f} points on this data."
             failed = sum(not check.passed for check in checks.values())
             yield Scored(score, name, Suggestion(summary, {name: value}, case.batch.losses[:MOST_INSPIRING]), failed)
+        except ExitCalledError:
+            raise
+        except (InputError, StrategyError, NotEnoughDataError):
+            continue
 
 
 def _is_number(value: object) -> bool:
