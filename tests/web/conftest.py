@@ -5,13 +5,12 @@ import pytest
 from fastapi.testclient import TestClient
 
 from edgeproof.agents.store import AgentStore
-from edgeproof.reports.saving import save
-from edgeproof.web import backtests
 from edgeproof.web.app import create_app
-from edgeproof.web.backtest_process import requested_run
+from edgeproof.web.jobs import running
 from edgeproof.web.settings import open_workspace
 from tests.agents.helpers import DATA, Clock, add_loser, reviewed
 from tests.web.helpers import MARKUP, replay
+from tests.web.workbench import CANDLES, client_of, csv, upload
 
 
 @pytest.fixture(scope="session")
@@ -43,12 +42,8 @@ def workspace(request, _prepared, tmp_path):
 
 @pytest.fixture
 def in_process(monkeypatch):
-    """Backtests run without starting Python again, for the tests that are not about their process."""
-
-    def run(site, request, owner, out):
-        save(requested_run(site.workspace, request, owner), out)
-
-    monkeypatch.setattr(backtests, "_in_a_process", run)
+    """Jobs run without starting Python again, for the tests that are not about their process."""
+    monkeypatch.setattr(running, "in_a_process", lambda task, work, *_: task.run(work))
 
 
 @pytest.fixture
@@ -71,3 +66,21 @@ def connect(workspace, clock):
 @pytest.fixture
 def client(connect):
     return connect()
+
+
+@pytest.fixture
+def home(tmp_path):
+    """A workspace that does not exist yet."""
+    return open_workspace(tmp_path / "new")
+
+
+@pytest.fixture
+def newcomer(home, in_process):
+    return client_of(home)
+
+
+@pytest.fixture
+def stocked(newcomer):
+    """Its workspace has hourly candles of BTCUSDT."""
+    assert upload(newcomer, {"BTCUSDT_1h.csv": csv(CANDLES)}).status_code == 200
+    return newcomer

@@ -1,24 +1,12 @@
 """The app in headless Chromium."""
 
-import shutil
-
 import pytest
 
+from edgeproof.agents.review import proposals
 from edgeproof.web.app import create_app
 from tests.web.helpers import MARKUP, TOKEN, served
 
-playwright = pytest.importorskip("playwright.sync_api")
-expect = playwright.expect
-
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("there is no chromium on PATH")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=chromium, args=QUIET)
+expect = pytest.importorskip("playwright.sync_api").expect
 
 
 @pytest.fixture
@@ -50,6 +38,26 @@ def test_an_approved_proposal_appears_under_how_it_improves(page, store):
     for part in ("Version 2", "It holds in every window", "filters.quality.min"):
         expect(latest).to_contain_text(part, timeout=30_000)
     assert store.agent("bot").version == 2
+
+
+def test_a_double_click_asks_for_one_trial_and_keeps_the_reason(page, store):
+    page.goto("/proposals/1")
+    page.get_by_label("Reason").fill("Too good to be true")
+    page.get_by_role("button", name="Try it forward").dblclick()
+    expect(page.locator("main")).to_contain_text("No worker is running", timeout=30_000)
+    asked = [event["detail"] for event in proposals.proposal(store, 1)["audit"] if event["action"] == "trial requested"]
+    assert asked == ["Too good to be true"]
+
+
+def test_signing_out_locks_the_pages_and_signing_in_returns_to_the_one_asked_for(page):
+    page.get_by_role("button", name="Sign out").click()
+    page.get_by_role("heading", name="Sign in").wait_for()
+    other = page.context.new_page()  # on the first, the browser's note of a 401 would count as a problem
+    other.goto("/backtest?agent=bot")
+    other.get_by_label("Access token").fill(TOKEN)
+    other.get_by_role("button", name="Sign in").click()
+    other.get_by_role("button", name="Sign out").wait_for()
+    assert other.url.endswith("/backtest?agent=bot")
 
 
 def test_edited_rules_are_backtested_and_every_page_keeps_text_as_text_and_fits_a_phone(in_process, page):

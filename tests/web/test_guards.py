@@ -98,9 +98,11 @@ def test_a_page_cannot_be_framed_and_runs_no_inline_script(client):
     assert "script-src 'self';" in policy
 
 
-@pytest.mark.parametrize("then", ["/proposals/1", "//other.example", "/\\other.example", "https://other.example"])
+@pytest.mark.parametrize(
+    "then", ["/proposals/1", "/?a=b%20c", "//other.example", "/\\other.example", "https://other.example"]
+)
 def test_signing_in_leads_to_the_page_that_was_asked_for_and_never_elsewhere(connect, then):
     client = connect(token=TOKEN)
-    assert 'name="then" value="/proposals/1"' in client.get("/proposals/1").text
+    assert 'name="then" value="/backtest?agent=bot"' in client.get("/backtest?agent=bot").text
     answer = client.post("/login", data={"token": TOKEN, "then": then}, follow_redirects=False)
-    assert answer.headers["location"] == (then if then == "/proposals/1" else "/")
+    assert answer.headers["location"] == ("/" if "other" in then else then)

@@ -1,19 +1,36 @@
 """Puts the web app together."""
 
-import threading
 from importlib.metadata import version
 
-from fastapi import FastAPI, Request, Response
+from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
 from edgeproof.agents.store import Clock, wall_clock
 from edgeproof.agents.workspace import Workspace
 from edgeproof.errors import EdgeproofError
-from edgeproof.web import api, editor, pages, rendering
+from edgeproof.web import api, rendering, sign_in
+from edgeproof.web.agents import api as agents_api
+from edgeproof.web.agents import pages as agents_pages
+from edgeproof.web.agents import proposals
+from edgeproof.web.backtests import editor
+from edgeproof.web.data import routes as data
 from edgeproof.web.guards import Guards, check_access
+from edgeproof.web.jobs import routes as jobs
+from edgeproof.web.jobs.running import Jobs
+from edgeproof.web.refusals import refusal
+from edgeproof.web.runs import api as runs_api
+from edgeproof.web.runs import pages as runs_pages
 from edgeproof.web.settings import WebSettings
 from edgeproof.web.site import Site
+from edgeproof.web.verdicts import routes as verdicts
+from edgeproof.web.verdicts import trials
+
+# In the order in which the API's page lists them.
+_ROUTES = (
+    *(data, trials, runs_api, verdicts, jobs, agents_api),
+    *(editor, runs_pages, agents_pages, proposals, api, sign_in, rendering),
+)
 
 
 def create_app(
@@ -35,33 +52,10 @@ def create_app(
         docs_url=None,
         redoc_url=None,
     )
-    slots = threading.Semaphore(settings.web_backtests_at_once)
-    app.state.site = Site(workspace, settings, clock, token, is_demo, slots)
-    for router in (api.router, pages.router, editor.router, rendering.router):
-        app.include_router(router)
+    app.state.site = Site(workspace, settings, clock, token, is_demo, Jobs(workspace, settings, clock))
+    for module in _ROUTES:
+        app.include_router(module.router)
     for kind in (HTTPException, RequestValidationError, EdgeproofError):
-        app.add_exception_handler(kind, _refusal)
-    app.add_middleware(Guards, host=host, token=token, settings=settings, refuse=_refusal)
+        app.add_exception_handler(kind, refusal)
+    app.add_middleware(Guards, host=host, token=token, settings=settings, refuse=refusal)
     return app
-
-
-def _refusal(request: Request, error: Exception) -> Response:
-    """One message: as JSON for the API, and as a page for a browser."""
-    status, message, headers = 422, str(error), None
-    if isinstance(error, HTTPException):
-        status, message, headers = error.status_code, error.detail, error.headers
-    elif isinstance(error, RequestValidationError):
-        first = error.errors()[0]
-        message = f"{'.'.join(map(str, first['loc'])).removeprefix('body.')}: {first['msg']}."
-        if tuple(first["loc"]) == ("body",):
-            message = "Send a JSON object, with the header `Content-Type: application/json`."
-    response: Response
-    if request.scope["path"].startswith(("/api/", "/openapi.json")):
-        response = api.Json({"detail": message}, status)
-    elif status == 401:
-        then = request.scope["path"] if request.method == "GET" else "/"
-        response = rendering.bare_page("login.html", status=status, wrong=False, then=then)
-    else:
-        response = rendering.bare_page("problem.html", status=status, code=status, message=message)
-    response.headers.update(headers or {})
-    return response

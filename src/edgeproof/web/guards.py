@@ -16,6 +16,7 @@ from edgeproof.web.settings import WebSettings
 
 COOKIE = "edgeproof_session"
 SHORTEST_TOKEN = 16
+UPLOAD_PATHS = ("/data", "/results", "/api/data", "/api/results")
 
 _HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([\w.-]+))(?::\d{1,5})?", re.ASCII)
 _HEADERS = {
@@ -72,14 +73,17 @@ class Guards:
             self._check_host(request)
             self._check_origin(request)
             self._check_token(request)
-            unread: list[Message] = [{"type": "http.request", "body": await self._body(request)}]
+            limited = self._limited(request)
+            # An upload goes to disk as it comes. Any other body is measured before a handler can act.
+            is_upload = scope["path"] in UPLOAD_PATHS
+            unread = [] if is_upload else [{"type": "http.request", "body": await Request(scope, limited).body()}]
         except HTTPException as refusal:
             return await self.refuse(request, refusal)(scope, receive, send_with_headers)
         except ClientDisconnect:
             return None
 
         async def receive_again() -> Message:
-            return unread.pop() if unread else await receive()
+            return unread.pop() if unread else await limited()
 
         return await self.app(scope, receive_again, send_with_headers)
 
@@ -102,7 +106,7 @@ class Guards:
 
     def _check_token(self, request: Request) -> None:
         path = request.scope["path"]
-        if self.token is None or path == "/login" or path.startswith("/static/"):
+        if self.token is None or path in ("/login", "/logout") or path.startswith("/static/"):
             return
         scheme, _, given = request.headers.get("authorization", "").partition(" ")
         by_header = scheme.lower() == "bearer" and same_secret(given, self.token)
@@ -110,14 +114,22 @@ class Guards:
             advice = "Send the access token, as in `Authorization: Bearer TOKEN`."
             raise HTTPException(401, advice, {"WWW-Authenticate": "Bearer"})
 
-    async def _body(self, request: Request) -> bytes:
-        """Counted as it arrives, since a body need not declare its length."""
-        body, most = bytearray(), self.settings.web_max_body_bytes
-        async for chunk in request.stream():
-            body += chunk
-            if len(body) > most:
-                raise HTTPException(413, f"The request is larger than {most:,} bytes (web_max_body_bytes).")
-        return bytes(body)
+    def _limited(self, request: Request) -> Receive:
+        """A body is counted as it is read, since it need not declare its length."""
+        setting = "web_max_upload_bytes" if request.scope["path"] in UPLOAD_PATHS else "web_max_body_bytes"
+        most, received = getattr(self.settings, setting), 0
+        too_large = HTTPException(413, f"The request is larger than {most:,} bytes ({setting}).")
+        if re.fullmatch(r"[0-9]+", declared := request.headers.get("content-length", "")) and float(declared) > most:
+            raise too_large
+
+        async def receive() -> Message:
+            nonlocal received
+            message = await request.receive()
+            if (received := received + len(message.get("body", b""))) > most:
+                raise too_large
+            return message
+
+        return receive
 
 
 def _address(name: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:

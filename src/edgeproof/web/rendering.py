@@ -2,7 +2,7 @@
 
 import gzip
 import hashlib
-from functools import cache
+from functools import cache, partial
 from importlib.metadata import version
 from importlib.resources import files
 from typing import Any
@@ -14,27 +14,32 @@ from jinja2 import Environment
 from edgeproof.agents.review.proposals import expire
 from edgeproof.reports.blocks import figure
 from edgeproof.reports.render.html import environment, plotly_script
-from edgeproof.reports.views.gate import evidence_sentence
-from edgeproof.reports.views.proposal import forward_trial_sentence, standing
+from edgeproof.reports.views.forward_trial import trial_section
+from edgeproof.reports.views.proposal import advice, standing
 from edgeproof.reports.wording import SIMULATED, changes_text, counted, label, plain, plain_lines, shown, when
+from edgeproof.storage.home import command_line
+from edgeproof.web.runs.summaries import params_text
 from edgeproof.web.site import Site
+
+MOST_LISTED = 300  # rows on one page
 
 _PLOTLY = "plotly.js"
 _BUNDLES = {
-    "app.css": ("reports/render/templates/style.css", "web/static/app.css"),
-    "app.js": ("reports/render/templates/tables.js", "web/static/app.js"),
-    "charts.js": ("reports/render/templates/charts.js",),
+    "app.css": ("reports/render/templates/style.css", "web/static/app.css", "web/static/workbench.css"),
+    "app.js": ("reports/render/templates/tables.js", "web/static/app.js", "web/static/workbench.js"),
+    "charts.js": ("reports/render/templates/charts.js", "reports/render/templates/prices.js"),
 }
 
 router = APIRouter(include_in_schema=False)
 
 
 def page(site: Site, template: str, *, status: int = 200, **values: Any) -> HTMLResponse:
-    """A page with the count of waiting proposals in its menu."""
+    """A page with the count of waiting proposals in its menu. `command` gives a command that can be pasted."""
     with site.store() as store:
         expire(store)
         waiting = store.db.all("SELECT count(*) FROM proposals WHERE status = 'pending'")[0][0]
-    return bare_page(template, status=status, site=site, waiting=waiting, **values)
+    command = partial(command_line, site.workspace.folder)
+    return bare_page(template, status=status, site=site, waiting=waiting, command=command, **values)
 
 
 def bare_page(template: str, *, status: int, **values: Any) -> HTMLResponse:
@@ -78,7 +83,7 @@ def _address(name: str) -> str:
 @cache
 def _environment() -> Environment:
     pages = environment("edgeproof.web")
-    wording = (changes_text, counted, figure, label, plain, plain_lines, shown, when)
-    sentences = (evidence_sentence, forward_trial_sentence, standing)
+    wording = (changes_text, counted, figure, label, params_text, plain, plain_lines, shown, when)
+    sentences = (advice, standing, trial_section)
     pages.globals.update({each.__name__: each for each in (*wording, *sentences)}, static=_address, SIMULATED=SIMULATED)
     return pages

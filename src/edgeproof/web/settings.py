@@ -18,13 +18,14 @@ class WebSettings(StrictModel):
     web_default_cash: float = 1000.0
     web_max_cash: float = Field(default=100_000.0, le=1e12)
 
-    # All backtests
+    # All jobs: backtests, comparisons, confirmations and uploads
     web_backtests_at_once: int = Field(default=2, ge=1, le=16)
     web_retry_after_seconds: int = Field(default=5, ge=1)
     web_backtest_timeout_seconds: float = Field(default=600.0, gt=0, le=86_400)
 
     # All requests
     web_max_body_bytes: int = Field(default=262_144, ge=1024)
+    web_max_upload_bytes: int = Field(default=250_000_000, ge=1024)
     web_allowed_hosts: tuple[str, ...] = ()
 
     @model_validator(mode="after")

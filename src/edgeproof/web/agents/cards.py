@@ -11,10 +11,10 @@ from edgeproof.agents.live.paper.timing import is_stale
 from edgeproof.agents.store import AgentStore
 from edgeproof.market.clock import HOUR, iso
 from edgeproof.reports.blocks import Figure, figure
-from edgeproof.reports.wording import when
+from edgeproof.reports.wording import shown, when
 
 _POINTS = 100
-_IMPORTED = {"backtest": "Closed trades from a backtest", "file": "Closed trades from your file"}
+_IMPORTED = {"backtest": "Closed trades from a backtest", "file": "Real trades, from your file"}
 
 
 @dataclass(frozen=True)
@@ -36,10 +36,12 @@ def agent_card(store: AgentStore, name: str) -> AgentCard:
         return AgentCard(agent, state, (*figures, trades), "", _IMPORTED.get(agent["history_from"], "No trades yet"))
     cash = account.settings["cash"]
     ((closed,),) = store.db.all("SELECT count(*) FROM paper_trades WHERE book = ?", account.id)
-    figures = figure("equity", equity[-1]), figure("return_pct", 100 * (equity[-1] / cash - 1))
+    figures = figure("equity", equity[-1], name="Paper equity"), figure("return_pct", 100 * (equity[-1] / cash - 1))
     trades = figure("trades", closed + len(account.saved.positions))
     caveats = {"simulated data": account.simulated, "includes a replay": account.replayed}
     note = " · ".join([f"Last step {when(iso(account.saved.time))}", *(text for text in caveats if caveats[text])])
+    if agent["history_from"] == "file":
+        note += f" · real trades: {shown('pnl', agent['pnl'])} in {agent['closed_trades']:,}"
     return AgentCard(agent, state, (*figures, trades), _outline([cash, *equity]), note)
 
 

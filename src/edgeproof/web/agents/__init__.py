@@ -1,0 +1,1 @@
+"""Agents and their proposals, as pages and as JSON."""

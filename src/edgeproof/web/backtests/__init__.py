@@ -1,0 +1,1 @@
+"""Backtests that a form or a request asks for."""

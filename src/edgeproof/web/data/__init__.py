@@ -1,0 +1,1 @@
+"""The data in a workspace, and uploads that add to it."""

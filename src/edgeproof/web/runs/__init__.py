@@ -1,0 +1,1 @@
+"""Saved runs, as pages and as JSON."""
