@@ -8,9 +8,11 @@ import sys
 from pathlib import Path
 
 SUITES = ("signals", "symbols", "timeframes", "sweeps", "tokens", "engines", "reading", "ai_filters", "indexer")
-SUITES += ("worker", "web")
+SUITES += ("trials", "worker", "web", "freqtrade_speed", "importing", "gate")
 # These measure how often a verdict is right, and take some minutes each.
-SUITES += ("gate", "comparison", "token_quality")
+SUITES += ("reviews", "comparison", "skill", "verdicts", "token_quality", "drift")
+SUITES += ("freqtrade_parity",)  # how many trades equal real freqtrade's
+SUITES += ("soak",)  # whether a worker that is killed again and again loses anything
 
 names = sys.argv[1:] or SUITES
 if set(names) - set(SUITES):

@@ -119,11 +119,11 @@ def test_local_only_asks_no_model(reviewed, model_server):
     assert not model_server.requests
 
 
-def test_a_proposal_leads_with_its_evidence(reviewed, edgeproof):
+def test_a_proposal_leads_with_its_answer(reviewed, edgeproof):
     reviewed()
     output = edgeproof("proposals show 1 --out report").stdout
     for text in (output, Path("report/report.html").read_text()):
-        parts = "Evidence, in-sample", "Follow smart", "The change", "Backtests", "Checks", "h left", "Audit trail"
+        parts = "It returned", "proposals confirm 1", "Follow smart", "The change", "Checks", "h left", "Audit trail"
         assert in_order(text, *parts)
 
 

@@ -1,4 +1,7 @@
+import json
+import re
 from datetime import timedelta
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -24,9 +27,21 @@ def test_each_candidate_gets_a_verdict(edgeproof, document):
     assert found["candidates"][1]["interval_low_pct"] is None
 
     text = edgeproof("compare base.csv better.csv base.csv").stdout
-    assert "better.csv: better" in text
-    assert "base.csv: undecided" in text
+    assert re.findall(r"The evidence on (\S+).*?Whole gain +(\w+)", text, re.DOTALL) == [
+        ("better.csv", "better"),
+        ("base.csv", "undecided"),
+    ]
     assert "Simulated" not in text
+
+
+def test_the_workspace_counts_earlier_comparisons_and_a_report_is_saved(edgeproof, document):
+    curves(student, np.random.default_rng(1), 1)[1].write_csv("other.csv")
+    edgeproof("compare base.csv other.csv --home here")
+    found = document("compare base.csv better.csv --home here --out result")
+    assert (found["next_step"], found["candidates"][0]["trials"]) == ("confirm", 2)
+    assert json.loads(Path("result/comparison.json").read_text()) == found
+    assert found["answer"] in Path("result/report.html").read_text()
+    assert document("compare cash better.csv")["candidates"][0]["baseline_return_pct"] == 0
 
 
 def test_simulated_runs_stay_labelled(edgeproof, document):

@@ -96,7 +96,7 @@ def test_the_workspace_sets_the_gate_but_its_cash_does_not(document):
 def test_weak_evidence_is_said_before_the_pass(edgeproof):
     output = edgeproof(f"gate rules.toml good.toml {DATA} --prior-trials 1000000 --out report").stdout
     for text in (output, Path("report/report.html").read_text()):
-        assert in_order(text, "Simulated data", "in-sample evidence for the fix is weak", "p-value", "at least 3")
+        assert in_order(text, "Simulated data", "is not proven", "luck can make", "It passes the gate", "at least 3")
 
 
 def test_the_chart_has_both_curves_over_four_windows(document):
@@ -151,3 +151,13 @@ def test_a_sweeps_trials_count_when_one_of_its_combinations_is_gated(edgeproof):
     alone = trials()
     assert edgeproof("sweep swept/trend.toml --data swept/history --grid fast_hours=6,12,24 --workers 1").exit_code == 0
     assert (alone, trials()) == (1, 4)
+
+
+def test_the_printed_confirm_command_runs_as_it_is(edgeproof, document):
+    document("holdout seal --from 2025-01-04 --home ws")
+    line = f"gate rules.toml --set filters.smart_money_pct.min=37 {DATA} --window-days 0.5 --gas-usd 0 --home ws"
+    gate = json.loads(edgeproof(f"{line} --json").stdout)
+    assert gate["whole_period"]["end"] < "2025-01-04"
+    confirmed = document(gate["confirm_command"].removeprefix("edgeproof "))
+    assert (confirmed["start"], confirmed["look"]) == ("2025-01-04T00:00:00Z", 1)
+    assert edgeproof(f"gate rules.toml {DATA}").exit_code == 2

@@ -9,6 +9,7 @@ from fastapi.testclient import TestClient
 from edgeproof.agents.workspace import Workspace
 from edgeproof.cli.serve import shown_folder
 from edgeproof.web.app import create_app
+from tests.cli.test_gate import in_order
 
 
 def saved(pattern):
@@ -22,8 +23,8 @@ def test_the_demo_leads_to_a_proposal_that_its_commands_approve_and_is_the_same_
     before = document("agent show mine")
     output = edgeproof("demo").stdout
     story = " ".join(output.split())
-    for part in ("Simulated data", "An AI filter", "A token filter loses", "Refused.", "It found the planted edge"):
-        assert part in story
+    assert in_order(story, "Simulated data", "An AI filter", "A token filter loses", "tempting", "only bets less")
+    assert in_order(story, "It found the planted edge", "The sealed days", "Adopt the new version", "You decide")
     assert "Simulated data" in Path(output.split()[-1]).read_text()
 
     assert "edgeproof serve --home" in output
@@ -49,6 +50,12 @@ def test_the_demo_leads_to_a_proposal_that_its_commands_approve_and_is_the_same_
         "reports": re.findall(r"[Rr]eport: (.*)", output),
     }
     second = document("demo")
+    tempting, smaller = second.pop("tempting"), second.pop("smaller")
+    assert (tempting["next_step"], smaller["next_step"], second["review"]["next_step"]) == ("wait", "keep", "adopt")
+    assert (
+        tempting["comparison"]["gain_pct"] > 0 > tempting["sealed_return_pct"] - tempting["sealed_baseline_return_pct"]
+    )
+    assert second["review"]["proposal"]["confirmation"]["start"] == second.pop("sealed_from")
     for each in (first, second):
         # The proposal is offered now, by the real clock.
         each["review"]["proposal"] = each["review"]["proposal"]["gate"]

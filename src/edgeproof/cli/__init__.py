@@ -5,11 +5,13 @@ from collections.abc import Iterable
 from functools import cache
 from importlib import import_module
 from importlib.metadata import version
+from keyword import iskeyword
 from typing import Annotated
 
 import typer
 
 from edgeproof.cli.output import with_exit_status
+from edgeproof.cli.streams import checked_streams
 from edgeproof.validation.sweeps.cores import collect_garbage_seldom
 
 # Each command's module, which has a function of its name, or an `app` of sub-commands.
@@ -18,13 +20,19 @@ _COMMANDS = {
     "init": "init",
     "backtest": "backtesting.backtest",
     "sweep": "backtesting.sweep",
+    "import": "backtesting.importing",
     "compare": "backtesting.compare",
+    "trials": "backtesting.trials",
+    "holdout": "backtesting.holdout",
+    "confirm": "backtesting.confirm",
     "gate": "backtesting.gate",
     "gate-calibrate": "backtesting.gate",
     "review": "agents.review",
     "worker": "agents.worker",
     "parity": "agents.worker",
+    "reconcile": "agents.reconcile",
     "serve": "serve",
+    "mcp": "mcp",
     "explain": "backtesting.explain",
     "prompt": "backtesting.prompt",
     "ai-export": "backtesting.ai",
@@ -47,7 +55,8 @@ def _app_of(names: Iterable[str]) -> typer.Typer:
             for command in group.registered_commands:
                 command.callback = with_exit_status(command.callback)
         else:
-            app.command()(with_exit_status(getattr(module, name.replace("-", "_"))))
+            function = getattr(module, f"{name}_" if iskeyword(name) else name.replace("-", "_"))
+            app.command(name)(with_exit_status(function))
     return app
 
 
@@ -76,4 +85,6 @@ def _root(
 def main() -> None:
     collect_garbage_seldom()
     # Importing only the command that was named starts it a third of a second sooner.
-    _app_of([name for name in sys.argv[1:2] if name in _COMMANDS] or _COMMANDS)(prog_name="edgeproof")
+    app = _app_of([name for name in sys.argv[1:2] if name in _COMMANDS] or _COMMANDS)
+    with checked_streams():
+        app(prog_name="edgeproof")

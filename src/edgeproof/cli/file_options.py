@@ -10,6 +10,7 @@ from edgeproof.agents.live.feeds import family_of
 from edgeproof.cli import options
 from edgeproof.cli.output import warn
 from edgeproof.errors import InputError
+from edgeproof.market.history.layout import candle_folders
 from edgeproof.market.tables.opening import DataFile
 from edgeproof.web.settings import open_workspace
 
@@ -38,15 +39,22 @@ FUNDING_FLAGS: dict[str, Any] = {
 
 def data_of(context: typer.Context, paths: Sequence[Path] | None, default: Path) -> list[DataFile]:
     """The paths with the command's `FILE_FLAGS`, or else `default`, a folder of the workspace."""
-    if not paths and not any(path.is_file() for path in default.rglob("[!.]*")):
-        command = _FILLED_BY.get(default.name, "`edgeproof data fetch` or `edgeproof data import FILE`")
+    if not paths and not has_data(default):
+        command = _FILLED_BY.get(default.name, "`edgeproof data fetch`") + " or `edgeproof data import PATH`"
         raise InputError(f"No data was given, and {default} has none. Name a file or folder, or run {command} first.")
     return [file_of(context, path) for path in paths or [default]]
 
 
+def has_data(store: Path) -> bool:
+    return any(path.is_file() and path.name != "history.json" for path in store.rglob("[!.]*"))
+
+
 def data_for(context: typer.Context, kind: str) -> list[DataFile]:
     """The command's `--data`, or else the workspace's store for this kind of strategy."""
-    store = getattr(open_workspace(Path(context.params["home"])), family_of(kind))
+    workspace = open_workspace(Path(context.params["home"]))
+    store = getattr(workspace, family_of(kind))
+    if store == workspace.candles and not has_data(store) and candle_folders(workspace.history):
+        store = workspace.history
     return data_of(context, [Path(path) for path in context.params["data"] or ()], store)
 
 

@@ -57,7 +57,7 @@ def _simulated(kind: str, name: str) -> dict[str, bytes]:
     if kind in ENGINES:
         return {f"{name}/{file}": content for file, content in as_files(simulate_history()).items()}
     if kind == "token_filter":
-        return {name: simulated_parquet(simulate_launches(edge=True))}
+        return {name: simulated_parquet(simulate_launches(10, edge=True))}
     # Each step of a model-driven strategy is a call, so it gets little data.
     candles = simulate_candles(60, interval="5m") if kind == "signal" else simulate_candles(1.5)
     return {name: simulated_parquet(candles.to_frame())}

@@ -1,5 +1,6 @@
 """The flags of every command that can ask a model."""
 
+import functools
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any
@@ -8,6 +9,7 @@ import typer
 
 from edgeproof.cli import options
 from edgeproof.cli.output import show_result
+from edgeproof.errors import NotEnoughDataError
 from edgeproof.llm import model as llm
 from edgeproof.llm.bill import bill_warnings, estimate
 from edgeproof.llm.calls import Call
@@ -17,6 +19,7 @@ from edgeproof.reports.blocks import Note
 from edgeproof.reports.documents.encoding import with_codes
 from edgeproof.web.settings import open_workspace
 
+_MODELS = "edgeproof.models"
 _flag = options.panel("Models")
 
 Model = Annotated[str | None, _flag("--model", "From anthropic, openai, openrouter or ollama.", "PROVIDER/NAME")]
@@ -48,7 +51,27 @@ def model_of(context: typer.Context, name: str | None = None) -> llm.Model | Non
     if not (name := name or options.settings_of(context, ModelSettings).get("model")):
         return None
     settings = workspace.model_settings(name) | options.flags_of(context, ModelSettings)
-    return context.with_resource(llm.Model(name, recordings=workspace.recordings, **settings))
+    model = context.with_resource(llm.Model(name, recordings=workspace.recordings, **settings))
+    context.meta.setdefault(_MODELS, []).append(model)
+    return model
+
+
+def needs_an_answer(command: options.Command) -> options.Command:
+    """Gives status 4 if one of the command's models never answered, after any result has been shown and saved."""
+
+    @functools.wraps(command)
+    def run(context: typer.Context, **flags: Any) -> None:
+        outcome: Exception | None = None
+        try:
+            command(context, **flags)
+        except (NotEnoughDataError, typer.Exit) as error:
+            outcome = error
+        for model in context.meta.get(_MODELS, ()):
+            model.require_an_answer()
+        if outcome:
+            raise outcome
+
+    return run
 
 
 def show_estimate(calls: Iterable[Call], as_json: bool, *notes: Notice) -> None:
@@ -62,5 +85,6 @@ def show_estimate(calls: Iterable[Call], as_json: bool, *notes: Notice) -> None:
         f"  Already recorded  {figures['recorded']:,}",
         f"  Tokens            about {figures['input_tokens']:,} in and {figures['output_tokens']:,} out",
         f"  Cost              {cost}",
+        "These figures err high, unless the model thinks at length. A few real calls first show how much it writes.",
     ]
     show_result(as_json, with_codes(figures | {"warnings": warnings}), Note("\n".join([*lines, *warnings])))

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import os
 import tomllib
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -10,11 +11,12 @@ from typing import Annotated, Any, Literal, get_args
 import typer
 from pydantic import BaseModel
 
+from edgeproof.cli.output import warn, with_exit_status
 from edgeproof.errors import InputError
 from edgeproof.execution.settings import Settings
+from edgeproof.storage.home import DEFAULT_HOME as DEFAULT_HOME
+from edgeproof.trials.ledger import FILE_NAME, seal_of
 from edgeproof.web.settings import open_workspace
-
-DEFAULT_HOME = Path(".edgeproof")
 
 StrategyFile = Annotated[
     str, typer.Argument(metavar="STRATEGY", help="A Python file (file.py or file.py:name) or a TOML rules file.")
@@ -35,7 +37,29 @@ Assignments = Annotated[
 ]
 Out = Annotated[Path | None, typer.Option(metavar="DIR", help="Write the results and the reports here.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
-Home = Annotated[Path, typer.Option(metavar="DIR", envvar="EDGEPROOF_HOME", help="The workspace folder.")]
+
+
+@with_exit_status
+def _not_by_accident(context: typer.Context, home: Path) -> Path:
+    """After `cd` into a subfolder, the default is a new workspace, which knows no trial and no seal."""
+    source = context.get_parameter_source("home")
+    if (source and source.name != "DEFAULT") or os.access(home, os.F_OK):
+        return home
+    homes = (folder / home for folder in Path.cwd().parents)
+    if above := next((each for each in homes if os.access(each / FILE_NAME, os.F_OK)), None):
+        choice = f"To use that one, give --home {above}"
+        if seal_of(above) is not None:
+            raise InputError(
+                f"There is no workspace in this folder, and a new one would not keep the seal of {above}. "
+                f"{choice}. To start a new one, give --home {home}."
+            )
+        warn([f"A new workspace in this folder does not count the trials of {above}. {choice}."])
+    return home
+
+
+Home = Annotated[
+    Path, typer.Option(metavar="DIR", envvar="EDGEPROOF_HOME", help="The workspace folder.", callback=_not_by_accident)
+]
 
 
 def panel(title: str) -> Callable[..., Any]:

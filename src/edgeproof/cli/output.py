@@ -10,7 +10,7 @@ from typing import Any
 
 import typer
 
-from edgeproof.errors import EdgeproofError, NotEnoughDataError, ServiceError
+from edgeproof.errors import EdgeproofError, NotEnoughDataError, ServiceError, exit_as_error
 from edgeproof.reports.blocks import Block, Report
 from edgeproof.reports.documents.encoding import to_json
 from edgeproof.reports.wording import plain, plain_lines
@@ -19,11 +19,12 @@ _STATUSES = {NotEnoughDataError: 3, ServiceError: 4}
 _QUIET_SECONDS = 0.5
 
 
-def with_exit_status(command: Callable[..., None]) -> Callable[..., None]:
+def with_exit_status(command: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(command)
-    def run(**flags: Any) -> None:
+    def run(**flags: Any) -> Any:
         try:
-            command(**flags)
+            with exit_as_error():
+                return command(**flags)
         except KeyboardInterrupt:
             typer.echo("Stopped. Recorded answers and finished work are kept for the next run.", err=True)
             raise typer.Exit(130) from None

@@ -1,9 +1,10 @@
 """`edgeproof serve`"""
 
 import socket
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -12,6 +13,9 @@ from edgeproof.cli import options
 from edgeproof.cli.demo import AGENT as DEMO_AGENT
 from edgeproof.errors import InputError
 from edgeproof.web.settings import open_workspace
+
+if TYPE_CHECKING:
+    from starlette.types import ASGIApp, Receive, Scope, Send
 
 
 def serve(
@@ -27,15 +31,34 @@ def serve(
 
     from edgeproof.web.app import create_app
 
+    def app_for(shown: Path) -> "ASGIApp":
+        return create_app(open_workspace(shown), host=host, token=token, is_demo=_agents_in(shown) == [DEMO_AGENT])
+
     folder = shown_folder(home)
-    app = create_app(open_workspace(folder), host=host, token=token, is_demo=_agents_in(folder) == [DEMO_AGENT])
+    app = app_for(home) if folder == home else until_in_use(home, app_for)
     with _listening(host, port) as listener, suppress(KeyboardInterrupt):
         if folder != home:
-            typer.echo(f"There are no agents in {home} yet, so this shows the demo.")
+            typer.echo(f"There are no agents in {home} yet, so this shows the demo until there are.")
         address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
         typer.echo(f"Serving {folder} at {address} until you press Ctrl+C.")
         config = uvicorn.Config(app, log_level="warning", server_header=False, ws="none")
         uvicorn.Server(config).run([listener])
+
+
+def until_in_use(home: Path, app_for: Callable[[Path], "ASGIApp"]) -> "ASGIApp":
+    """The demo's app, and for good that of `home` once it has something to show, or is sent a file."""
+    from edgeproof.web.guards import UPLOAD_PATHS
+
+    shown, app = home / "demo", app_for(home / "demo")
+
+    async def chosen(scope: "Scope", receive: "Receive", send: "Send") -> None:
+        nonlocal shown, app
+        is_upload = scope.get("method") == "POST" and scope["path"] in UPLOAD_PATHS
+        if shown != home and (is_upload or shown_folder(home) == home):
+            shown, app = home, app_for(home)
+        await app(scope, receive, send)
+
+    return chosen
 
 
 def shown_folder(home: Path) -> Path:

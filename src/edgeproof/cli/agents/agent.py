@@ -9,17 +9,22 @@ from edgeproof.agents import documents, history
 from edgeproof.agents.agent import Agent, LiveTerms
 from edgeproof.agents.store import AgentStore
 from edgeproof.cli import model_options, options
-from edgeproof.cli.agents import agent_live
+from edgeproof.cli.agents import agent_live, reconcile
 from edgeproof.cli.agents.agent_live import Name
-from edgeproof.cli.agents.proposals import By, Reason, command_line, show_commands
+from edgeproof.cli.agents.proposals import By, Reason, show_commands
 from edgeproof.cli.backtesting import gate
 from edgeproof.cli.file_options import FILE_FLAGS, FUNDING_FLAGS, file_of, funding_of
+from edgeproof.cli.freqtrade_options import CONFIG_FLAG, config_of, version_of
 from edgeproof.cli.output import show, show_json, show_result, warn, working
+from edgeproof.cli.result_options import STRATEGY_FLAG
 from edgeproof.errors import EdgeproofError, InputError, validated
 from edgeproof.execution.settings import Settings
 from edgeproof.reports.rules_files import Format, rules_text, save_rules
 from edgeproof.reports.views.agent import agent_report, agents_table, history_sentence
 from edgeproof.reports.wording import changes_text, counted, plain
+from edgeproof.storage.home import command_line
+from edgeproof.strategies.base import Definition
+from edgeproof.strategies.freqtrade.strategy import FreqtradeStrategy
 from edgeproof.strategies.loading import load_strategy
 from edgeproof.validation.gate.runner import GateSettings
 
@@ -29,12 +34,20 @@ app = typer.Typer(no_args_is_help=True, help="Keep a strategy's rules, versions 
 _Data = Annotated[
     list[Path] | None, typer.Option("--data", metavar="PATH", help="Take its trades from a backtest on this.")
 ]
-_Trades = Annotated[Path | None, typer.Option(metavar="CSV", help="Take them from a file of your bot's real trades.")]
-_ONE_SOURCE = "An agent's trades come from --data PATH or from --trades CSV. Give one of them."
+_Trades = Annotated[Path | None, typer.Option(metavar="FILE", help="Take them from your bot's or exchange's trades.")]
+_ONE_SOURCE = "An agent's trades come from --data PATH or from --trades FILE. Give one of them."
 
 
 @app.command()
-@options.with_flags(options.TRADING_FLAGS, FUNDING_FLAGS, model_options.MODEL_FLAGS, agent_live.LIVE_FLAGS, FILE_FLAGS)
+@options.with_flags(
+    options.TRADING_FLAGS,
+    FUNDING_FLAGS,
+    model_options.MODEL_FLAGS,
+    agent_live.LIVE_FLAGS,
+    CONFIG_FLAG,
+    STRATEGY_FLAG,
+    FILE_FLAGS,
+)
 def add(
     context: typer.Context,
     name: Name,
@@ -51,12 +64,15 @@ def add(
     """Add an agent. Its rules, with their code or prompt, are copied into the workspace."""
     if data and trades:
         raise InputError(_ONE_SOURCE)
-    cash = validated(Settings, options.settings_of(context), where=name, what="setting").cash
-    costs = {key: value for key, value in options.flags_of(context, Settings).items() if key != "cash"}
     policy = GateSettings(**options.settings_of(context, GateSettings)).policy
     with working("Adding"), AgentStore(home) as store:
-        strategy = load_strategy(rules)
-        live = agent_live.live_terms(context, strategy.kind, LiveTerms(settings=costs))
+        strategy = load_strategy(rules, config_of(context))
+        settings = strategy.default_settings() | options.settings_of(context)
+        cash = validated(Settings, settings, where=name, what="setting").cash
+        costs = {key: settings[key] for key in strategy.default_settings() | options.flags_of(context, Settings)}
+        costs.pop("cash", None)
+        own = strategy.live_terms() if isinstance(strategy, FreqtradeStrategy) else {}
+        live = agent_live.live_terms(context, strategy.kind, LiveTerms(settings=costs, **own))
         symbol = live.symbols[0] if len(live.symbols) == 1 else None
         agent = store.add(name, strategy, by=by, cash=cash, policy=policy, locked=locked or (), live=live)
         try:
@@ -76,7 +92,7 @@ def add(
 
 
 @app.command("import")
-@options.with_flags(options.TRADING_FLAGS, FUNDING_FLAGS, model_options.MODEL_FLAGS, FILE_FLAGS)
+@options.with_flags(options.TRADING_FLAGS, FUNDING_FLAGS, model_options.MODEL_FLAGS, STRATEGY_FLAG, FILE_FLAGS)
 def import_trades(
     context: typer.Context,
     name: Name,
@@ -105,7 +121,10 @@ def _import(
     symbol: str | None,
 ) -> int:
     if trades:
-        return history.import_file(store, agent, file_of(context, trades))
+        file, strategy = file_of(context, trades), context.params["strategy"]
+        added, warnings = history.import_file(store, agent, file, symbol=symbol, strategy=strategy)
+        warn(warnings)
+        return added
     model, settings = model_options.model_of(context), options.settings_of(context)
     return history.import_backtest(
         store,
@@ -140,7 +159,9 @@ def show_agent(name: Name, as_json: options.Json = False, home: options.Home = o
 
 
 @app.command()
+@options.with_flags(CONFIG_FLAG)
 def update(
+    context: typer.Context,
     name: Name,
     rules: gate.Rules,
     reason: Reason = "",
@@ -151,7 +172,8 @@ def update(
     """Change an agent's rules yourself, without the gate. A waiting proposal becomes void."""
     with AgentStore(home) as store:
         with working("Updating"):
-            agent = store.change_rules(name, load_strategy(rules).definition(), by=by, reason=reason or "updated")
+            definition = version_of(context, store.agent(name), rules).definition()
+            agent = store.change_rules(name, definition, by=by, reason=reason or "updated")
         _show_version(store, agent, as_json)
 
 
@@ -180,7 +202,10 @@ def _show_version(store: AgentStore, agent: Agent, as_json: bool) -> None:
 @app.command()
 def export(
     name: Name,
-    form: Annotated[Format, typer.Option("--format", help="--json also chooses json, without --out.")] = "toml",
+    form: Annotated[
+        Format,
+        typer.Option("--format", help="freqtrade is its parameter file. --json also chooses json, without --out."),
+    ] = "toml",
     version: Annotated[int | None, typer.Option(metavar="N", help="This version.", show_default="the latest")] = None,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Write them here, with their code or prompt.")] = None,
     as_json: options.Json = False,
@@ -191,6 +216,15 @@ def export(
         agent = store.agent(name)
         definition = agent.definition if version is None else store.version(agent.name, version)
         kept = [store.version(agent.name, number) for number in range(1, agent.version + 1)]
+        if form == "freqtrade" or (out and "config" in definition.rules):
+            with working("Exporting"):
+                definition, *kept = (
+                    _with_bot_files(store, agent, each, form, quiet=each is not definition)
+                    for each in (definition, *kept)
+                )
+    if form == "freqtrade" and not out:
+        typer.echo("".join(definition.files.values()), nl=False)
+        return
     if not out:
         typer.echo(rules_text(definition, "json" if as_json else form), nl=False)
         if definition.files:
@@ -200,6 +234,19 @@ def export(
     show_result(as_json, {"rules": rules, "files": files}, plain(f"Wrote {', '.join([rules, *files])}"))
 
 
+def _with_bot_files(
+    store: AgentStore, agent: Agent, definition: Definition, form: Format, *, quiet: bool
+) -> Definition:
+    """For the format freqtrade, they are its only files."""
+    files, warnings = store.strategy(agent.name, definition).bot_files()
+    if not quiet:
+        if not files:
+            raise InputError(f"{agent.name} is not a freqtrade strategy. Use --format toml or json.")
+        warn(warnings)
+    return definition._replace(files=files if form == "freqtrade" else {**definition.files, **files})
+
+
 app.command("set")(agent_live.set_terms)
 app.command()(agent_live.pause)
 app.command()(agent_live.resume)
+app.command()(reconcile.watch)

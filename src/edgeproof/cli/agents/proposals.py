@@ -1,22 +1,22 @@
 """`edgeproof proposals`"""
 
 import getpass
-import os
-import shlex
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from edgeproof.agents.review import proposals
+from edgeproof.agents.review.confirming import confirm_proposal
 from edgeproof.agents.store import AgentStore
-from edgeproof.cli import options
-from edgeproof.cli.output import show_result, show_saved
+from edgeproof.cli import model_options, options
+from edgeproof.cli.file_options import FILE_FLAGS, FUNDING_FLAGS, data_for, funding_of
+from edgeproof.cli.output import show_result, show_saved, working
 from edgeproof.reports.documents.encoding import Document
 from edgeproof.reports.saving import save_report
-from edgeproof.reports.views.gate import evidence_sentence
-from edgeproof.reports.views.proposal import proposal_report, proposals_table, standing
+from edgeproof.reports.views.proposal import advice, confirmation_report, proposal_report, proposals_table, standing
 from edgeproof.reports.wording import changes_text, plain
+from edgeproof.storage.home import command_line
 
 app = typer.Typer(no_args_is_help=True, help="See, approve or reject the fixes that reviews propose.")
 
@@ -33,12 +33,6 @@ By = Annotated[
 ]
 Reason = Annotated[str, typer.Option(metavar="TEXT", callback=plain, help="Why, for the audit trail.")]
 _Number = Annotated[int, typer.Argument(metavar="ID", help="As `proposals list` shows it.")]
-
-
-def command_line(home: Path, *words: object) -> str:
-    """A command that can be pasted as it is, whichever workspace it is about."""
-    usual = Path(os.environ.get("EDGEPROOF_HOME") or options.DEFAULT_HOME)
-    return shlex.join(["edgeproof", *map(str, words), *([] if home == usual else ["--home", str(home)])])
 
 
 def next_commands(proposal: Document | None, home: Path, *verbs: str) -> list[str]:
@@ -83,6 +77,28 @@ def show_proposal(
 
 
 @app.command()
+@options.with_flags(options.TRADING_FLAGS, FUNDING_FLAGS, model_options.MODEL_FLAGS, FILE_FLAGS)
+def confirm(
+    context: typer.Context,
+    number: _Number,
+    data: options.Data = None,
+    symbol: options.Symbol = None,
+    by: By = "",
+    as_json: options.Json = False,
+    home: options.Home = options.DEFAULT_HOME,
+) -> None:
+    """Judge a proposal on the sealed dates, or on those after the last trial. It still waits for your decision."""
+    terms = {**options.settings_of(context), "model": model_options.model_of(context), "funding": funding_of(context)}
+    with AgentStore(home) as store, working("Confirming"):
+        files = data_for(context, proposals.proposal(store, number)["gate"]["kind"])
+        confirm_proposal(store, number, files, by=by, symbol=symbol, **terms)
+        proposal = proposals.proposal(store, number)
+    show_result(as_json, proposal, confirmation_report(proposal))
+    if not as_json:
+        show_commands(next_commands(proposal, home, "approve", "reject"))
+
+
+@app.command()
 def approve(
     number: _Number,
     reason: Reason = "",
@@ -96,7 +112,7 @@ def approve(
         proposal = proposals.proposal(store, number)
     _show_decision(proposal, acted, as_json)
     if acted and not as_json:
-        typer.echo(evidence_sentence(proposal["evidence"]))
+        typer.echo(f"The advice was: {advice(proposal)}")
         typer.echo(f"{proposal['agent']} has new rules. {changes_text(proposal['changes'])}\nTo undo it:")
         show_commands([command_line(home, "agent", "rollback", proposal["agent"])])
 
@@ -117,11 +133,15 @@ def reject(
 
 @app.command()
 def trial(
-    number: _Number, by: By = "", as_json: options.Json = False, home: options.Home = options.DEFAULT_HOME
+    number: _Number,
+    reason: Reason = "",
+    by: By = "",
+    as_json: options.Json = False,
+    home: options.Home = options.DEFAULT_HOME,
 ) -> None:
     """Have the worker try a proposal on new data first. It is offered again when the trial ends."""
     with AgentStore(home) as store:
-        proposals.request_forward_trial(store, number, by=by)
+        proposals.request_forward_trial(store, number, by=by, reason=reason)
         _show_decision(proposals.proposal(store, number), True, as_json)
 
 

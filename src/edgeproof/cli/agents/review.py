@@ -1,6 +1,6 @@
 """`edgeproof review`"""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -11,6 +11,7 @@ from edgeproof.cli import model_options, options
 from edgeproof.cli.agents.agent_live import Name
 from edgeproof.cli.agents.proposals import next_commands, show_commands
 from edgeproof.cli.backtesting import gate
+from edgeproof.cli.backtesting.confirm import confirm_flags
 from edgeproof.cli.file_options import FILE_FLAGS, FUNDING_FLAGS, data_for
 from edgeproof.cli.output import show, show_json, show_saved, working
 from edgeproof.reports.saving import save_report
@@ -31,9 +32,10 @@ def review(
     home: options.Home = options.DEFAULT_HOME,
 ) -> None:
     """Look for fixes to an agent's new losses, gate them, and propose the best. Exits with 1 if none passes."""
-    settings = gate.gate_options(context) | ({"model": None} if local_only else {})
+    settings: dict[str, Any] = gate.gate_options(context) | ({"model": None} if local_only else {})
     with AgentStore(home) as store, working("Reviewing"):
-        result = run_review(store, name, data_for(context, store.agent(name).kind), symbol=symbol, **settings)
+        data_files, flags = data_for(context, store.agent(name).kind), confirm_flags(context)
+        result = run_review(store, name, data_files, symbol=symbol, confirm_flags=flags, **settings)
         document = review_document(store, result)
     if as_json:
         show_json(document)

@@ -12,11 +12,11 @@ from edgeproof.agents.store import AgentStore
 from edgeproof.cli import model_options, options
 from edgeproof.cli.agents.proposals import By
 from edgeproof.cli.backtesting import ai
+from edgeproof.cli.freqtrade_options import CONFIG_FLAG, version_of
 from edgeproof.cli.output import show, show_json, show_result, working
 from edgeproof.errors import InputError, validated
 from edgeproof.reports.views.agent import shadow_section
 from edgeproof.reports.wording import plain
-from edgeproof.strategies.loading import load_strategy
 
 app = typer.Typer(no_args_is_help=True, help="Try an entry filter or other rules beside an agent, without trading.")
 
@@ -36,7 +36,9 @@ def filter_terms(
 
 
 @app.command()
+@options.with_flags(CONFIG_FLAG)
 def add(
+    context: typer.Context,
     agent: _Agent,
     name: _Name,
     rules: Annotated[str | None, typer.Option(metavar="FILE", help="Other rules, on their own paper account.")] = None,
@@ -66,7 +68,9 @@ def add(
             if wallet_evidence
             else filter_terms(model, prompt, adapter, gate, min_quality)
         )
-        shadows.add_shadow(store, agent, name, load_strategy(rules) if rules else terms, by=by)
+        shadows.add_shadow(
+            store, agent, name, version_of(context, store.agent(agent), rules) if rules else terms, by=by
+        )
         summary = scoring.shadow_summary(shadows.shadow_row(store, agent, name))
     text = f"Added. Once the worker has run, see how it did: edgeproof shadow score {summary['agent']}"
     show_result(as_json, summary, text)

@@ -12,13 +12,13 @@ from edgeproof.agents.live.messages import LOG
 from edgeproof.agents.live.paper.accounts import find_account
 from edgeproof.agents.live.paper.record import account_warnings, paper_run
 from edgeproof.agents.live.parity import parity as check_parity
-from edgeproof.agents.live.worker import Worker, described, open_worker
+from edgeproof.agents.live.worker import Worker, open_worker
 from edgeproof.agents.store import AgentStore
 from edgeproof.agents.workspace import WorkerSettings
 from edgeproof.cli import options
 from edgeproof.cli.agents.agent_live import Name
 from edgeproof.cli.output import show_json, show_result, working
-from edgeproof.errors import InputError, ServiceError, validated
+from edgeproof.errors import InputError, ServiceError, described, validated
 from edgeproof.execution.settings import Settings
 from edgeproof.market.clock import iso, parse_time
 from edgeproof.notices import Notice
@@ -53,7 +53,8 @@ def worker(
     webhook = webhook_url if replay else settings.webhook_url
     first = parse_time(start, "start") if start else None
     validated(Settings, costs := options.settings_of(context), where="worker", what="setting")
-    with open_worker(open_workspace(home), costs, replayed=replay or (), webhook=webhook, start=first) as running:
+    terms: dict[str, Any] = {"replayed": replay or (), "webhook": webhook, "start": first, "on_problem": _say}
+    with open_worker(open_workspace(home), costs, **terms) as running:
         warnings = running.ignored_settings()
         if not replay:
             stop = threading.Event()
@@ -61,11 +62,11 @@ def worker(
             agents = counted(len(running.store.names()), "agent")
             typer.echo(f"Running {agents} on paper. Decisions go to {home / LOG}. Ctrl-C stops it.", err=True)
             _warn(warnings)
-            running.on_problem = lambda text: typer.echo(plain_lines(text), err=True)
             run_live(running, settings, stop)
             return
         if not running.store.names():
             raise InputError(f"There are no agents in {home}. Add one: edgeproof agent add NAME RULES")
+        running.on_problem = lambda problem: None  # a replay tells them at its end
         before = {
             name: account.saved.time for name in running.store.names() if (account := find_account(running.store, name))
         }
@@ -74,6 +75,10 @@ def worker(
         _show_replay(running, before, warnings, as_json)
     if failures := list(running.failures.values()):
         raise typer.Exit(4 if all(isinstance(failure, ServiceError) for failure in failures) else 2)
+
+
+def _say(problem: str) -> None:
+    typer.echo(plain_lines(problem), err=True)
 
 
 def _warn(warnings: list[Notice]) -> None:
@@ -119,7 +124,9 @@ def parity(
     extent = f"{counted(result.steps, 'step')} and {counted(result.trades, 'closed trade')}"
     lines = [f"{found} in {extent} from {result.start}.", *(f"  {plain(line)}" for line in result.differences)]
     if result.steps_without_data:
-        lines.append(f"The data for {counted(result.steps_without_data, 'earlier step')} is no longer kept.")
+        lines.append(
+            f"The data or the journal for {counted(result.steps_without_data, 'earlier step')} is no longer kept."
+        )
     show_result(as_json, asdict(result), "\n".join(lines))
     if result.differences:
         raise typer.Exit(1)

@@ -71,6 +71,7 @@ def ai_export(
 
 
 @options.with_flags({name: flag for name, flag in model_options.MODEL_FLAGS.items() if name != "model"})
+@model_options.needs_an_answer
 def ai_train(
     context: typer.Context,
     recent: Annotated[int, typer.Option("--recent", "-n", metavar="N", help="The latest N rows, or 0 for all.")] = 50,
@@ -117,6 +118,7 @@ def ai_train(
             until=until,
             parallel=parallel,
             repeat=repeat,
+            home=home,
             on_progress=on_progress,
         )
     if estimate or any(model.settings.estimate for model in models):

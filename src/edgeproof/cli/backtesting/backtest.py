@@ -9,8 +9,9 @@ from edgeproof.ai_filters.export import EntryLog, write_chunk
 from edgeproof.cli import model_options, options
 from edgeproof.cli.backtesting import ai
 from edgeproof.cli.file_options import FILE_FLAGS, FUNDING_FLAGS, data_for, funding_of
+from edgeproof.cli.freqtrade_options import FREQTRADE_FLAGS, config_of
 from edgeproof.cli.output import show, show_json, show_saved, working
-from edgeproof.errors import InputError
+from edgeproof.errors import InputError, ServiceError
 from edgeproof.llm.model import Model
 from edgeproof.notices import Notice
 from edgeproof.reports.documents.run import run_document
@@ -24,7 +25,8 @@ _ESTIMATE_NOTE = Notice(
 )
 
 
-@options.with_flags(options.TRADING_FLAGS, FUNDING_FLAGS, model_options.MODEL_FLAGS, FILE_FLAGS)
+@options.with_flags(options.TRADING_FLAGS, FREQTRADE_FLAGS, FUNDING_FLAGS, model_options.MODEL_FLAGS, FILE_FLAGS)
+@model_options.needs_an_answer
 def backtest(
     context: typer.Context,
     strategy: options.StrategyFile,
@@ -62,7 +64,7 @@ def backtest(
         raise InputError("--estimate counts a model's calls. Give --model PROVIDER/NAME.")
 
     with working("Backtesting") as on_progress:
-        rules = load_strategy(strategy)
+        rules = load_strategy(strategy, config_of(context))
         if (export or ai_filter) and not rules.has_entries:
             raise InputError("AI filters judge the entries of signal strategies and token filters. An engine has none.")
         check = None
@@ -81,9 +83,16 @@ def backtest(
             start=start,
             end=end,
             days=days,
+            home=home,
             **settings,
         )
-        run = job.run(on_progress)
+        try:
+            run = job.run(on_progress)
+        except ServiceError:
+            # With no call made there is nothing worth the loss of an earlier result.
+            if out and model and model.calls:
+                typer.echo(f"The unfinished run: {save(job.so_far(), out).resolve()}", err=True)
+            raise
     if model and model.settings.estimate:
         model_options.show_estimate(model.calls, as_json, _ESTIMATE_NOTE)
         return

@@ -41,6 +41,7 @@ def explain(
         start=start,
         end=end,
         days=days,
+        home=home,
         **settings,
     )
     show_result(as_json, json_safe(asdict(answer)), explanation_report(answer))

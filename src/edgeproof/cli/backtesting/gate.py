@@ -6,8 +6,11 @@ from typing import Annotated, Any
 import typer
 
 from edgeproof.cli import model_options, options
+from edgeproof.cli.backtesting.confirm import confirm_flags
 from edgeproof.cli.file_options import FILE_FLAGS, FUNDING_FLAGS, data_for, funding_of
+from edgeproof.cli.freqtrade_options import FREQTRADE_FLAGS, config_of
 from edgeproof.cli.output import show, show_json, show_saved, warn, working
+from edgeproof.errors import InputError
 from edgeproof.reports.documents.gate import gate_document
 from edgeproof.reports.saving import save
 from edgeproof.reports.views.gate import calibration_report, gate_report, gate_warnings
@@ -15,6 +18,7 @@ from edgeproof.strategies.loading import load_strategy
 from edgeproof.validation.gate.calibration import calibrate
 from edgeproof.validation.gate.judging import gate as run_gate
 from edgeproof.validation.gate.runner import GateSettings, Policy
+from edgeproof.validation.verdict.commands import confirm_command
 
 NOT_PASSED = 1
 
@@ -46,13 +50,22 @@ def gate_options(context: typer.Context) -> dict[str, Any]:
     }
 
 
-@options.with_flags(WINDOW_FLAGS, options.TRADING_FLAGS, FUNDING_FLAGS, model_options.MODEL_FLAGS, FILE_FLAGS)
+@options.with_flags(
+    WINDOW_FLAGS, options.TRADING_FLAGS, FREQTRADE_FLAGS, FUNDING_FLAGS, model_options.MODEL_FLAGS, FILE_FLAGS
+)
+@model_options.needs_an_answer
 def gate(
     context: typer.Context,
     current: Annotated[str, typer.Argument(metavar="CURRENT", help="The rules in use: a TOML or Python file.")],
-    fixes: Annotated[list[str], typer.Argument(metavar="FIX...", help="One or more changed copies.")],
+    fixes: Annotated[list[str] | None, typer.Argument(metavar="FIX...", help="Changed copies, or use --set.")] = None,
     data: options.Data = None,
     symbol: options.Symbol = None,
+    start: options.Start = None,
+    end: options.End = None,
+    assignments: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="NAME=VALUE", help="Set a parameter of the fix. May be repeated."),
+    ] = None,
     out: options.Out = None,
     as_json: options.Json = False,
     home: options.Home = options.DEFAULT_HOME,
@@ -61,18 +74,29 @@ def gate(
     prior_trials: Annotated[int, _flag("How many other fixes you have tried on this data.", metavar="N", min=0)] = 0,
 ) -> None:
     """Judge fixes against the current rules. Exits with 0 if any passes, 1 if none, and 3 for too little data."""
+    fixes, params = fixes or [], options.parse_assignments(assignments)
+    if not (fixes or params):
+        raise InputError("There is no fix to judge. Name a changed copy of the rules, or give --set NAME=VALUE.")
     with working("Judging"):
-        settings, rules = gate_options(context), load_strategy(current)
+        settings, rules = gate_options(context), load_strategy(current, config_of(context))
         result = run_gate(
             rules,
             fixes,
             data_for(context, rules.kind),
+            config=config_of(context),
             locked=locked or (),
             prior_trials=prior_trials,
-            sweeps=home / "sweeps",
+            params=params,
+            home=home,
+            start=start,
+            end=end,
             symbol=symbol,
             **settings,
         )
+    flags = confirm_flags(context)
+    result = result.with_confirm_commands(
+        [confirm_command(current, fix, params=params, **flags) for fix in fixes or [""]]
+    )
     document = gate_document(result)
     if as_json:
         show_json(document)
@@ -85,7 +109,9 @@ def gate(
         raise typer.Exit(NOT_PASSED)
 
 
-@options.with_flags(WINDOW_FLAGS, options.TRADING_FLAGS, FUNDING_FLAGS, model_options.MODEL_FLAGS, FILE_FLAGS)
+@options.with_flags(
+    WINDOW_FLAGS, options.TRADING_FLAGS, FREQTRADE_FLAGS, FUNDING_FLAGS, model_options.MODEL_FLAGS, FILE_FLAGS
+)
 def gate_calibrate(
     context: typer.Context,
     rules: Rules,
@@ -99,7 +125,7 @@ def gate_calibrate(
 ) -> None:
     """Say how often the gate passes a placebo fix, on your own rules and data."""
     with working("Trying placebos") as on_progress:
-        settings, strategy = gate_options(context), load_strategy(rules)
+        settings, strategy = gate_options(context), load_strategy(rules, config_of(context))
         result = calibrate(
             strategy,
             data_for(context, strategy.kind),
@@ -107,6 +133,7 @@ def gate_calibrate(
             fixes=fixes,
             seed=seed,
             symbol=symbol,
+            home=home,
             on_progress=on_progress,
             **settings,
         )

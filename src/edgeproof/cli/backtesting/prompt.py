@@ -29,7 +29,7 @@ def prompt(
     params = options.parse_assignments(assignments)
     with working("Reading"):
         messages, answer_type = preview_prompt(
-            strategy, data_for(context, "signal"), time, params=params, symbol=symbol, blind=blind
+            strategy, data_for(context, "signal"), time, params=params, symbol=symbol, blind=blind, home=home
         )
     if as_json:
         show_json({"messages": [dict(message) for message in messages], "answer": answer_type.model_json_schema()})

@@ -13,7 +13,9 @@ import typer
 
 from edgeproof.cli import model_options, options
 from edgeproof.cli.backtesting import ai
+from edgeproof.cli.backtesting.confirm import confirm_flags
 from edgeproof.cli.file_options import FILE_FLAGS, FUNDING_FLAGS, data_for, funding_of
+from edgeproof.cli.freqtrade_options import FREQTRADE_FLAGS, config_of
 from edgeproof.cli.output import show, show_json, working
 from edgeproof.errors import InputError
 from edgeproof.reports.documents.sweep import sweep_document
@@ -34,11 +36,15 @@ Accepts = Callable[[str, Any], bool]
 _flag = options.panel("Sweep")
 
 
-@options.with_flags(options.TRADING_FLAGS, FUNDING_FLAGS, model_options.MODEL_FLAGS, FILE_FLAGS)
+@options.with_flags(options.TRADING_FLAGS, FREQTRADE_FLAGS, FUNDING_FLAGS, model_options.MODEL_FLAGS, FILE_FLAGS)
+@model_options.needs_an_answer
 def sweep(
     context: typer.Context,
     strategy: options.StrategyFile,
-    grid: Annotated[list[str], _flag("--grid", "Values to try, or FIRST:LAST:STEP. May be repeated.", "NAME=A,B,C")],
+    grid: Annotated[
+        list[str] | None,
+        _flag("--grid", "Values to try, or FIRST:LAST:STEP. May be repeated.", "NAME=A,B,C", "freqtrade's ranges"),
+    ] = None,
     data: options.Data = None,
     sample: Annotated[int | None, _flag("--sample", "Try only this many combinations, at random.", "N")] = None,
     seed: Annotated[int, _flag("--seed", "Draws another sample.", "N", True)] = 0,
@@ -58,23 +64,24 @@ def sweep(
     export: ai.Ai = False,
     ai_export_dir: ai.ExportDir = None,
 ) -> None:
-    """Try many parameter values, and see how much of the best result is luck."""
+    """Try many parameter values, and see whether the best really beats the current ones."""
     if windows is not None and not walk_forward:
         raise InputError("--windows describes a walk forward. Add --walk-forward.")
-    settings = options.settings_of(context) | ({} if windows is None else {"windows": windows})
+    fixed = options.parse_assignments(assignments)
+    settings: dict[str, Any] = options.settings_of(context) | ({} if windows is None else {"windows": windows})
     with working("Sweeping") as on_progress:
-        rules = load_strategy(strategy)
+        rules = load_strategy(strategy, config_of(context))
         result = sweeps.sweep(
             rules,
             data_for(context, rules.kind),
-            parse_grid(grid, partial(_accepts, rules)),
-            params=options.parse_assignments(assignments),
+            parse_grid(grid or [], partial(_accepts, rules)),
+            params=fixed,
             sample=sample,
             seed=seed,
             walk_forward=walk_forward,
             workers=workers,
             scheduler=scheduler,
-            folder=home / "sweeps",
+            home=home,
             ai_export_dir=ai.export_dir(context) if export else None,
             on_progress=on_progress,
             symbol=symbol,
@@ -85,6 +92,7 @@ def sweep(
             model=model_options.model_of(context),
             **settings,
         )
+    result = result.with_confirm_command(strategy, fixed, confirm_flags(context))
 
     if as_json:
         show_json(sweep_document(result))
@@ -97,6 +105,8 @@ def sweep(
         path = report.parent / winner_path(result)
         written = path if path.is_file() else "not written, since TOML cannot set a value to none. Use --set."
         typer.echo(f"\nWinner's rules: {written}\nReport: {report}", err=as_json)
+        for name in result.winner.bot_files()[0]:
+            typer.echo(f"For freqtrade, put this beside your strategy: {path.with_name(name)}", err=as_json)
     elif not as_json:
         typer.echo("\nAdd --out DIR for the report and the winner's rules. Finished combinations will not run again.")
 

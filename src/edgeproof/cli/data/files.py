@@ -1,28 +1,23 @@
 """`edgeproof data`"""
 
-import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
-import numpy as np
 import polars as pl
 import typer
 
 from edgeproof.cli import options
 from edgeproof.cli.data import downloads
-from edgeproof.cli.file_options import FILE_FLAGS, data_of, file_of
+from edgeproof.cli.file_options import FILE_FLAGS, data_of, file_of, has_data
 from edgeproof.cli.output import show, show_json, warn
-from edgeproof.market.candles.files import read_series
-from edgeproof.market.candles.health import health_of
-from edgeproof.market.candles.series import CandleColumns
-from edgeproof.market.candles.store import CandleStore
-from edgeproof.market.clock import SECOND, interval_name
+from edgeproof.market.importing import facts_by_kind, import_data
+from edgeproof.market.inventory import Inventory
 from edgeproof.notices import Notice
-from edgeproof.reports.blocks import Figures, figures_of, frame_table
+from edgeproof.reports.blocks import Figures, Section, figures_of, frame_table
 from edgeproof.reports.documents.encoding import json_safe, with_codes
 from edgeproof.reports.documents.run import FORMAT_VERSION
-from edgeproof.reports.wording import counted, plain
+from edgeproof.reports.wording import counted, label, plain
 from edgeproof.web.settings import open_workspace
 
 app = typer.Typer(no_args_is_help=True, help="Check, import and download market data.")
@@ -35,28 +30,33 @@ _SHOWN_ROWS = 5
 def check(
     context: typer.Context,
     paths: Annotated[
-        list[Path] | None, typer.Argument(metavar="[PATH]...", help="Files or folders. The default is the store.")
+        list[Path] | None,
+        typer.Argument(metavar="[PATH]...", help="Files or folders. The default is the workspace's data."),
     ] = None,
     symbol: options.Symbol = None,
     as_json: options.Json = False,
     home: options.Home = options.DEFAULT_HOME,
 ) -> None:
-    """Show the period, interval, gaps, duplicates and wild candles of some candles."""
-    series = read_series(data_of(context, paths, open_workspace(home).candles), symbol)
-    findings = [vars(health_of(columns)) for columns in series]
+    """Show the period, gaps and doubtful rows of candles, snapshots, funding or a history folder."""
+    workspace = open_workspace(home)
+    stores = [workspace.candles] if symbol else [workspace.candles, workspace.snapshots, workspace.history]
+    filled = [store for store in stores if has_data(store)]
+    inventory = Inventory.read(data_of(context, paths or filled, workspace.candles), symbol)
+    findings = inventory.findings()
     if as_json:
-        _show_document(findings, _notes(series))
+        _show_document(findings, inventory.warnings())
         return
-    for found in findings:
-        tables = {key: value for key, value in found.items() if isinstance(value, pl.DataFrame)}
-        figures = found | {key: len(frame) for key, frame in tables.items()}
-        typer.echo()
-        show(Figures(figures_of(figures)))
-        for key, frame in tables.items():
-            if len(frame):
-                typer.echo()
-                show(frame_table(key, frame, most_rows=_SHOWN_ROWS, rest_in="the output of --json"))
-    warn(_notes(series))
+    for kind, things in findings.items():
+        for found in things:
+            tables = {key: value for key, value in found.items() if isinstance(value, pl.DataFrame)}
+            figures = Figures(figures_of(found | {key: len(frame) for key, frame in tables.items()}))
+            typer.echo()
+            show(figures if kind == "series" else Section(label(kind), [figures]))
+            for key, frame in tables.items():
+                if len(frame):
+                    typer.echo()
+                    show(frame_table(key, frame, most_rows=_SHOWN_ROWS, rest_in="the output of --json"))
+    warn(inventory.warnings())
 
 
 @app.command("import")
@@ -65,71 +65,29 @@ def import_(
     context: typer.Context,
     paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Files or folders.")],
     symbol: options.Symbol = None,
-    replace: Annotated[bool, typer.Option("--replace", help="Overwrite stored candles that differ.")] = False,
+    replace: Annotated[bool, typer.Option("--replace", help="Overwrite stored values that differ.")] = False,
     as_json: options.Json = False,
     home: options.Home = options.DEFAULT_HOME,
 ) -> None:
-    """Add candles to the workspace's store, which --data defaults to."""
-    store = CandleStore(open_workspace(home).candles)
-    series = read_series([file_of(context, path) for path in paths], symbol)
-    results, warnings = [], _notes(series)
-    for columns in series:
-        closed = columns.closed_by(int(time.time() * SECOND))
-        if unfinished := len(columns) - len(closed):
-            text = f"candles that have not closed yet were left out ({unfinished:,})."
-            warnings.append(Notice("unclosed_candles", text).about(columns.symbol))
-        warnings += _leftovers(store, closed) if replace else _kept_values(store, closed)
-        added = store.add(closed, replace=replace)
-        if added and (source := store.source(columns.symbol, columns.interval)):
-            text = f"these join candles from {source}. Check that it is one market."
-            warnings.append(Notice("mixed_candle_sources", text).about(columns.symbol))
-        name, interval = columns.symbol, interval_name(columns.interval)
-        path = store.path(name, columns.interval)
-        results.append({"symbol": name, "interval": interval, "candles": len(closed), "added": added, "path": path})
+    """Add candles, snapshots, funding or a history folder to the workspace's data, which --data defaults to."""
+    workspace = open_workspace(home)
+    inventory = Inventory.read([file_of(context, path) for path in paths], symbol)
+    stores = {"candles": workspace.candles, "history": workspace.history, "snapshots": workspace.snapshots}
+    parts = []
+    for part in import_data(inventory, **stores, replace=replace):
+        parts.append(part)
         if not as_json:
-            typer.echo(plain(f"{name} {interval}: {counted(added, 'new candle')} of {len(closed):,}, in {path}"))
+            added, total = counted(part.facts["added"], f"new {part.unit}"), part.facts[f"{part.unit}s"]
+            typer.echo(plain(f"{part.name}: {added} of {total:,}, in {part.facts['path']}"))
+    warnings = [*inventory.warnings(), *(warning for part in parts for warning in part.warnings)]
     if as_json:
-        _show_document(results, warnings)
+        _show_document(facts_by_kind(parts), warnings)
     else:
         warn(warnings)
 
 
-def _leftovers(store: CandleStore, new: CandleColumns) -> list[Notice]:
-    """Mending a wrong clock with --replace leaves the old import's edges behind, as false candles."""
-    if (old := store.get(new.symbol, new.interval)) is None:
-        return []
-    shared, in_old, in_new = np.intersect1d(old.time, new.time, assume_unique=True, return_indices=True)
-    # An open does not change when an unfinished candle is mended.
-    if len(shared) == len(old) or (old.open[in_old] == new.open[in_new]).all():
-        return []
-    text = (
-        f"{new.symbol}: stored candles that this file does not cover stay as they were ({len(old) - len(shared):,}). "
-        f"If they were read on a wrong clock, delete {store.path(new.symbol, new.interval)} and import again."
-    )
-    return [Notice("leftover_candles", text)]
-
-
-def _kept_values(store: CandleStore, new: CandleColumns) -> list[Notice]:
-    if not new.extra or (old := store.get(new.symbol, new.interval)) is None:
-        return []
-    _, in_old, in_new = np.intersect1d(old.time, new.time, assume_unique=True, return_indices=True)
-    pairs = {name: (old.extra[name][in_old], new.extra[name][in_new]) for name in new.extra if name in old.extra}
-    return [
-        Notice(
-            "stored_values_kept",
-            f"{new.symbol}: stored values of {name} that differ from this file's were kept. --replace overwrites them.",
-        )
-        for name, (was, now) in pairs.items()
-        if ((was < now) | (was > now)).any()
-    ]
-
-
-def _notes(series: Sequence[CandleColumns]) -> list[Notice]:
-    return list(dict.fromkeys(note for columns in series for note in columns.notes))
-
-
-def _show_document(series: Sequence[dict[str, Any]], warnings: Sequence[Notice]) -> None:
-    show_json(json_safe(with_codes({"format_version": FORMAT_VERSION, "series": series, "warnings": warnings})))
+def _show_document(found: Mapping[str, Sequence[dict[str, Any]]], warnings: Sequence[Notice]) -> None:
+    show_json(json_safe(with_codes({"format_version": FORMAT_VERSION, **found, "warnings": warnings})))
 
 
 app.command("fetch")(downloads.fetch)
