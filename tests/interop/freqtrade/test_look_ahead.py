@@ -69,8 +69,9 @@ def allowed(self, frame, metadata):
 
 @pytest.mark.parametrize("body", LEAKS.values(), ids=LEAKS)
 def test_look_ahead_is_refused(body):
-    with pytest.raises(ep.LookAheadError, match="has look-ahead"):
+    with pytest.raises(ep.LookAheadError, match="has look-ahead") as refusal:
         backtest(body, check_look_ahead=True)
+    assert "keeps something" not in str(refusal.value)
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")  # in technical

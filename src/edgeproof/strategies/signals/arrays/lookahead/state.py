@@ -21,6 +21,8 @@ _ABSENT = object()
 # Anything larger is taken for data, and not for state.
 _MOST_ITEMS, _MOST_OBJECTS, _MOST_BYTES = 1_000, 5_000, 100_000
 _MOST_REMEMBERED = 256
+# Python puts these on a class by itself, when an instance is copied or the class is inspected.
+_CACHED_BY_PYTHON = ("__slotnames__", "__annotations__")
 
 Contents = dict[Any, Any]
 
@@ -106,7 +108,7 @@ class UserState:
         if isinstance(holder, dict):
             return dict(holder)
         if isinstance(holder, type):
-            return dict(vars(holder))
+            return {name: value for name, value in vars(holder).items() if name not in _CACHED_BY_PYTHON}
         if isinstance(holder, CellType):
             with suppress(ValueError):
                 return {"": holder.cell_contents}
