@@ -1,7 +1,7 @@
 import pytest
 
 import edgeproof as ep
-from tests.interop.freqtrade.user_data import backtest
+from tests.interop.freqtrade.user_data import backtest, candles
 
 SLOW = 'slow = self.dp.get_pair_dataframe("BTC/USDT", "4h"); slow["up"] = slow["close"] > slow["open"]'
 NEXT = """
@@ -83,12 +83,21 @@ def test_an_honest_strategy_passes(body):
     assert "unchecked_signals" not in [each.code for each in run.warnings]
 
 
+def test_notes_on_a_pair_that_is_listed_later_are_not_doubted():
+    *first, (late, series) = candles().items()
+    data = dict(first) | {late: series.to_frame().tail(300)}
+    run = backtest(HONEST["settings and notes that callbacks share"], data, check_look_ahead=True)
+    assert late in run.trades["symbol"]
+    assert "unchecked_signals" not in [each.code for each in run.warnings]
+
+
 @pytest.mark.parametrize(
     ("place", "kept", "read"),
     [
         ("self.kept", 'frame.set_index("date")', '.loc[current_time, "close"]'),
         ("self.kept", 'dict(zip(frame["date"], frame["close"]))', "[current_time]"),
         ("self.kept", 'float(frame["close"].quantile(0.4))', ""),
+        ("self.kept", 'frame["close"].head(300).max() + 1', ""),
         ("Dip.kept", 'frame["close"].mean()', ""),
         ("KEPT", 'frame.set_index("date")', '.loc[current_time, "close"]'),
     ],

@@ -117,28 +117,44 @@ class Analyst:
             warnings = check(together=True)
         if not light and (names := self._left_for_callbacks(real[1], values)):
             text = (
-                f"The callbacks read {names[0]}, which was worked out from all the candles, later ones too. That "
-                "cannot be checked for look-ahead. Make it a column, and use self.dp.get_analyzed_dataframe."
+                f"The callbacks read {names[0]}, which was worked out from later candles too. That cannot be "
+                "checked for look-ahead. Make it a column, and use self.dp.get_analyzed_dataframe."
             )
             warnings.append(Notice("unchecked_signals", text))
         return real[0], replace(real[1], warnings=tuple(warnings))
 
     def _left_for_callbacks(self, real: Analysis, values: Values) -> list[str]:
-        """Whatever they read that comes out differently from half of the candles."""
+        """Whatever they read that was not yet known at the first entry signal."""
         if not (whole := leftovers(real.instance, names := self._class.shared_with_callbacks)):
             return []
-        now = (max(int(columns.close_time[0]) for columns in self._series.values()) + self._end) // 2
-        pairs, half = {pair: columns.closed_by(now) for pair, columns in self._series.items()}, {}
+        halfway = (max(int(columns.close_time[0]) for columns in self._series.values()) + self._end) // 2
+        entries = [
+            int(self._series[pair].close_time[flags.argmax()])
+            for pair, arrays in real.arrays.items()
+            for name, flags in arrays.items()
+            if name.startswith("enter_") and flags.any()
+        ]
+        early: dict[str, Any] = {}
         with state_of(self._reach) as state:
             state.note_changes()
-            state.forget()
             try:
-                with suppress(EdgeproofError):
-                    indicators = self._indicators(values, pairs, self._series, now)
-                    half = leftovers(self._with_signals(indicators, values, pairs, self._series, now).instance, names)
+                for now in sorted({min([*entries, halfway]), halfway}):
+                    state.forget()
+                    with suppress(EdgeproofError):  # too few candles, or a pair that is listed later
+                        early = leftovers(self._instance_at(now, values), names)
+                        break
             finally:
                 state.restore()
-        return [name for name, outline in whole.items() if half.get(name) != outline]
+        return [name for name, outline in whole.items() if early.get(name) != outline]
+
+    def _instance_at(self, now: int, values: Values) -> Any:
+        """As the `populate_` methods leave it on the candles up to `now`. Each pair has at least its warm-up."""
+        pairs = {
+            pair: columns.between(0, max(len(columns.closed_by(now)), min(self._class.startup + 1, len(columns))))
+            for pair, columns in self._series.items()
+        }
+        indicators = self._indicators(values, pairs, self._series, now)
+        return self._with_signals(indicators, values, pairs, self._series, now).instance
 
     def _provider(self, series: Frames, now: int) -> DataProvider:
         return DataProvider(self._class.config, self._class.timeframe, list(self._series), series, now)
