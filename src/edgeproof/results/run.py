@@ -55,6 +55,11 @@ class Recipe:
     code_hash: str | None
     data_hashes: Mapping[str, str]
 
+    @property
+    def symbols(self) -> tuple[str, ...]:
+        """The names of its data: for a signal strategy, its symbols."""
+        return tuple(sorted(name for name in self.data_hashes if not name.endswith(" funding")))
+
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Run(Showable):

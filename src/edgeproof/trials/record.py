@@ -89,7 +89,7 @@ class TrialRecord:
             end=max(end, start + 1),
             simulated=run.simulated,
             params=run.recipe.params,
-            symbols=symbols_of(run.recipe),
+            symbols=run.recipe.symbols,
         )
         if not run.complete:
             # It is written once, and may be read again as it goes on. So it counts on all the dates that it was given.
@@ -109,8 +109,3 @@ class TrialRecord:
         values = last_known(clock, times, equity, cash) if len(times) else np.full(len(clock), cash)
         values[0], values[-1] = cash, equity[-1] if len(times) else cash
         return replace(self, step=step, growth=np.log(np.maximum(values / cash, _RUIN)).astype(np.float32))
-
-
-def symbols_of(recipe: Recipe) -> tuple[str, ...]:
-    """The names of its data: for a signal strategy, its symbols."""
-    return tuple(sorted(name for name in recipe.data_hashes if not name.endswith(" funding")))

@@ -26,7 +26,7 @@ from edgeproof.notices import Notice
 from edgeproof.results.performance import last_known
 from edgeproof.results.run import Run
 from edgeproof.strategies.base import Setup, Strategy
-from edgeproof.trials.record import key_from, symbols_of
+from edgeproof.trials.record import key_from
 from edgeproof.validation.statistics.overfitting import BLOCKS, returns_of, sharpe_of
 from edgeproof.validation.sweeps.grid import Params
 
@@ -78,7 +78,7 @@ class Trial:
         equity, return_pct, drawdown_pct, trades, simulated, recipe = summary
         key = key_from(kind, recipe, simulated, (return_pct, drawdown_pct))
         sharpe = sharpe_of(returns_of(equity, cash))
-        return cls(equity, sharpe, return_pct, drawdown_pct, trades, simulated, key, symbols_of(recipe))
+        return cls(equity, sharpe, return_pct, drawdown_pct, trades, simulated, key, recipe.symbols)
 
     @classmethod
     def of_run(cls, run: Run, marks: Times) -> Trial:

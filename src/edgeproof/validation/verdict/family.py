@@ -11,7 +11,7 @@ import numpy as np
 from edgeproof.market.clock import Floats, Times
 from edgeproof.trials.counting import TrialSet
 from edgeproof.trials.ledger import TrialLedger
-from edgeproof.trials.record import TrialRecord, symbols_of
+from edgeproof.trials.record import TrialRecord
 from edgeproof.validation.curves import CASH, HOLD, Curve
 from edgeproof.validation.statistics.multiplicity import effective_trials
 from edgeproof.validation.statistics.pairing import Pair
@@ -91,7 +91,7 @@ def trial_of(curve: Curve) -> TrialRecord:
         end=max(int(curve.times[-1]), curve.start + 1),
         simulated=curve.simulated,
         params=curve.recipe.params if curve.recipe else {},
-        symbols=symbols_of(curve.recipe) if curve.recipe else (),
+        symbols=curve.recipe.symbols if curve.recipe else (),
         return_pct=100 * float(curve.equity[-1] / curve.equity[0] - 1),
     )
     return record.with_equity(curve.times, curve.equity, float(curve.equity[0]))

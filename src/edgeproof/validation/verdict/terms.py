@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from edgeproof.notices import Notice, abridged
 from edgeproof.results.run import IMPORTED, Recipe, Run
 from edgeproof.strategies.base import COST_RULES
-from edgeproof.trials.record import symbols_of
 from edgeproof.validation.curves import CASH, HOLD, Curve
 
 _COSTS = (
@@ -81,7 +80,7 @@ def other_terms(baseline: Curve, candidate: Curve) -> Iterator[Notice]:
     """These may be the very change that is asked about, so they are no bar to a next step."""
     if baseline.kind in (HOLD, CASH) or baseline.recipe is None or candidate.recipe is None:
         return
-    before, after = (symbols_of(each) for each in (baseline.recipe, candidate.recipe))
+    before, after = baseline.recipe.symbols, candidate.recipe.symbols
     if baseline.kind == candidate.kind != IMPORTED and before != after:
         text = f"The two runs had different data ({abridged(after)} against {abridged(before)})"
         yield Notice("markets_differ", f"{text}, so the gap may come from that, and not from their rules.")

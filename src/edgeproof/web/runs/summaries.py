@@ -17,6 +17,7 @@ from edgeproof.market.clock import iso
 from edgeproof.market.symbols import matching_symbols
 from edgeproof.notices import abridged
 from edgeproof.reports.wording import value_text
+from edgeproof.results.run import Recipe
 from edgeproof.strategies.base import flattened
 from edgeproof.web.runs.saved import DOCUMENTS, document_in, saved_folders
 
@@ -112,7 +113,7 @@ def _summary(file: Path, changed_ns: int) -> Summary:
 
 
 def _of_run(run: Mapping[str, Any]) -> Summary:
-    names = [name for name in run["recipe"]["data_hashes"] if not name.endswith(" funding")]
+    names = list(Recipe(**run["recipe"]).symbols)
     if run["kind"] == "imported":
         names = sorted({trade["symbol"] for trade in run["trades"] or () if trade["symbol"]})
     summary = {key: run[key] for key in _OF_A_RUN}
