@@ -46,7 +46,16 @@ def test_trials_that_touched_the_sealed_dates_count():
     seal()
     result = confirm()
     assert (result.trials, [warning.code for warning in result.warnings]) == (4, ["unseen_dates_touched"])
-    assert result.effective_trials > 3
+    assert result.effective_trials == pytest.approx(2**3 * 1.25)
+
+
+@pytest.mark.parametrize(("searched", "declared"), [(11, 0), (2, 9)])
+def test_dates_that_were_searched_before_the_seal_confirm_nothing(searched, declared):
+    ep.sweep(rules, DATA, {"seed": range(1, searched + 1)}, home="home", workers=1)
+    seal()
+    result = confirm(prior_trials=declared)
+    assert (result.verdict, result.next_step) == ("better", "confirm")
+    assert [warning.code for warning in result.warnings] == ["unseen_dates_searched"]
 
 
 @pytest.mark.parametrize(

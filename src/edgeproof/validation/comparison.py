@@ -76,6 +76,7 @@ def decide(
     prior_trials: int = 0,
     look: int | None = None,
     same_dates: bool = False,
+    least_cost: int = 1,
     confirm_commands: Sequence[str] = (),
     record: bool = False,
     read: Callable[[CurveSource, str], Curve] = read_curve,
@@ -87,7 +88,8 @@ def decide(
         home: Its trials count, and a candidate that is among them counts once.
         look: None if the candidates may have been chosen on this data. Otherwise it numbers this look at the unseen
             data, from 1, and only then can the next step be `adopt`.
-        same_dates: The look is at unseen symbols, on dates that were seen. That cannot lead to `adopt`.
+        same_dates: The look is at dates that were seen, if only for other symbols. That cannot lead to `adopt`.
+        least_cost: The trials cost at least this many independent ones.
         confirm_commands: What to print for each candidate, if unseen data could settle it.
         record: Adds the baseline and the candidates to the ledger.
         read: Makes a curve of each source that is not one.
@@ -103,7 +105,7 @@ def decide(
         # A file is read once, while `hold` and `cash` are made for each candidate.
         baseline = baseline if base.kind in _YARDSTICKS else base
     with nullcontext(home) if isinstance(home, TrialLedger) else TrialLedger(home, create=record) as ledger:
-        family = Family(ledger, curves, int(prior_trials), look, int(seed))
+        family = Family(ledger, curves, int(prior_trials), look, int(seed), least_cost)
         results = []
         for base, curve, command in zip(bases, curves, confirm_commands or [ANY_CONFIRM] * len(curves), strict=True):
             result, grounds = _compare(base, curve, family, int(seed))

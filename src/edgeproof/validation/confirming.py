@@ -26,11 +26,15 @@ from edgeproof.validation.verdict.assessment import settled_by_ruin
 from edgeproof.validation.verdict.terms import funding_fault
 
 _SEAL_IT = "To keep dates for this, run `edgeproof holdout seal` before you search."
+_ON_NEWER_DATA = (
+    "When you have newer data, run `edgeproof holdout open`. Then `confirm` uses the dates after your last trial."
+)
 _FIX_WAS_TRIED = Notice(
     "fix_already_tried",
-    "This fix has already been backtested on the sealed dates, so they cannot confirm it. When you have newer data, "
-    "run `edgeproof holdout open`. Then `confirm` uses the dates after your last trial.",
+    f"This fix has already been backtested on the sealed dates, so they cannot confirm it. {_ON_NEWER_DATA}",
 )
+# A fix can be put together from those of n trials that did well: a choice among 2**n. Past this, the dates are spent.
+_MOST_TOUCHES = 10
 
 
 def confirm(
@@ -93,13 +97,25 @@ def confirm(
         trials = ledger.counted(rules.kind, first, end, simulated)
 
     notices = []
+    touches = prior_trials + sum(trial.count for trial in trials.records if trial.key != baseline.trial_key)
     if new_symbols:
         notices.append(_weaker(list(data)))
     elif any(_is_of_the_fix(trial, baseline, candidate) for trial in trials.records):
         notices.append(_FIX_WAS_TRIED)
-    [result] = decide(baseline, [candidate], home=home, prior_trials=prior_trials, look=look, same_dates=bool(notices))
-    if result.trials > 1 and not new_symbols:
-        notices.append(_touched(result.trials - 1))
+    elif touches > _MOST_TOUCHES:
+        notices.append(_searched(touches))
+    were_seen = bool(notices)
+    [result] = decide(
+        baseline,
+        [candidate],
+        home=home,
+        prior_trials=prior_trials,
+        look=look,
+        same_dates=were_seen,
+        least_cost=1 if were_seen else 2**touches,
+    )
+    if touches and not were_seen:
+        notices.append(_touched(touches))
     return replace(result, warnings=(*notices, *result.warnings))
 
 
@@ -180,7 +196,16 @@ def _weaker(symbols: list[str]) -> Notice:
     )
 
 
+def _searched(count: int) -> Notice:
+    return Notice(
+        "unseen_dates_searched",
+        f"{count:,} trials have run on these dates, and a fix can be put together from their results. So the dates "
+        f"cannot confirm it. {_ON_NEWER_DATA}",
+    )
+
+
 def _touched(count: int) -> Notice:
     return Notice(
-        "unseen_dates_touched", f"These dates are not wholly unseen. Trials that ran on them, and count: {count:,}."
+        "unseen_dates_touched",
+        f"These dates are not wholly unseen. Trials that ran on them: {count:,}. Each doubles the allowance for luck.",
     )

@@ -88,7 +88,7 @@ def _refusal(grounds: Grounds, because: str, why: str) -> _Advice:
 
 def _earned(result: Comparison, grounds: Grounds, why: str) -> _Advice:
     if _is_unseen(result, grounds):
-        data = "the dates that were held back" if result.trials > 1 else "data that it was not chosen on"
+        data = "the test dates" if result.trials > 1 else "data that it was not chosen on"
         return _Advice("adopt", f"Adopt {grounds.subject}: it did better on {data}.", why)
     seen = "dates" if grounds.same_dates else "data"
     lead = f"Confirm {grounds.subject} on unseen dates first: it did better, but only on {seen} that you have seen."

@@ -32,11 +32,17 @@ class Family:
     """The candidates of one call, the ledger's trials on their dates, and those that the user declared."""
 
     def __init__(
-        self, ledger: TrialLedger, candidates: Sequence[Curve], prior_trials: int, look: int | None, seed: int
+        self,
+        ledger: TrialLedger,
+        candidates: Sequence[Curve],
+        prior_trials: int,
+        look: int | None,
+        seed: int,
+        least_cost: int = 1,
     ) -> None:
         self.ledger, self.look = ledger, look
         self._given = [trial_of(curve) for curve in candidates]
-        self._prior_trials, self._seed = prior_trials, seed
+        self._prior_trials, self._seed, self._least_cost = prior_trials, seed, least_cost
         self._costs: dict[object, TrialCost] = {}
 
     def record(self, baseline: Curve) -> None:
@@ -73,7 +79,8 @@ class Family:
             whole -= len(group) - cost
             skill -= len(group) - max(cost, effective_trials(gains, self._seed, known))
         share, later = (1, 1) if self.look is None else map(share_of_look, (self.look, self.look + 1))
-        return TrialCost(count, math.ceil(whole) / share, math.ceil(skill) / share, share / later)
+        whole, skill = (max(math.ceil(each), self._least_cost) / share for each in (whole, skill))
+        return TrialCost(count, whole, skill, share / later)
 
 
 def _key_of(curve: Curve) -> str:
