@@ -147,3 +147,21 @@ def test_it_refuses_where_no_date_is_known_to_be_unseen():
     ep.backtest(rules, DATA, home="home")
     with pytest.raises(ep.NotEnoughDataError, match="Wait for more data"):
         confirm()
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda **options: ep.backtest(rules, DATA, **options),
+        lambda **options: ep.sweep(rules, DATA, {"seed": [1, 2]}, workers=1, **options),
+        lambda **options: ep.gate(rules, [], DATA, params=PARAMS, window_days=5, **options),
+    ],
+)
+def test_python_without_a_home_warns_when_it_passes_the_seal_of_its_folder(call, monkeypatch):
+    def warns(**options):
+        return "seal_passed" in [warning.code for warning in call(**options).warnings]
+
+    monkeypatch.setenv("EDGEPROOF_HOME", "home")
+    assert not warns()
+    seal()
+    assert (warns(), warns(end=SEAL), warns(home="home")) == (True, False, False)

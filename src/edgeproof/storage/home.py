@@ -8,9 +8,14 @@ from pathlib import Path
 DEFAULT_HOME = Path(".edgeproof")
 
 
+def usual_home() -> Path:
+    """The one that commands use when they are given none."""
+    return Path(os.environ.get("EDGEPROOF_HOME") or DEFAULT_HOME)
+
+
 def is_usual_home(home: Path | str) -> bool:
     """Whether a command that is printed for pasting can leave out `--home`."""
-    return Path(home) == Path(os.environ.get("EDGEPROOF_HOME") or DEFAULT_HOME)
+    return Path(home) == usual_home()
 
 
 def command_line(home: Path, *words: object) -> str:

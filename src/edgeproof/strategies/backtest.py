@@ -8,14 +8,14 @@ from typing import Any, Self
 from edgeproof.execution.entry_filter import EntryFilter
 from edgeproof.execution.loop import Listener, Loop
 from edgeproof.llm.model import Model
-from edgeproof.market.clock import LONGEST_WAIT_SECONDS, Moment
+from edgeproof.market.clock import LONGEST_WAIT_SECONDS, Moment, parse_time
 from edgeproof.market.tables.opening import Source
 from edgeproof.results.builder import with_warnings
 from edgeproof.results.run import Run
 from edgeproof.strategies.base import Setup
 from edgeproof.strategies.freqtrade.config import ConfigLike
 from edgeproof.strategies.loading import StrategyLike, load_strategy
-from edgeproof.trials.ledger import Folder, TrialLedger, seal_of
+from edgeproof.trials.ledger import Folder, TrialLedger, seal_of, unheeded_seal
 
 
 class Backtest:
@@ -108,7 +108,7 @@ class Backtest:
         """Every result passes here before anyone sees it, whether or not it is complete."""
         run = self._setup.completed(run)
         if not self._is_trial:
-            return run
+            return with_warnings(run, *unheeded_seal(self._home, parse_time(run.end, "end")))
         with TrialLedger(self._home) as ledger:
             ledger.record(run, self._origin)
         return with_warnings(run, *ledger.warnings)

@@ -18,6 +18,7 @@ from edgeproof.notices import Notice
 from edgeproof.results.run import Run
 from edgeproof.storage.atomic import write_bytes
 from edgeproof.storage.database import Database
+from edgeproof.storage.home import usual_home
 from edgeproof.trials.counting import TrialSet, family_of_kind
 from edgeproof.trials.earlier import review_trials, sweep_trials
 from edgeproof.trials.record import TrialRecord
@@ -261,6 +262,18 @@ def seal_of(home: Folder | None) -> int | None:
         return None
     with TrialLedger(home, create=False) as ledger:
         return ledger.seal
+
+
+def unheeded_seal(home: Folder | None, end: int) -> list[Notice]:
+    """Python code that names no workspace may be reading the dates that the commands in its folder keep sealed."""
+    with suppress(InputError):
+        if home is None and (seal := _copied_seal(usual_home() / _SEAL_COPY)) is not None and seal < end:
+            text = (
+                f"This ran on dates that {usual_home()} has sealed from {iso(seal)}, so `confirm` will trust them too "
+                f"much. Give home={str(usual_home())!r} to stop at the seal, and to count the trial."
+            )
+            return [Notice("seal_passed", text)]
+    return []
 
 
 def _copied_seal(path: Path) -> int | None:

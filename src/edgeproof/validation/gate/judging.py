@@ -14,7 +14,7 @@ from edgeproof.strategies.base import COST_RULES, Strategy, stopped_at_seal
 from edgeproof.strategies.freqtrade.config import ConfigLike
 from edgeproof.strategies.loading import StrategyLike, load_strategy, strategy_path
 from edgeproof.strategies.tokens.rules import Filter
-from edgeproof.trials.ledger import Folder, TrialLedger
+from edgeproof.trials.ledger import Folder, TrialLedger, unheeded_seal
 from edgeproof.validation.comparison import Comparison
 from edgeproof.validation.gate.checks import CHECKS, Check, GateFigures, run_checks
 from edgeproof.validation.gate.counting import GateTrials
@@ -69,7 +69,8 @@ def gate(
             ledger.add_sweeps(sweeps)
         valid = [fix.strategy for fix in candidates if fix.strategy]
         runner = GateRunner(rules, data, valid, seal=ledger.seal, **options)
-        return judge(GateTrials(runner, ledger, prior=prior_trials), candidates)
+        result = judge(GateTrials(runner, ledger, prior=prior_trials), candidates)
+    return replace(result, warnings=(*result.warnings, *unheeded_seal(home, runner.end)))
 
 
 def _loaded(reference: StrategyLike, number: int, params: Mapping[str, Any], config: ConfigLike | None) -> Fix:

@@ -20,7 +20,7 @@ from edgeproof.strategies.functions import FunctionStrategy
 from edgeproof.strategies.loading import StrategyLike, load_strategy
 from edgeproof.strategies.signals.arrays.strategy import remembering
 from edgeproof.strategies.tokens.strategy import TokenFilter
-from edgeproof.trials.ledger import Folder, TrialLedger, seal_of
+from edgeproof.trials.ledger import Folder, TrialLedger, seal_of, unheeded_seal
 from edgeproof.validation.sweeps.answer import against_current
 from edgeproof.validation.sweeps.dispatch import run_all
 from edgeproof.validation.sweeps.grid import Combination, Failure, Params, axes_of, combine, size_of
@@ -166,7 +166,7 @@ def sweep(
         text = f"{base.name} ran in one process and cannot resume. For both, give the name of its file."
         warnings.append(Notice("not_resumable", text))
     winner = found.winner.strategy
-    warnings += winner.bot_files()[1]
+    warnings += [*winner.bot_files()[1], *unheeded_seal(home, clock.last)]
     result = Sweep(
         next_step=comparison.next_step if comparison else "wait",
         answer=comparison.answer if comparison else str(judged),
