@@ -27,6 +27,7 @@ def run(market="momentum", fee_bps=10, **params):
     ("current", "fix", "verdict", "steps", "words"),
     [
         ({}, {"follow": True}, "better", "confirm adopt", "chose its trades better"),
+        ({"size": 1, "each": 1}, {"follow": True, "size": 0.05}, "better", "confirm adopt", "chose its trades better"),
         ({"follow": True}, {}, "worse", "keep keep", "it did worse"),
         ({}, {"seed": 1}, "undecided", "wait wait", "both lost money"),
         ({}, {}, "undecided", "wait wait", "no difference"),

@@ -16,7 +16,7 @@ from edgeproof.market.clock import Floats, iso, to_datetime
 from edgeproof.notices import Notice
 from edgeproof.trials.ledger import Folder, TrialLedger
 from edgeproof.validation.baselines import cash_for, read_baseline
-from edgeproof.validation.curves import CASH, HOLD, Curve, CurveSource, read_curve
+from edgeproof.validation.curves import CASH, CRUMBS, HOLD, Curve, CurveSource, read_curve
 from edgeproof.validation.parts.breakdown import breakdown
 from edgeproof.validation.parts.split import GainSplit, split
 from edgeproof.validation.statistics.pairing import Pair, differing_trades, pair
@@ -203,7 +203,9 @@ def _only_resized(shared: Pair, parts: GainSplit) -> bool:
     if parts.scale is None or parts.skill is None or abs(parts.scale - 1) < _SLIGHT:
         return False
     rest = np.linalg.norm(parts.skill + (0 if parts.costs is None else parts.costs))
-    return bool(rest < _SLIGHT * np.linalg.norm(log_gains(shared)))
+    # Beside the gap to a far larger baseline, all that a small candidate does would seem slight.
+    own = np.diff(np.log(np.maximum(shared.candidate, CRUMBS)))
+    return bool(rest < _SLIGHT * min(np.linalg.norm(log_gains(shared)), np.linalg.norm(own)))
 
 
 def _saves_on_an_edge(candidate: Curve, shared: Pair, parts: GainSplit, test: Callable[[Floats], Assessment]) -> bool:
