@@ -58,3 +58,11 @@ def test_a_folder_without_warning_codes_is_doubted_by_its_figures(run):
     del document["warning_codes"]
     Path("run/run.json").write_text(json.dumps(document))
     assert codes(read_curve("run", "").doubts) == ["model_unreliable", "low_coverage"]
+
+
+def test_a_verdict_on_lending_says_once_which_risks_the_backtest_left_out():
+    history = ep.simulate_history(20)
+    runs = [ep.backtest({"kind": "yield", "pools_held": count}, history) for count in (1, 3)]
+    for baseline in ("cash", runs[0]):
+        [result] = ep.compare(baseline, runs[1])
+        assert codes(result.warnings).count("pools_never_fail") == 1

@@ -139,7 +139,11 @@ def _compare(baseline: Curve, candidate: Curve, family: Family, seed: int) -> tu
         if baseline.name == candidate.name
         else (baseline.name, candidate.name)
     )
-    warnings = [*_warnings(baseline, names[0], shared), *_warnings(candidate, names[1], shared)]
+    both = [doubt for doubt in candidate.doubts if doubt in baseline.doubts]
+    warnings = [doubt.about("Both") for doubt in both]
+    for curve, name in zip((baseline, candidate), names, strict=True):
+        warnings += (doubt.about(name) for doubt in curve.doubts if doubt not in both)
+        warnings += _cut_short(curve, name, shared)
     if baseline.currency and candidate.currency and baseline.currency != candidate.currency:
         text = f"{baseline.name} counts in {baseline.currency} and {candidate.name} in {candidate.currency}."
         warnings.append(Notice("currencies_differ", f"{text} Their returns leave out the rate between the two."))
@@ -228,8 +232,7 @@ def _trades_held(curve: Curve, shared: Pair) -> int | None:
     return len(curve.trades.filter(~outside.fill_null(False)))
 
 
-def _warnings(curve: Curve, name: str, shared: Pair) -> Iterator[Notice]:
-    yield from (doubt.about(name) for doubt in curve.doubts)
+def _cut_short(curve: Curve, name: str, shared: Pair) -> Iterator[Notice]:
     if not curve.complete:
         yield Notice("unfinished_run", f"{name} is an unfinished run.")
     first, last = shared.times[[0, -1]]

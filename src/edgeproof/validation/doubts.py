@@ -26,6 +26,8 @@ SERIOUS = UNRELIABLE | {
     "damaged_hours",
     # Equity that could not have been had.
     *("equity_capped", "stale_fills", "fills_disagree", "fills_without_volume", "fills_over_volume"),
+    # Risks and costs that the backtest leaves out. Unseen dates leave them out too.
+    *("survivorship", "pools_never_fail", "full_range_lp", "pegged_pairs", "doubtful_trails", "costs_assumed"),
     # What another tool's result leaves out, or disagrees with.
     *("equity_at_exits", "open_trades_unvalued", "open_trades_left_out", "fees_left_out", "sales_left_out"),
     *("funding_left_out", "no_costs", "fills_outside_candles", "candles_unused", "curves_differ", "imported_past_seal"),
