@@ -218,3 +218,9 @@ def test_another_tools_tighter_trail_or_forgotten_fees_are_no_gain(before, after
     assert (result.next_step, "not a fair comparison" in result.answer) == (
         ("keep", True) if code else ("confirm", False)
     )
+
+
+def test_the_command_to_confirm_keeps_the_costs_and_the_yardstick():
+    fix = run(fee_bps=12.5, follow=True)
+    commands = [ep.compare(current, fix)[0].confirm_command for current in (run(fee_bps=12.5), "cash")]
+    assert commands == [f"edgeproof confirm {name} FIX --data PATH --fee-bps 12.5" for name in ("CURRENT", "cash")]

@@ -31,7 +31,7 @@ from edgeproof.validation.verdict.assessment import (
     moves_only_at_exits,
     settled_by_ruin,
 )
-from edgeproof.validation.verdict.commands import ANY_CONFIRM
+from edgeproof.validation.verdict.commands import command_for
 from edgeproof.validation.verdict.family import Family
 from edgeproof.validation.verdict.result import Comparison, Comparisons
 from edgeproof.validation.verdict.terms import other_terms, unfairness
@@ -107,7 +107,8 @@ def decide(
     with nullcontext(home) if isinstance(home, TrialLedger) else TrialLedger(home, create=record) as ledger:
         family = Family(ledger, curves, int(prior_trials), look, int(seed), least_cost)
         results = []
-        for base, curve, command in zip(bases, curves, confirm_commands or [ANY_CONFIRM] * len(curves), strict=True):
+        commands = confirm_commands or map(command_for, bases, curves)
+        for base, curve, command in zip(bases, curves, commands, strict=True):
             result, grounds = _compare(base, curve, family, int(seed))
             results.append(advised(result, replace(grounds, same_dates=same_dates), command))
         if record and home is not None:

@@ -8,7 +8,7 @@ from edgeproof.reports.documents.encoding import Document
 from edgeproof.reports.wording import UNDEFINED, banners, counted, plain, shown, when
 from edgeproof.validation.comparison import Comparison
 from edgeproof.validation.statistics.significance import LEVEL, share_of_look
-from edgeproof.validation.verdict.commands import ANY_CONFIRM
+from edgeproof.validation.verdict.commands import UNKNOWN_FILES
 
 _STYLES: dict[str, b.NoteStyle] = {"adopt": "gain", "confirm": "verdict", "wait": "doubt", "keep": "loss"}
 _PARTS = {
@@ -48,7 +48,7 @@ def answer_blocks(document: Document) -> b.Blocks:
     if not document.get("answer"):
         return []
     command = document.get("confirm_command")
-    files = ", with the two strategy files as CURRENT and FIX" if command == ANY_CONFIRM else ""
+    files = ", with your own files for the words in capitals" if UNKNOWN_FILES in (command or "") else ""
     return [
         b.Note(plain(document["answer"]), _STYLES[document["next_step"]]),
         b.Note(plain(f"To test it on unseen dates (sealed or newer){files}, run: {command}")) if command else None,

@@ -6,7 +6,24 @@ import shlex
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-ANY_CONFIRM = "edgeproof confirm CURRENT FIX --data PATH"
+from edgeproof.execution.settings import Settings
+from edgeproof.results.run import IMPORTED
+from edgeproof.validation.curves import CASH, HOLD, Curve
+from edgeproof.validation.verdict.terms import always_pays_funding
+
+UNKNOWN_FILES = " FIX --data PATH"
+
+
+def command_for(baseline: Curve, candidate: Curve) -> str:
+    """A run does not know its files, but it knows its terms. Left out, they would fall back to lower costs."""
+    flags: dict[str, Any] = {}
+    if (recipe := candidate.recipe) and candidate.kind != IMPORTED:
+        numbers = {name: value for name, value in recipe.settings.items() if type(value) in (int, float)}
+        usual = Settings().model_dump()
+        flags = {name: f"{value:.12g}" for name, value in numbers.items() if usual.get(name, value) != value}
+        flags["funding"] = "FUNDING" if always_pays_funding(recipe) else None
+    current = baseline.kind if baseline.kind in (HOLD, CASH) else None
+    return confirm_command(current or "CURRENT", "FIX", data=["PATH"], **flags)
 
 
 def confirm_command(
