@@ -54,7 +54,7 @@ def test_dates_that_were_searched_before_the_seal_confirm_nothing(searched, decl
     ep.sweep(rules, DATA, {"seed": range(1, searched + 1)}, home="home", workers=1)
     seal()
     result = confirm(prior_trials=declared)
-    assert (result.verdict, result.next_step) == ("better", "confirm")
+    assert (result.verdict, result.next_step, result.confirm_command) == ("better", "confirm", None)
     assert [warning.code for warning in result.warnings] == ["unseen_dates_searched"]
 
 

@@ -116,7 +116,8 @@ def confirm(
     )
     if touches and not were_seen:
         notices.append(_touched(touches))
-    return replace(result, warnings=(*notices, *result.warnings))
+    # On dates that were seen, the same command would only give the same answer.
+    return replace(result, warnings=(*notices, *result.warnings), confirm_command=None)
 
 
 def sides_of(

@@ -106,7 +106,7 @@ def _unearned(result: Comparison, grounds: Grounds) -> _Advice:
         if other := _besides_skill(result, grounds):
             doubt = f"the gap comes mostly from {other}, and {doubt}"
     elif source == "costs" and result.return_pct > 0:
-        doubt = f"mostly by paying less in costs; that saving is real, though {_NO_TRADING}"
+        doubt = "mostly by paying less in costs; that saving is real, though any strategy saves by trading less"
     elif source == "costs":
         why = f"The saving is real, but {_NO_TRADING}."
         return _refusal(grounds, "it is ahead mainly because it pays less in costs", why)
@@ -147,7 +147,8 @@ def _undecided(result: Comparison, grounds: Grounds) -> _Advice:
     else:
         gap = "A gap of that size could be luck"
     if result.more_days:
-        gap += f"; if it is real, about {_days(result.more_days)} of data would show it"
+        truth = "it really is worse" if result.gain_pct < 0 else "it is real"
+        gap += f"; if {truth}, about {_days(result.more_days)} of data would show it"
     elif result.needed_gain_pct:
         gap += f"; to rule luck out, it had to be {_figure(result.needed_gain_pct)[1:]} percentage points ahead"
     return _Advice("wait", lead, f"{gap}.")
