@@ -13,8 +13,11 @@ from typer.testing import CliRunner
 
 import edgeproof as ep
 from edgeproof.agents.live.paper.record import paper_run
+from edgeproof.agents.reconciling.real_record import keep_trades, real_stretches
+from edgeproof.agents.reconciling.trades import WholeTrade
 from edgeproof.agents.store import AgentStore
 from edgeproof.cli import app
+from edgeproof.market.clock import DAY
 from edgeproof.web.app import create_app
 from edgeproof.web.settings import open_workspace
 
@@ -225,3 +228,32 @@ def test_idle_days_do_not_count_against_the_edge(cause):
             store.db.run("UPDATE steps SET may_enter = 1, down = 'It hung.' WHERE NOT may_enter")
     edge = document("agent show bot")["edge"]
     assert (edge["status"], edge["records"]["paper"]["latest"]["days"]) == ("inside", 41)
+
+
+def real_record(*files):
+    for name in files:
+        assert document(f"reconcile bot {name}")["extra_trades"] == 0
+    return document("agent show bot")["edge"]["records"]["real"]["latest"]["return_pct"]
+
+
+def test_part_exits_in_rows_of_their_own_make_the_same_real_record():
+    names = ("symbol", "side", "entry_time", "exit_time", "entry_price", "exit_price", "stake_usd", "pnl")
+    trades = paper().trades.drop_nulls("exit_time").tail(40).select(names)
+    halves = trades.filter(pl.col("pnl") > 0).with_columns(pl.col("stake_usd", "pnl") / 2)
+    later = halves.with_columns(pl.col("exit_time") + timedelta(minutes=1))
+    trades.write_csv("whole.csv")
+    pl.concat([trades.filter(pl.col("pnl") <= 0), halves, later]).write_csv("parts.csv")
+    whole = real_record("whole.csv")
+    edgeproof("reconcile bot --forget")
+    assert real_record("parts.csv") == pytest.approx(whole)
+
+
+def test_one_symbols_file_leaves_the_trades_of_another():
+    def trade(symbol, day, pnl):
+        return WholeTrade(symbol=symbol, side=1, entry_time=day * DAY, exit_time=day * DAY + 1, pnl=pnl)
+
+    with AgentStore(HOME) as store:
+        keep_trades(store, "bot", [trade("ETH/USDT", 2, -70)])
+        keep_trades(store, "bot", [trade("BTC/USDT", 1, 1), trade("BTC/USDT", 3, 1)])
+        keep_trades(store, "bot", [trade("BTC", 1, 2), trade("BTC", 3, 3)])
+        assert sorted(each.pnl for stretch in real_stretches(store, "bot") for each in stretch) == [-70, 2, 3]

@@ -9,6 +9,7 @@ CREATE TABLE fills (
 CREATE TABLE real_trades (
     agent TEXT NOT NULL REFERENCES agents,
     file_start INTEGER NOT NULL,
+    symbol TEXT NOT NULL,
     first_time INTEGER NOT NULL,
     exit_time INTEGER NOT NULL,
     pnl REAL NOT NULL,

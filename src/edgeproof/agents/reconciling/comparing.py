@@ -118,7 +118,9 @@ def line_up(reference: Reference, real: RealSide) -> LinedUp:
         names = abridged(sorted({trade.symbol for trade in foreign}))
         text = f"The {what} has no {names}, so those trades count as extra. If it has another name there, give --alias."
         warnings.append(Notice("foreign_symbols", text))
-    lined_up = LinedUp(reference, pairs, own, min(start, end), max(start, end), within, warnings)
+    names_here = {trade.symbol for trade in own}
+    positions = [pair.real for pair in everything if pair.real and pair.real.symbol in names_here]
+    lined_up = LinedUp(reference, pairs, positions, min(start, end), max(start, end), within, warnings)
     if not lined_up.is_the_agents:
         text = f"Most real trades did not open when one of the {what}'s did, so they may not be this agent's."
         warnings.append(Notice("few_pairs", f"{text} A file like this is not kept as its real record."))

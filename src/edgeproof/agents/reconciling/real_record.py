@@ -16,6 +16,7 @@ from edgeproof.interop.results.prices import GivenCandles
 from edgeproof.interop.results.reading import Contents
 from edgeproof.interop.results.statement import Statement
 from edgeproof.market.clock import DAY, iso, parse_time
+from edgeproof.market.symbols import matching_symbols
 
 MOST_AT_ONCE, MOST_FILLS = 1000, 200_000
 _EARLIEST = parse_time("2009-01-01", "time")
@@ -63,6 +64,7 @@ class FillConflictError(InputError):
 
 
 class ClosedTrade(NamedTuple):
+    symbol: str
     first_time: int
     exit_time: int
     pnl: float
@@ -119,13 +121,17 @@ def posted_contents(
 
 
 def keep_trades(store: AgentStore, name: str, trades: Sequence[WholeTrade]) -> None:
-    """They replace those that closed in the same time, so a growing file can be given again and again."""
+    """They replace those of their symbols that closed in the same time, so a growing file can be given again."""
     if not (closed := _closed(trades)):
         return
     start, exits = min(each.first_time for each in closed), [each.exit_time for each in closed]
     with store.db.transaction():
-        sql = "DELETE FROM real_trades WHERE agent = ? AND exit_time BETWEEN ? AND ?"
-        store.db.run(sql, name, min(exits), max(exits))
+        # A paper record and a backtest may spell one symbol in two ways.
+        kept = [row[0] for row in store.db.all("SELECT DISTINCT symbol FROM real_trades WHERE agent = ?", name)]
+        sql = "DELETE FROM real_trades WHERE agent = ? AND symbol = ? AND exit_time BETWEEN ? AND ?"
+        for symbol in {each.symbol for each in closed}:
+            for spelling in matching_symbols(symbol, kept):
+                store.db.run(sql, name, spelling, min(exits), max(exits))
         for trade in closed:
             store.db.insert("real_trades", agent=name, file_start=start, **trade._asdict())
 
@@ -142,11 +148,14 @@ def forget_real(store: AgentStore, name: str, *, by: str) -> int:
 def real_stretches(store: AgentStore, name: str) -> list[list[ClosedTrade]]:
     """The trades of each source. Nothing is known of the days between two, and where they overlap the first counts."""
     files: dict[int, list[ClosedTrade]] = {}
-    sql = "SELECT file_start, first_time, exit_time, pnl, value FROM real_trades WHERE agent = ?"
+    sql = "SELECT file_start, symbol, first_time, exit_time, pnl, value FROM real_trades WHERE agent = ?"
     for start, *trade in store.db.all(sql, name):
         files.setdefault(start, []).append(ClosedTrade(*trade))
     posted = _closed([trade for statement in posted_statements(store, name) for trade in real_trades(statement)])
-    sql = "SELECT entry_time, exit_time, pnl, 100 * pnl / return_pct FROM trades WHERE agent = ? AND source = 'file'"
+    sql = (
+        "SELECT symbol, entry_time, max(exit_time), sum(pnl), sum(100 * pnl / return_pct) FROM trades "
+        "WHERE agent = ? AND source = 'file' GROUP BY 1, 2"
+    )
     stretches = list(files.values())
     for trades in (posted, [ClosedTrade(*row) for row in store.db.all(sql, name)]):
         spans = [(min(it.first_time for it in each), max(it.exit_time for it in each)) for each in stretches]
@@ -158,7 +167,11 @@ def real_stretches(store: AgentStore, name: str) -> list[list[ClosedTrade]]:
 def _closed(trades: Sequence[WholeTrade]) -> list[ClosedTrade]:
     return [
         ClosedTrade(
-            each.first_time, each.exit_time, each.pnl, (each.quantity or 0) * (each.entry_price or 0) or each.stake
+            each.symbol,
+            each.first_time,
+            each.exit_time,
+            each.pnl,
+            (each.quantity or 0) * (each.entry_price or 0) or each.stake,
         )
         for each in trades
         if each.exit_time

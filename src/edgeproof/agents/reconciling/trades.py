@@ -1,6 +1,7 @@
 """Real trades, paper trades and a backtest's trades, in one form."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -137,7 +138,8 @@ def real_trades(statement: Statement, mark: Callable[[str], float | None] = lamb
     )  # fmt: skip
     last = dict(fills.drop_nulls("price").select("symbol", "price").iter_rows())
     lacking = {note.code for note in statement.notes}
-    trades = []
+    # Rows that opened at one moment are the part exits of one position.
+    positions: dict[object, list[WholeTrade]] = defaultdict(list)
     for row in statement.trades.join(sums, on="trade", how="left", maintain_order="left").iter_rows(named=True):
         quantity = row["quantity"] and row["quantity"] * (row["point_value"] or 1.0)
         if not quantity and row["stake_usd"] and row["entry_price"]:
@@ -154,8 +156,10 @@ def real_trades(statement: Statement, mark: Callable[[str], float | None] = lamb
         )
         if trade.exit_time is None:
             trade = _as_if_closed(trade, row, mark(trade.symbol) or last.get(row["symbol"]))
-        trades.append(_with_implied_costs(trade, lacking))
-    return trades
+        positions[trade.symbol, trade.side, trade.entry_time or row["trade"]].append(
+            _with_implied_costs(trade, lacking)
+        )
+    return list(map(joined, positions.values()))
 
 
 def _as_if_closed(trade: WholeTrade, sums: Mapping[str, Any], price: float | None) -> WholeTrade:
