@@ -16,6 +16,7 @@ from edgeproof.agents.live.paper.record import paper_run
 from edgeproof.agents.reconciling.real_record import keep_trades, real_stretches
 from edgeproof.agents.reconciling.trades import WholeTrade
 from edgeproof.agents.store import AgentStore
+from edgeproof.agents.watching.backtest import PositionSizes
 from edgeproof.cli import app
 from edgeproof.market.clock import DAY
 from edgeproof.web.app import create_app
@@ -257,3 +258,17 @@ def test_one_symbols_file_leaves_the_trades_of_another():
         keep_trades(store, "bot", [trade("BTC/USDT", 1, 1), trade("BTC/USDT", 3, 1)])
         keep_trades(store, "bot", [trade("BTC", 1, 2), trade("BTC", 3, 3)])
         assert sorted(each.pnl for stretch in real_stretches(store, "bot") for each in stretch) == [-70, 2, 3]
+
+
+@pytest.mark.parametrize(
+    ("backtest", "values", "shares"),
+    [
+        ([0.1, 0.1, 0.4], [700, 700, 2800], [0.1, 0.1, 0.4]),  # a ladder, in a larger account
+        ([0.5, 0.5], [100, 100, 1000], [0.5, 0.5, 0.5]),  # a deposit
+        ([0.1, 0.3], [1, 3] * 30 + [10, 30] * 30, [0.1, 0.3]),  # and once it is long past
+        ([], [], []),
+    ],
+)
+def test_real_positions_keep_their_sizes_beside_each_other(backtest, values, shares):
+    found = PositionSizes.of(np.array(backtest)).of_real(np.array(values, float))
+    assert found[len(found) - len(shares) :] == pytest.approx(shares)

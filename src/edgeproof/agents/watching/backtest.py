@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -19,6 +19,31 @@ from edgeproof.validation.statistics.drift import LikelyRange
 _COSTS = ("fee_bps", "slippage_bps", "gas_usd", "bridge_bps")
 _RARER_COSTS: dict[str, Any] = {"maker_fee_bps": None, "instruments": {}}  # a recipe leaves out their defaults
 RUIN = 1e-9  # stands for no equity at all, which has no logarithm
+_RECENT_TRADES = 50
+
+
+class PositionSizes(NamedTuple):
+    """The values of a backtest's positions, as shares of its equity."""
+
+    least: float
+    usual: float
+    most: float
+
+    @classmethod
+    def of(cls, shares: Floats) -> Self:
+        return cls(float(shares.min()), float(shares.mean()), float(shares.max())) if len(shares) else cls(0, 0, 0)
+
+    def of_real(self, values: Floats) -> Floats:
+        """The same for real positions, oldest first, whose account's equity is unknown.
+
+        The recent ones are taken to be of the usual size on average, and each keeps its size beside them, since a
+        ladder's losers are its largest. The backtest's limits stop a deposit from looking like a wild bet.
+        """
+        sums, count = np.append(0, values.cumsum()), min(len(values), _RECENT_TRADES)
+        ends = np.maximum(np.arange(1, len(values) + 1), count)
+        return np.asarray(
+            np.clip(self.usual * values * count / (sums[ends] - sums[ends - count]), self.least, self.most)
+        )
 
 
 @dataclass(frozen=True)
@@ -27,10 +52,10 @@ class Promise:
 
     start: int
     end: int
-    # The range of equity, and of closed trades at the usual size. Each is None if there was too little to tell.
+    # The range of equity, and of closed trades. Each is None if there was too little to tell.
     paper: LikelyRange | None
     real: LikelyRange | None
-    usual_size: float  # the value of a position, as a share of equity
+    sizes: PositionSizes
     simulated: bool
     costs: CostLoad
     settings: dict[str, Any]  # its costs
@@ -49,7 +74,9 @@ def record_backtest(store: AgentStore, agent: Agent, run: Run, *, replace: bool 
     settings = {name: value for name, value in run.recipe.settings.items() if name in _COSTS}
     if run.kind in ("signal", "llm_signal"):
         settings |= {name: run.recipe.settings.get(name, usual) for name, usual in _RARER_COSTS.items()}
-    promise = Promise(*period, equity, closed, _usual_size(run), run.simulated, CostLoad.of(run), settings)
+    promise = Promise(
+        *period, equity, closed, PositionSizes.of(_shares(run)), run.simulated, CostLoad.of(run), settings
+    )
     sql = (
         "INSERT INTO watches (agent, version, promise) VALUES (?, ?, ?) "
         "ON CONFLICT DO UPDATE SET promise = excluded.promise, announced = 0 WHERE promise != excluded.promise"
@@ -66,8 +93,8 @@ def daily_returns(run: Run) -> tuple[Floats, Floats]:
     """The log return of each whole UTC day: of equity, and of the closed trades, booked as a real record is."""
     first = floor_time(parse_time(run.start, "start") + DAY - 1, DAY)
     midnights = np.arange(first, parse_time(run.end, "end") + 1, DAY)
-    closed = run.trades.drop_nulls("exit_time").filter(pl.col("quantity") > 0)
-    gains = _usual_size(run) * (closed["pnl"] / closed["quantity"] / closed["entry_price"]).to_numpy()
+    closed = run.trades.drop_nulls("exit_time")
+    gains = closed["pnl"].to_numpy() / _equity_at(run, times_of(closed["entry_time"]))
     return np.diff(np.log(_equity_at(run, midnights))), by_day(midnights[:-1], times_of(closed["exit_time"]), gains)
 
 
@@ -79,9 +106,10 @@ def by_day(days: Times, exits: Times, gains: Floats) -> Floats:
     return np.asarray(np.log(np.maximum(1 + sums, RUIN)))
 
 
-def _usual_size(run: Run) -> float:
-    values = (run.trades["quantity"] * run.trades["entry_price"]).to_numpy()
-    return float((values / _equity_at(run, times_of(run.trades["entry_time"]))).mean()) if len(values) else 0.0
+def _shares(run: Run) -> Floats:
+    trades = run.trades.filter(pl.col("quantity") > 0)
+    values = (trades["quantity"] * trades["entry_price"]).to_numpy()
+    return np.asarray(values / _equity_at(run, times_of(trades["entry_time"])))
 
 
 def _equity_at(run: Run, times: Times) -> Floats:

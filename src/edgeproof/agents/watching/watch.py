@@ -113,19 +113,21 @@ def _paper_days(store: AgentStore, agent: Agent) -> tuple[Times, Floats, Any]:
 
 
 def _real_days(store: AgentStore, agent: Agent, promise: Promise, idle: Times) -> tuple[Times, Floats]:
-    """Each trade counts at the backtest's usual size, so the size of the real account does not matter."""
+    """The trades are scaled to the backtest's sizes, so the size of the real account does not matter."""
     start = max(promise.end, _version_start(store, agent))
     stretches = [
         [each for each in stretch if each.first_time >= start] for stretch in real_stretches(store, agent.name)
     ]
-    trades = [trade for stretch in stretches for trade in stretch]
+    trades = sorted((trade for stretch in stretches for trade in stretch), key=lambda trade: trade.first_time)
     if not trades:
         return np.empty(0, np.int64), np.empty(0)
     spans = [(min(it.first_time for it in each), max(it.exit_time for it in each)) for each in stretches if each]
     days = np.unique(np.concatenate([np.arange(floor_time(first, DAY), last + 1, DAY) for first, last in spans]))
     days = days[days + DAY <= store.now()]
-    gains = [promise.usual_size * it.pnl / it.value if it.value else it.pnl / agent.cash for it in trades]
-    returns = by_day(days, np.array([trade.exit_time for trade in trades]), np.array(gains))
+    pnl, values = np.array([(trade.pnl, trade.value or 0) for trade in trades], np.float64).T
+    gains, sized = pnl / agent.cash, values > 0
+    gains[sized] = promise.sizes.of_real(values[sized]) * pnl[sized] / values[sized]
+    returns = by_day(days, np.array([trade.exit_time for trade in trades]), gains)
     kept = ~np.isin(days, idle) | (returns != 0)
     return days[kept], returns[kept]
 

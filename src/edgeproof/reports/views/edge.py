@@ -14,7 +14,7 @@ from edgeproof.validation.statistics.drift import FEWEST_ACTIVE_DAYS, FEWEST_DAY
 _NAMES = {"paper": "Paper record", "real": "Real record"}
 _NOTES = {
     "paper": "Equity on the days after the backtest. Days on which it could not trade are left out.",
-    "real": "Closed trades, each at the backtest's usual size.",
+    "real": "Closed trades, scaled to the size of the backtest's account.",
 }
 
 
@@ -72,11 +72,8 @@ def edge_section(edge: Document) -> b.Section:
             f"{backtest['end'][:10]}{', on simulated data' if backtest['simulated'] else ''}. "
             "An unchanged edge falls below the floor in at most 1 year of 20."
         )
-        if "real" in records and records["real"]["latest"]["expected_pct"] <= 0 < backtest["return_pct"]:
-            note += (
-                " Counted at one size, the backtest's closed trades lose money, so the real record cannot show that "
-                "its edge has gone. Go by the paper record and `edgeproof reconcile`."
-            )
+        if "real" in records:
+            note += " The real record has closed trades only, scaled to the backtest's size. `reconcile` gives money."
         headings = ("Record", "Status", "Days", "Return", "Floor", "Expected", "Ceiling")
         blocks += [
             *(_chart(kind, each) for kind, each in records.items()),
