@@ -33,3 +33,10 @@ def test_a_good_year_does_not_hide_a_bad_one():
     likely = LikelyRange(daily_mean=0.003, width=0.02, backtest_days=2 * YEAR)
     record = np.append(np.full(YEAR, 0.02), np.zeros(YEAR)).cumsum()
     assert likely.first_day_below(record) == YEAR + likely.days_to_notice() - 1
+
+
+def test_a_bad_year_lowers_neither_what_is_expected_nor_the_ceiling():
+    likely = LikelyRange(daily_mean=0.001, width=0.02, backtest_days=YEAR)
+    _, middle, ceiling = likely.lines(-0.001 * np.arange(1, YEAR + 30))
+    assert middle == pytest.approx(0.001 * np.arange(1, YEAR + 30))
+    assert (ceiling > middle).all()

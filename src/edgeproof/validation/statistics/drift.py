@@ -45,7 +45,7 @@ class LikelyRange:
         """The floor, the middle and the ceiling after each day. `record` is the cumulative return by then.
 
         Each year starts another range from where the record stands, or good years would hide a bad one. The record
-        has to stay above the floors of them all.
+        has to stay above the floors of them all, and is above the range only if it beats all their ceilings.
         """
         days = np.arange(1, len(record) + 1)
         middle, reach = self.daily_mean * days, self.width * _shape(days, self.backtest_days)
@@ -53,7 +53,7 @@ class LikelyRange:
         for start in range(YEAR, len(record), YEAR):
             base, left = record[start - 1] + self.daily_mean * days[:-start], reach[:-start]
             floor[start:] = np.maximum(floor[start:], base - left)
-            middle[start:], ceiling[start:] = base, base + left
+            ceiling[start:] = np.maximum(ceiling[start:], base + left)
         return floor, np.asarray(middle), ceiling
 
     def first_day_below(self, record: Floats) -> int | None:
