@@ -1,6 +1,7 @@
 """`reconcile`, the API's fills, adopted costs and the watch, on an agent that the worker has run."""
 
 import json
+import re
 import shutil
 from datetime import timedelta
 from pathlib import Path
@@ -272,3 +273,22 @@ def test_one_symbols_file_leaves_the_trades_of_another():
 def test_real_positions_keep_their_sizes_beside_each_other(backtest, values, shares):
     found = PositionSizes.of(np.array(backtest)).of_real(np.array(values, float))
     assert found[len(found) - len(shares) :] == pytest.approx(shares)
+
+
+def test_a_position_that_the_bot_never_closed_is_valued_at_the_markets_last_price():
+    edgeproof("agent pause bot")
+    edgeproof("worker --replay all.parquet")
+    *closed, bought, _ = real_fills(paper().trades.tail(10))
+    pl.DataFrame([*closed, bought]).write_csv("stuck.csv")
+    found = document("reconcile bot stuck.csv --end 2025-01-01")
+    fall = pl.read_parquet("all.parquet")["close"][-1] - bought["price"]
+    assert found["trades"][-1]["real"]["pnl"] == pytest.approx(bought["amount"] * fall, rel=0.01)
+    assert "open_trades_unvalued" not in found["warning_codes"]
+
+
+def test_a_bot_that_only_lost_less_by_trading_smaller_is_not_praised():
+    edgeproof("worker --replay all.parquet")
+    fills = pl.DataFrame(real_fills(paper().trades.tail(30)))
+    fills.with_columns(pl.col("amount", "fee") / 4).write_csv("small.csv")
+    said = " ".join(edgeproof("reconcile bot small.csv").stdout.split())
+    assert re.search(r"account lost \S+ less than .* At the same size it did \S+ worse", said)

@@ -114,6 +114,12 @@ def line_up(reference: Reference, real: RealSide) -> LinedUp:
     if hours := clock_offset_hours(reference.trades, own, reference.spacing):
         text = f"The real trades fit the {what} far better if their clock is {hours:+g} h from UTC. Check --timezone."
         warnings.insert(0, Notice("clock_offset", text))
+    if unpriced := sorted({it.symbol for _, it in pairs if it and not it.exit_time} - reference.marks.keys()):
+        text = (
+            f"The real account still holds {abridged(unpriced)}, and the {what} has no price for that. What it has "
+            "made or lost since its last fill is left out."
+        )
+        warnings.append(Notice("open_trades_unvalued", text))
     if foreign:
         names = abridged(sorted({trade.symbol for trade in foreign}))
         text = f"The {what} has no {names}, so those trades count as extra. If it has another name there, give --alias."

@@ -9,7 +9,9 @@ import numpy as np
 
 from edgeproof.agents.agent import Agent, SymbolCosts, with_costs
 from edgeproof.agents.history import with_own_terms
+from edgeproof.agents.live.feeds import family_of
 from edgeproof.agents.live.paper.accounts import find_account
+from edgeproof.agents.live.paper.market import with_market
 from edgeproof.agents.live.paper.record import paper_run
 from edgeproof.agents.reconciling.trades import WholeTrade, simulated_trades
 from edgeproof.agents.store import AgentStore
@@ -48,19 +50,21 @@ def paper_reference(store: AgentStore, agent: Agent) -> Reference:
         raise NotEnoughDataError(
             f"{agent.name} has no paper record yet. Run `edgeproof worker`, or give --data to compare with a backtest."
         )
+    if family_of(agent.kind) == "candles":  # for the prices of what the real account holds, and paper does not
+        run = replace(run, prices=with_market(run, store, agent.name).prices)
     found = _reference("paper", agent, run, simulated_trades(run, account.settings_at))
     closing = {symbol: fill.price for symbol, fill in account.saved.closing.items()}
     return replace(found, marks={**found.marks, **closing}, spacing=account.spacing or found.spacing)
 
 
 def backtest_reference(agent: Agent, run: Run) -> Reference:
-    found = _reference("backtest", agent, run, simulated_trades(run))
-    last = {symbol: float(prices["price"][-1]) for symbol, prices in run.prices.items() if len(prices)}
-    return replace(found, marks={**found.marks, **last})
+    return _reference("backtest", agent, run, simulated_trades(run))
 
 
 def _reference(kind: Literal["paper", "backtest"], agent: Agent, run: Run, trades: list[WholeTrade]) -> Reference:
     steps = np.diff(times_of(run.equity["time"]))
+    held = {trade.symbol: trade.exit_price for trade in trades if trade.exit_price and not trade.exit_time}
+    last = {symbol: float(prices["price"][-1]) for symbol, prices in run.prices.items() if len(prices)}
     return Reference(
         kind,
         trades,
@@ -69,7 +73,7 @@ def _reference(kind: Literal["paper", "backtest"], agent: Agent, run: Run, trade
         int(np.median(steps)) if len(steps) else MINUTE,
         _symbols(agent, run),
         dict(run.trades.drop_nulls("ticker")["symbol", "ticker"].rows()) if "ticker" in run.trades.columns else {},
-        {trade.symbol: trade.exit_price for trade in trades if trade.exit_price and not trade.exit_time},
+        held | last,
         run.simulated,
         tuple(each for each in run.warnings if each.code in SERIOUS or each.code == "replayed_data"),
     )

@@ -34,7 +34,7 @@ def reconciliation_report(document: Document, *, brief: bool = False) -> b.Repor
     rows = [
         (label(name), _MEANINGS[name], "unknown" if amount is None else b.cell("pnl", amount, currency))
         for name, amount in document["parts"].items()
-        if name != "unexplained" or not _is_nothing(amount, currency)
+        if name != "unexplained" or None in document["parts"].values() or not _is_nothing(amount, currency)
     ]
     trades = _trades_table(document)
     blocks: b.Blocks = [
@@ -64,12 +64,18 @@ def _answer(document: Document) -> str:
     if _is_nothing(amount, currency):
         said = f"The real account made what the {against} made."
     else:
+        both_lost = max(document["real_pnl"], document["reference_pnl"]) < 0
+        verb, is_more = ("lost", gap < 0) if both_lost else ("made", gap > 0)
         said = (
-            f"The real account made {shown('usd', abs(gap), currency)} {'less' if gap < 0 else 'more'} than the "
+            f"The real account {verb} {shown('usd', abs(gap), currency)} {'more' if is_more else 'less'} than the "
             f"{against}. The largest cause is {label(name).lower()}, at {shown('pnl', amount, currency)}."
         )
+        if name == "size" and gap > 0 and (rest := gap - amount) < 0 and not _is_nothing(rest, currency):
+            said += f" At the same size it did {shown('usd', -rest, currency)} worse."
     if "few_pairs" in document["warning_codes"]:
         said = f"Most of these trades do not match the {against}, so check the file, its clock and the agent. {said}"
+    if "open_trades_unvalued" in document["warning_codes"]:
+        said += " That leaves out what some open positions have made or lost."
     lacking = [name for name in ("fees", "funding") if f"{name}_left_out" in document["warning_codes"]]
     return said + (f" That is before {' and '.join(lacking)} that the real record does not show." if lacking else "")
 
