@@ -310,3 +310,15 @@ def test_the_budget_starts_anew_at_midnight(desk, model_server):
         desk.candle(X=100)
         calls.append((desk.time % DAY < 23 * HOUR, len(model_server.requests)))
     assert set(calls) == {(False, 1), (True, 2)}
+
+
+def test_a_source_that_hangs_as_it_loads_is_reported_and_leaves_few_threads(desk, monkeypatch):
+    monkeypatch.setattr(sys, "released", threading.Event(), raising=False)
+    Path("source.py").write_text("import sys\ndef trouble(how='sleep'):\n    sys.released.wait()\ntrouble()")
+    desk.add(coded(CALLBACK), source=str(Path("source.py").resolve()), symbols=("X",), interval="5m")
+    before = threading.enumerate()
+    for _ in range(6):
+        desk.candle(X=100)
+    stuck = [thread for thread in threading.enumerate() if thread not in before and in_trouble(thread)]
+    sys.released.set()
+    assert ("was given up" in logged("error")[0]["message"], len(stuck)) == (True, 3)

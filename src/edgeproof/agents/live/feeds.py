@@ -4,6 +4,8 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
+from operator import call
 from pathlib import Path
 from typing import Any, Literal
 
@@ -28,6 +30,8 @@ from edgeproof.strategies.loading import load_source
 
 Family = Literal["candles", "snapshots", "history"]
 _FAMILIES: dict[str, Family] = {"signal": "candles", "llm_signal": "candles", "token_filter": "snapshots"}
+Load = Callable[[Callable[[], CandleSource]], CandleSource]
+
 NO_SOURCE = "none"
 _HOURLY = re.compile(r"\d{4}-\d\d-\d\dT\d\d")
 _SOURCES = {"snapshots": ("chain", "gecko", NO_SOURCE), "history": (NO_SOURCE,)}
@@ -95,11 +99,11 @@ class Feeds:
                     found.append((file, file.stat().st_mtime_ns))
         return sorted(found)
 
-    def data(self, agent: Agent, on_problem: Callable[[str], object] = lambda problem: None) -> Any:
-        """Raises `EmptyPeriodError` while there is none."""
+    def data(self, agent: Agent, on_problem: Callable[[str], object] = lambda problem: None, load: Load = call) -> Any:
+        """Raises `EmptyPeriodError` while there is none. `load` runs whatever loads a user's own source."""
         if family_of(agent.kind) != "candles":
             return self._present(agent)
-        markets, table = self.candles(agent), agent.live.funding
+        markets, table = self.candles(agent, load), agent.live.funding
         beside = self.paths(agent) if self.replayed else self.workspace.history / "perp"
         try:
             markets = with_funding(markets, beside, table.source() if table else None)
@@ -117,7 +121,7 @@ class Feeds:
             raise EmptyPeriodError(f"There is no data in {paths[0]} yet.")
         return paths
 
-    def candles(self, agent: Agent) -> dict[str, CandleColumns]:
+    def candles(self, agent: Agent, load: Load = call) -> dict[str, CandleColumns]:
         """Without their funding."""
         paths, symbols = self._present(agent), agent.live.symbols
         if self.replayed and (config := agent.definition.rules.get("config")):
@@ -132,7 +136,7 @@ class Feeds:
             )
         store, interval = CandleStore(paths[0]), parse_interval(agent.live.interval)
         if agent.live.source != NO_SOURCE:
-            source = self.candle_source(agent)
+            source = load(partial(self.candle_source, agent))
             for symbol in symbols:
                 store.require_source(symbol, interval, origin_of(source, symbol))
         markets = {symbol: columns for symbol in symbols if (columns := store.get(symbol, interval))}

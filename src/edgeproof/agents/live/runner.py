@@ -68,7 +68,7 @@ class AgentRunner:
     def _round(self, store: AgentStore, announcer: Announcer, data: Any) -> bool:
         agent = store.agent(self.name)
         trader = self._trader(store, announcer, agent)
-        data = data or self.feeds.data(agent, partial(announcer.problem, self.name))
+        data = data or self.feeds.data(agent, partial(announcer.problem, self.name), self._load_source)
         if not self._rests(agent, store.now()):
             try:
                 model = self.models.model(agent, "strategy", agent.live.model)
@@ -124,6 +124,12 @@ class AgentRunner:
                 raise
             announcer.problem(agent.name, failed_check(str(error)))
             return BrokenCheck(str(error))
+
+    def _load_source(self, load: Callable[[], Loaded]) -> Loaded:
+        """A source that hangs as it loads must not leave another thread at every retry."""
+        if self.failure and not self._is_down and self.limit.stuck >= _MOST_STUCK:
+            raise self.failure.with_traceback(None)
+        return self.limit.run(load)
 
     def _load(self, load: Callable[[], Loaded]) -> Loaded:
         has_turn = self.loading.acquire(timeout=_LOADING_WAIT_SECONDS)  # a file that hangs as it loads is passed
