@@ -84,7 +84,10 @@ def restore_trader(trader: SignalTrader, text: str, paper: Account) -> None:
         saved = _from_version_1(saved, paper)
     symbols, account = dict(zip(kernel.names, kernel.symbols, strict=True)), kernel.account
     if lost := sorted({*saved["orders"], *saved["positions"]} - symbols.keys()):
-        raise InputError(f"There is an order or a position in {lost[0]}, and this data has no candles of it.")
+        raise InputError(
+            f"There is an order or a position in {lost[0]}, and this data has no candles of it. A file that names no "
+            "symbol lends it its own name. If that has changed, give the agent the old one with `agent set --symbol`."
+        )
 
     _set(account, saved["account"], ACCOUNT_FIELDS)
     kernel.allow_rungs(
