@@ -10,7 +10,7 @@ from pathlib import Path
 SUITES = ("signals", "symbols", "timeframes", "sweeps", "tokens", "engines", "reading", "ai_filters", "indexer")
 SUITES += ("trials", "worker", "web", "freqtrade_speed", "importing", "gate")
 # These measure how often a verdict is right, and take some minutes each.
-SUITES += ("reviews", "comparison", "skill", "verdicts", "token_quality", "drift")
+SUITES += ("reviews", "comparison", "skill", "skill_of_kinds", "verdicts", "token_quality", "drift")
 SUITES += ("freqtrade_parity",)  # how many trades equal real freqtrade's
 SUITES += ("soak",)  # whether a worker that is killed again and again loses anything
 
