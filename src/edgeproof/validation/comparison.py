@@ -208,9 +208,10 @@ def _only_resized(shared: Pair, parts: GainSplit) -> bool:
     if parts.scale is None or parts.skill is None or abs(parts.scale - 1) < _SLIGHT:
         return False
     rest = np.linalg.norm(parts.skill + (0 if parts.costs is None else parts.costs))
+    gap = float(np.linalg.norm(log_gains(shared)))
+    own = float(np.linalg.norm(np.diff(np.log(np.maximum(shared.candidate, CRUMBS)))))
     # Beside the gap to a far larger baseline, all that a small candidate does would seem slight.
-    own = np.diff(np.log(np.maximum(shared.candidate, CRUMBS)))
-    return bool(rest < _SLIGHT * min(np.linalg.norm(log_gains(shared)), np.linalg.norm(own)))
+    return bool(rest < min(_SLIGHT * max(gap, own), own / 2))
 
 
 def _saves_on_an_edge(candidate: Curve, shared: Pair, parts: GainSplit, test: Callable[[Floats], Assessment]) -> bool:
