@@ -101,10 +101,11 @@ def _three_fixes(home: Path, launches: Path) -> tuple[Run, dict[str, Any]]:
         ledger.seal_from(seal)
     run = backtest(rules, launches, home=home)
     swept = sweep(rules, launches, _TEMPTING_GRID, home=home, workers=1)
-    smaller = gate(rules, [], launches, params=_SMALLER, home=home)
+    # With the gate's own cash, price impact would give the same rules another return.
+    smaller = gate(rules, [], launches, params=_SMALLER, home=home, gate_cash=run.cash)
     with AgentStore(home) as store:
         store.add(AGENT, rules, by="demo")
-        result = review(store, AGENT, launches, confirm_flags={"home": home})
+        result = review(store, AGENT, launches, confirm_flags={"home": home}, gate_cash=run.cash)
         if result.proposal:
             confirm_proposal(store, result.proposal, launches, by="demo")
         reviewed = review_document(store, result)
