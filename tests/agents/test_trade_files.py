@@ -73,7 +73,7 @@ def test_an_exchanges_fills_give_the_trades_that_they_hold_whole(tmp_path):
     fills = ["SELL,90,1,0,-7", "BUY,100,1,1,0", "SELL,110,1,1,10", "BUY,100,1,1,0"]
     rows = [f"2025-01-01 0{hour}:00:00,BTCUSDT,{fill}" for hour, fill in enumerate(fills)]
     (tmp_path / "fills.csv").write_text("\n".join([FUTURES, *rows]))
-    [trade], warnings = read_trades(tmp_path / "fills.csv", 1000)
+    [trade], warnings, _ = read_trades(tmp_path / "fills.csv", 1000)
     assert (trade["entry_time"], trade["pnl"], trade["return_pct"], trade["features"]) == (CLOSED, 8, 8, {})
     assert "trades_left_out" in [warning.code for warning in warnings]
 

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from edgeproof.agents.agent import Agent, with_costs
+from edgeproof.agents.reconciling.real_record import keep_trades
 from edgeproof.agents.store import AgentStore, to_text
 from edgeproof.agents.trade_files import read_trades
 from edgeproof.agents.watching.backtest import record_backtest
@@ -56,9 +57,10 @@ def import_file(
     """Rows that it already has are passed over, so a growing file can be imported again and again."""
     if agent.history_from == "worker":
         raise InputError(f"{agent.name} has a history from the worker. Add another agent for your bot's own trades.")
-    trades, warnings = read_trades(path, agent.cash, symbol=symbol, strategy=strategy)
+    trades, warnings, positions = read_trades(path, agent.cash, symbol=symbol, strategy=strategy)
     with store.db.transaction():
         forget_backtest(store, agent.name)
+        keep_trades(store, agent.name, positions)
         # With no equity on record, a day's result is what was closed in it, over the agent's cash.
         totals: dict[int, float] = defaultdict(float)
         added = add_trades(store, agent.name, trades, "file")

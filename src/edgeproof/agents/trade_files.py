@@ -1,10 +1,11 @@
 """The closed trades of any tool's result, as an agent's history holds them."""
 
 import json
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
+from edgeproof.agents.reconciling.trades import WholeTrade, real_trades
 from edgeproof.errors import InputError
 from edgeproof.interop.results.currencies import is_dollars
 from edgeproof.interop.results.reading import ResultReader
@@ -15,9 +16,13 @@ from edgeproof.notices import Notice
 _KEY = ("symbol", "side", "entry_time", "exit_time")
 
 
-def read_trades(
-    path: Source, cash: float, *, symbol: str | None = None, strategy: str | None = None
-) -> tuple[list[dict[str, Any]], list[Notice]]:
+class FileTrades(NamedTuple):
+    rows: list[dict[str, Any]]
+    warnings: list[Notice]
+    positions: list[WholeTrade]  # the same trades with their sizes, for the real record
+
+
+def read_trades(path: Source, cash: float, *, symbol: str | None = None, strategy: str | None = None) -> FileTrades:
     """`cash` is the agent's. A trade that is still open is left out until a later file has its exit."""
     contents = ResultReader(symbol=symbol, strategy=strategy).contents(path)
     name, statement = contents.name, contents.chosen
@@ -51,4 +56,5 @@ def read_trades(
         pnl=scale * pnl,
         return_pct=pl.col("return_pct").first().fill_null(pl.when(stake > 0).then(100 * pnl / stake)),
     )  # fmt: skip
-    return [trade | {"features": json.loads(trade["features"])} for trade in trades.to_dicts()], warnings
+    rows = [trade | {"features": json.loads(trade["features"])} for trade in trades.to_dicts()]
+    return FileTrades(rows, warnings, real_trades(statement))

@@ -14,7 +14,7 @@ from typer.testing import CliRunner
 
 import edgeproof as ep
 from edgeproof.agents.live.paper.record import paper_run
-from edgeproof.agents.reconciling.real_record import keep_trades, real_stretches
+from edgeproof.agents.reconciling.real_record import PostedFill, add_fills, keep_trades, real_stretches
 from edgeproof.agents.reconciling.trades import WholeTrade
 from edgeproof.agents.store import AgentStore
 from edgeproof.agents.watching.backtest import PositionSizes
@@ -248,6 +248,33 @@ def test_part_exits_in_rows_of_their_own_make_the_same_real_record():
     whole = real_record("whole.csv")
     edgeproof("reconcile bot --forget")
     assert real_record("parts.csv") == pytest.approx(whole)
+
+
+@pytest.mark.parametrize("command", ["reconcile bot", "agent import bot --trades"])
+@pytest.mark.parametrize("columns", [["entry_price", "exit_price"], []])
+def test_leverage_counts_once_in_the_real_record(command, columns):
+    trades = paper().trades.drop_nulls("exit_time").tail(40)
+    trades = trades.select("symbol", "entry_time", "exit_time", "pnl", "stake_usd", *columns)
+    trades.write_csv("plain.csv")
+    trades.with_columns(pl.col("stake_usd") / 10, leverage=10).write_csv("margin.csv")
+    plain = real_record("plain.csv")
+    edgeproof("reconcile bot --forget")
+    with AgentStore(HOME) as store:
+        store.db.run("UPDATE agents SET history_from = NULL")
+    edgeproof(f"{command} margin.csv")
+    assert real_record() == pytest.approx(plain)
+
+
+def test_a_file_replaces_only_its_own_symbols_posted_fills():
+    def fills(symbol):
+        sides = enumerate(("buy", "sell"))
+        terms = {"symbol": symbol, "price": 1, "quantity": 1}
+        return [PostedFill(id=side, time=1_704_067_200_000 + at, side=side, **terms) for at, side in sides]
+
+    with AgentStore(HOME) as store:
+        add_fills(store, "bot", [*fills("BTCUSDT"), *fills("ETHUSDT")])
+        keep_trades(store, "bot", [WholeTrade(symbol="BTC", side=1, entry_time=1, exit_time=2 * 10**12, pnl=1)])
+        assert [each.symbol for stretch in real_stretches(store, "bot") for each in stretch] == ["BTC", "ETHUSDT"]
 
 
 def test_one_symbols_file_leaves_the_trades_of_another():

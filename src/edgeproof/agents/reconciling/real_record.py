@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 import polars as pl
 from pydantic import BaseModel, Field, field_validator, model_validator
 
+from edgeproof.agents.reconciling.symbols import spellings_of
 from edgeproof.agents.reconciling.trades import WholeTrade, real_trades
 from edgeproof.agents.store import AgentStore
 from edgeproof.errors import InputError, NotEnoughDataError
@@ -16,7 +17,6 @@ from edgeproof.interop.results.prices import GivenCandles
 from edgeproof.interop.results.reading import Contents
 from edgeproof.interop.results.statement import Statement
 from edgeproof.market.clock import DAY, iso, parse_time
-from edgeproof.market.symbols import matching_symbols
 
 MOST_AT_ONCE, MOST_FILLS = 1000, 200_000
 _EARLIEST = parse_time("2009-01-01", "time")
@@ -126,12 +126,10 @@ def keep_trades(store: AgentStore, name: str, trades: Sequence[WholeTrade]) -> N
         return
     start, exits = min(each.first_time for each in closed), [each.exit_time for each in closed]
     with store.db.transaction():
-        # A paper record and a backtest may spell one symbol in two ways.
         kept = [row[0] for row in store.db.all("SELECT DISTINCT symbol FROM real_trades WHERE agent = ?", name)]
         sql = "DELETE FROM real_trades WHERE agent = ? AND symbol = ? AND exit_time BETWEEN ? AND ?"
-        for symbol in {each.symbol for each in closed}:
-            for spelling in matching_symbols(symbol, kept):
-                store.db.run(sql, name, spelling, min(exits), max(exits))
+        for symbol in spellings_of({each.symbol for each in closed}, kept):
+            store.db.run(sql, name, symbol, min(exits), max(exits))
         for trade in closed:
             store.db.insert("real_trades", agent=name, file_start=start, **trade._asdict())
 
@@ -146,33 +144,18 @@ def forget_real(store: AgentStore, name: str, *, by: str) -> int:
 
 
 def real_stretches(store: AgentStore, name: str) -> list[list[ClosedTrade]]:
-    """The trades of each source. Nothing is known of the days between two, and where they overlap the first counts."""
+    """The trades of each source. Nothing is known of the days between two. Where both have a symbol, a file counts."""
     files: dict[int, list[ClosedTrade]] = {}
     sql = "SELECT file_start, symbol, first_time, exit_time, pnl, value FROM real_trades WHERE agent = ?"
     for start, *trade in store.db.all(sql, name):
         files.setdefault(start, []).append(ClosedTrade(*trade))
     posted = _closed([trade for statement in posted_statements(store, name) for trade in real_trades(statement)])
-    sql = (
-        "SELECT symbol, entry_time, max(exit_time), sum(pnl), sum(100 * pnl / return_pct) FROM trades "
-        "WHERE agent = ? AND source = 'file' GROUP BY 1, 2"
-    )
-    stretches = list(files.values())
-    for trades in (posted, [ClosedTrade(*row) for row in store.db.all(sql, name)]):
-        spans = [(min(it.first_time for it in each), max(it.exit_time for it in each)) for each in stretches]
-        if new := [trade for trade in trades if not any(start <= trade.exit_time <= end for start, end in spans)]:
-            stretches.append(new)
-    return stretches
+    for trades in files.values():
+        start, end = min(each.first_time for each in trades), max(each.exit_time for each in trades)
+        shared = spellings_of({each.symbol for each in trades}, {each.symbol for each in posted})
+        posted = [each for each in posted if not (each.symbol in shared and start <= each.exit_time <= end)]
+    return [*files.values(), *([posted] if posted else [])]
 
 
 def _closed(trades: Sequence[WholeTrade]) -> list[ClosedTrade]:
-    return [
-        ClosedTrade(
-            each.symbol,
-            each.first_time,
-            each.exit_time,
-            each.pnl,
-            (each.quantity or 0) * (each.entry_price or 0) or each.stake,
-        )
-        for each in trades
-        if each.exit_time
-    ]
+    return [ClosedTrade(it.symbol, it.first_time, it.exit_time, it.pnl, it.value) for it in trades if it.exit_time]

@@ -29,6 +29,12 @@ def own_symbol(
     return (by_ticker[0], coins) if len(by_ticker) == 1 else None
 
 
+def spellings_of(symbols: Collection[str], names: Collection[str]) -> set[str]:
+    """Those of `names` that mean one of `symbols`."""
+    pairs = {_pair_and_coins(symbol)[0] for symbol in symbols}
+    return {name for name in names if _pair_and_coins(name)[0] in pairs}
+
+
 def _pair_and_coins(symbol: str) -> tuple[tuple[str, str | None], float]:
     """One dollar coin stands for another, and a lone coin is priced in dollars."""
     name = _BROKER_SUFFIX.sub("", _VENUE.sub("", symbol.strip()))

@@ -37,6 +37,7 @@ class WholeTrade:
     fees: float | None = None
     funding: float | None = None  # paid is positive
     stake: float | None = None
+    leverage: float = 1.0
     fees_implied: bool = False  # worked out from its profit, so they may hold funding too
     # Of a simulated trade: the slippage that it was charged, and the turnover that is exposed to slippage.
     slippage: float = 0.0
@@ -45,6 +46,11 @@ class WholeTrade:
     @property
     def first_time(self) -> int:
         return self.entry_time or self.exit_time or 0
+
+    @property
+    def value(self) -> float | None:
+        """Of the position, at its entry."""
+        return (self.quantity or 0) * (self.entry_price or 0) or (self.stake and self.stake * self.leverage)
 
     @property
     def turnover(self) -> float | None:
@@ -152,7 +158,8 @@ def real_trades(statement: Statement, mark: Callable[[str], float | None] = lamb
             quantity=quantity or None,
             fees=row["costs_usd"],
             funding=row["funding_usd"],
-            stake=row["stake_usd"],
+            stake=row["stake_usd"] or (row["return_pct"] and 100 * (row["pnl"] or 0.0) / row["return_pct"]) or None,
+            leverage=row["leverage"] or 1.0,
         )
         if trade.exit_time is None:
             trade = _as_if_closed(trade, row, mark(trade.symbol) or last.get(row["symbol"]))

@@ -72,7 +72,7 @@ def _trades(table: Table) -> tuple[pl.DataFrame, int]:
     fields.keep(closed)
 
     features = pl.DataFrame([fields.rows.inferred(name) for name in others])
-    quantity = table.find(*_QUANTITIES)
+    quantity, leverage = table.find(*_QUANTITIES), table.find("leverage")
     described = features.to_dicts() if others else [{}] * len(fields.rows)
     trades = fields.numbers(*_NUMBERS).with_columns(
         fields.times("entry_time"),
@@ -81,6 +81,7 @@ def _trades(table: Table) -> tuple[pl.DataFrame, int]:
         fields.text("reason"),
         side=_sides(fields),
         quantity=cells.plain_numbers(features[quantity]).abs() if quantity else None,
+        leverage=cells.plain_numbers(features[leverage]) if leverage else None,
         features=pl.Series([json.dumps(row, default=str) for row in described]),
     )
     fields.refuse(trades["pnl"].is_null(), "pnl is empty. Give the result in dollars, after costs.")
