@@ -319,3 +319,30 @@ def test_a_bot_that_only_lost_less_by_trading_smaller_is_not_praised():
     fills.with_columns(pl.col("amount", "fee") / 4).write_csv("small.csv")
     said = " ".join(edgeproof("reconcile bot small.csv").stdout.split())
     assert re.search(r"account lost \S+ less than .* At the same size it did \S+ worse", said)
+
+
+def test_the_watch_says_when_real_sizes_are_unknown_or_unlike_the_backtests():
+    trades = (
+        paper().trades.drop_nulls("exit_time").tail(40).select("symbol", "entry_time", "exit_time", "pnl", "stake_usd")
+    )
+    trades.drop("stake_usd").write_csv("bare.csv")
+    trades.with_columns(pl.col("pnl", "stake_usd") * pl.Series([1] * 38 + [8] * 2)).write_csv("wild.csv")
+    edges = []
+    for name in ("bare.csv", "wild.csv", "real.csv"):
+        edgeproof(f"reconcile bot {name}")
+        edges.append(document("agent show bot")["edge"])
+    assert [(each["trades_without_size"], each["trades_resized"]) for each in edges] == [(40, 0), (0, 2), (0, 0)]
+    assert ["real" in each["records"] for each in edges] == [False, True, True]
+    assert ("with no size" in edges[0]["answer"], "far worse" in edges[1]["answer"]) == (True, True)
+
+
+def test_posted_fills_of_other_symbols_stay_out_of_the_watch():
+    own = real_record("real.csv")
+    fills = (
+        pl.read_csv("real.csv")
+        .rename({"timestamp": "time", "amount": "quantity"})
+        .with_columns(symbol=pl.lit("SOLUSDT"))
+    )
+    with AgentStore(HOME) as store:
+        add_fills(store, "bot", [PostedFill(**fill) for fill in fills.to_dicts()])
+    assert real_record() == own

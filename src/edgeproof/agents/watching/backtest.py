@@ -39,11 +39,17 @@ class PositionSizes(NamedTuple):
         The recent ones are taken to be of the usual size on average, and each keeps its size beside them, since a
         ladder's losers are its largest. The backtest's limits stop a deposit from looking like a wild bet.
         """
+        return np.asarray(np.clip(self._beside_recent(values), self.least, self.most))
+
+    def unlike(self, values: Floats) -> int:
+        """How many of them those limits change by more than half."""
+        ratios = self._beside_recent(values)
+        return int(((ratios > 1.5 * self.most) | (ratios < self.least / 1.5)).sum())
+
+    def _beside_recent(self, values: Floats) -> Floats:
         sums, count = np.append(0, values.cumsum()), min(len(values), _RECENT_TRADES)
         ends = np.maximum(np.arange(1, len(values) + 1), count)
-        return np.asarray(
-            np.clip(self.usual * values * count / (sums[ends] - sums[ends - count]), self.least, self.most)
-        )
+        return np.asarray(self.usual * values * count / (sums[ends] - sums[ends - count]))
 
 
 @dataclass(frozen=True)
@@ -56,6 +62,7 @@ class Promise:
     paper: LikelyRange | None
     real: LikelyRange | None
     sizes: PositionSizes
+    symbols: list[str]  # of a signal strategy. The other kinds choose theirs as they go
     simulated: bool
     costs: CostLoad
     settings: dict[str, Any]  # its costs
@@ -72,11 +79,10 @@ def record_backtest(store: AgentStore, agent: Agent, run: Run, *, replace: bool 
     equity, closed = map(LikelyRange.of, daily_returns(run))
     period = parse_time(run.start, "start"), parse_time(run.end, "end")
     settings = {name: value for name, value in run.recipe.settings.items() if name in _COSTS}
-    if run.kind in ("signal", "llm_signal"):
+    if on_candles := run.kind in ("signal", "llm_signal"):
         settings |= {name: run.recipe.settings.get(name, usual) for name, usual in _RARER_COSTS.items()}
-    promise = Promise(
-        *period, equity, closed, PositionSizes.of(_shares(run)), run.simulated, CostLoad.of(run), settings
-    )
+    sizes, symbols = PositionSizes.of(_shares(run)), sorted(run.prices) if on_candles else []
+    promise = Promise(*period, equity, closed, sizes, symbols, run.simulated, CostLoad.of(run), settings)
     sql = (
         "INSERT INTO watches (agent, version, promise) VALUES (?, ?, ?) "
         "ON CONFLICT DO UPDATE SET promise = excluded.promise, announced = 0 WHERE promise != excluded.promise"

@@ -7,8 +7,9 @@ import numpy as np
 from edgeproof.agents.agent import Agent, with_costs
 from edgeproof.agents.live.messages import announce
 from edgeproof.agents.live.paper.accounts import find_account
-from edgeproof.agents.reconciling.real_record import real_stretches
+from edgeproof.agents.reconciling.real_record import ClosedTrade, real_stretches
 from edgeproof.agents.reconciling.reference import AgentBacktests
+from edgeproof.agents.reconciling.symbols import spellings_of
 from edgeproof.agents.store import AgentStore
 from edgeproof.agents.watching.backtest import RUIN, Promise, by_day, promise_of, record_backtest
 from edgeproof.errors import EmptyPeriodError
@@ -17,6 +18,8 @@ from edgeproof.reports.views.edge import edge_answer, first_fall
 from edgeproof.results.run import Run
 from edgeproof.storage.home import with_home
 from edgeproof.validation.statistics.drift import LikelyRange
+
+Stretches = list[list[ClosedTrade]]
 
 # A step at midnight ends the day before it.
 _PAPER_DAYS = """
@@ -52,6 +55,7 @@ def start_watch(backtests: AgentBacktests, start: int | None = None, end: int | 
 def edge_document(store: AgentStore, agent: Agent) -> dict[str, Any]:
     """Only whole days count that came after the backtest, and under the current version of the rules."""
     document: dict[str, Any] = {"status": "no_backtest", "version": agent.version, "backtest": None, "records": {}}
+    document |= {"trades_without_size": 0, "trades_resized": 0}
     if promise := promise_of(store, agent):
         likely, account = promise.paper, find_account(store, agent.name)
         document["backtest"] = {
@@ -62,7 +66,11 @@ def edge_document(store: AgentStore, agent: Agent) -> dict[str, Any]:
             "other_costs": bool(account and not promise.has_costs(with_costs(account.settings, agent.live.costs))),
             "days_to_notice": likely.days_to_notice() if likely and likely.daily_mean > 0 else None,
         }
-        document["records"] = records = _records(store, agent, promise)
+        real = _own_stretches(store, agent, promise)
+        document["records"] = records = _records(store, agent, promise, real)
+        values = np.array([trade.value or 0.0 for trade in _in_order(real)])
+        document["trades_without_size"] = int((values <= 0).sum())
+        document["trades_resized"] = promise.sizes.unlike(values[values > 0])
         statuses = {each["status"] for each in records.values()}
         found = next((each for each in ("below", "inside", "above") if each in statuses), "no_record")
         document["status"] = found if likely or records else "short_backtest"
@@ -89,13 +97,13 @@ def announce_drift(store: AgentStore, *, live: bool, send: bool) -> None:
                 announce(store, name, time, "drift", (agent.version, edge["backtest"]), send=send, **terms)
 
 
-def _records(store: AgentStore, agent: Agent, promise: Promise) -> dict[str, Any]:
+def _records(store: AgentStore, agent: Agent, promise: Promise, real: Stretches) -> dict[str, Any]:
     records = {}
     days, returns, idle = _paper_days(store, agent)
     if promise.paper and (counted := (days >= promise.end) & ~idle).any():
         records["paper"] = _placed(promise.paper, days[counted], returns[counted])
     if promise.real:
-        days, returns = _real_days(store, agent, promise, days[idle])
+        days, returns = _real_days(promise, real, days[idle], store.now())
         if len(days):
             records["real"] = _placed(promise.real, days, returns)
     return records
@@ -112,21 +120,30 @@ def _paper_days(store: AgentStore, agent: Agent) -> tuple[Times, Floats, Any]:
     return days[1:].astype(np.int64), returns, (active[1:] == 0) & (returns == 0)
 
 
-def _real_days(store: AgentStore, agent: Agent, promise: Promise, idle: Times) -> tuple[Times, Floats]:
+def _own_stretches(store: AgentStore, agent: Agent, promise: Promise) -> Stretches:
+    """The real trades that the promise is about. An account may trade other symbols beside the agent's."""
+    start, stretches = max(promise.end, _version_start(store, agent)), real_stretches(store, agent.name)
+    names = {trade.symbol for stretch in stretches for trade in stretch}
+    # If none of them fits, the exchange has other names for them all.
+    own = spellings_of([*promise.symbols, *agent.live.symbols], names) if promise.symbols else None
+    return [[it for it in each if it.first_time >= start and it.symbol in (own or names)] for each in stretches]
+
+
+def _in_order(stretches: Stretches) -> list[ClosedTrade]:
+    return sorted((trade for stretch in stretches for trade in stretch), key=lambda trade: trade.first_time)
+
+
+def _real_days(promise: Promise, stretches: Stretches, idle: Times, now: int) -> tuple[Times, Floats]:
     """The trades are scaled to the backtest's sizes, so the size of the real account does not matter."""
-    start = max(promise.end, _version_start(store, agent))
-    stretches = [
-        [each for each in stretch if each.first_time >= start] for stretch in real_stretches(store, agent.name)
-    ]
-    trades = sorted((trade for stretch in stretches for trade in stretch), key=lambda trade: trade.first_time)
+    stretches = [[trade for trade in stretch if (trade.value or 0) > 0] for stretch in stretches]
+    trades = _in_order(stretches)
     if not trades:
         return np.empty(0, np.int64), np.empty(0)
     spans = [(min(it.first_time for it in each), max(it.exit_time for it in each)) for each in stretches if each]
     days = np.unique(np.concatenate([np.arange(floor_time(first, DAY), last + 1, DAY) for first, last in spans]))
-    days = days[days + DAY <= store.now()]
-    pnl, values = np.array([(trade.pnl, trade.value or 0) for trade in trades], np.float64).T
-    gains, sized = pnl / agent.cash, values > 0
-    gains[sized] = promise.sizes.of_real(values[sized]) * pnl[sized] / values[sized]
+    days = days[days + DAY <= now]
+    pnl, values = np.array([(trade.pnl, trade.value) for trade in trades], np.float64).T
+    gains = promise.sizes.of_real(values) * pnl / values
     returns = by_day(days, np.array([trade.exit_time for trade in trades]), gains)
     kept = ~np.isin(days, idle) | (returns != 0)
     return days[kept], returns[kept]

@@ -29,6 +29,13 @@ def edge_answer(name: str, edge: Document) -> str:
     said = _finding(edge, command)
     if edge["backtest"] and edge["backtest"]["other_costs"]:
         said += f" The backtest has other costs than the agent now pays, so run it again with {command}."
+    if count := edge["trades_without_size"]:
+        said += f" It leaves out {counted(count, 'real trade')} with no size. Give a quantity and a price, or a stake."
+    if count := edge["trades_resized"]:
+        said += (
+            f" Your bot sized {counted(count, 'trade')} unlike any in the backtest, and the real record evens that "
+            "out. If no deposit explains it, the real result may be far worse: see `edgeproof reconcile`."
+        )
     return said
 
 
