@@ -346,3 +346,12 @@ def test_posted_fills_of_other_symbols_stay_out_of_the_watch():
     with AgentStore(HOME) as store:
         add_fills(store, "bot", [PostedFill(**fill) for fill in fills.to_dicts()])
     assert real_record() == own
+
+
+@pytest.mark.parametrize("flags", ["", "--data good.parquet"])
+def test_fills_that_begin_with_an_exit_are_refused(flags):
+    fills = pl.DataFrame(real_fills(paper().trades.tail(20))).with_columns(amount=1.0)
+    fills[1:].write_csv("cut.csv")
+    assert "begin while a position in BTC/USDT was open" in " ".join(
+        edgeproof(f"reconcile bot cut.csv {flags}", 2).stderr.split()
+    )

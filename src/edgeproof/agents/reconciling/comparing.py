@@ -1,5 +1,7 @@
 """Lines up a statement of real trades with a reference, over the time that both cover."""
 
+from bisect import bisect
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -90,6 +92,13 @@ def line_up(reference: Reference, real: RealSide) -> LinedUp:
     start, end = max(first, reference.start), min(last, reference.end)
     everything = pair_trades(reference.trades, [*own, *foreign], within)
 
+    if symbol := _inside_out(everything, within):
+        raise InputError(
+            f"{real.name} seems to begin while a position in {symbol} was open: its first fill closed that, and was "
+            "taken for an entry, which turns each later trade round. Begin it with an entry, or in the API give "
+            "position_before."
+        )
+
     def is_covered(pair: TradePair) -> bool:
         """A trade counts only where the other side could have shown it, and how it ended."""
         ours, theirs = pair
@@ -131,6 +140,21 @@ def line_up(reference: Reference, real: RealSide) -> LinedUp:
         text = f"Most real trades did not open when one of the {what}'s did, so they may not be this agent's."
         warnings.append(Notice("few_pairs", f"{text} A file like this is not kept as its real record."))
     return lined_up
+
+
+def _inside_out(pairs: Sequence[TradePair], within: int) -> str | None:
+    """A symbol most of whose real trades fill the gaps between the reference's, on the other side."""
+    entries: dict[tuple[str, int], list[int]] = defaultdict(list)
+    for ours in (ours for ours, _ in pairs if ours):
+        entries[ours.symbol, ours.side].append(ours.first_time)
+    real, turned = Counter[str](), Counter[str]()
+    for ours, theirs in pairs:
+        if theirs and theirs.exit_time:
+            times = entries[theirs.symbol, -theirs.side]
+            real[theirs.symbol] += 1
+            if not ours and bisect(times, theirs.exit_time - within) < bisect(times, theirs.exit_time + within):
+                turned[theirs.symbol] += 1
+    return next((symbol for symbol, count in turned.items() if count > max(real[symbol] / 2, 2)), None)
 
 
 def _symbols(reference: Reference, real: RealSide) -> dict[str, tuple[str, float] | None]:
