@@ -236,3 +236,10 @@ def test_lucky_fills_lower_a_cost_only_as_far_as_they_prove():
 def test_the_interval_holds_the_true_slippage():
     found = [measured(15, 3, 10, seed)[0].slippage for seed in range(1000)]
     assert 930 <= sum(each.low_bps < 8 < each.high_bps for each in found) <= 975
+
+
+@pytest.mark.parametrize(
+    ("name", "own"), [("AVAX/USDT", "AVAX"), ("AVAX/USDT:USDT", "AVAX-PERP"), ("AVAXUSDT.P", "AVAX-PERP")]
+)
+def test_a_coins_spot_and_perp_are_told_apart(name, own):
+    assert own_symbol(name, ["AVAX", "AVAX-PERP"], {}, {}) == (own, 1)

@@ -10,6 +10,7 @@ _OTHER_NAMES = {"XBT": "BTC", "XDG": "DOGE", "WBTC": "BTC", "WETH": "ETH", "WSOL
 _KRAKEN = re.compile(r"^(?:P[FI]_(\w+)|X(\w{3})Z(USD|EUR|GBP))$")
 _VENUE = re.compile(r"^[A-Za-z]+:(?!(?:USD[TC]?|BTC|ETH)$)")  # BINANCE:BTCUSDT, or base:0x4a
 _BROKER_SUFFIX = re.compile(r"(?<=USD)(?:[.#+!_][a-z]*|[a-z])$")
+_PERP = re.compile(r"(?i)(PERP|SWAP|\.P|/.+:.+)$")
 _BUNDLE = re.compile(r"(10{3,}|1M)?(.+?)(10{3,})?")
 
 
@@ -23,6 +24,8 @@ def own_symbol(
         return name or next(iter(symbols)), 1.0
     pair, coins = _pair_and_coins(name)
     alike = [symbol for symbol in symbols if _pair_and_coins(symbol)[0] == pair]
+    if len(alike) > 1 and (_PERP.search(name) or "/" in name):  # an engine may hold a coin's spot and its perp
+        alike = [symbol for symbol in alike if bool(_PERP.search(symbol)) == bool(_PERP.search(name))] or alike
     if symbol := find_symbol(name, alike) or (alike[0] if len(alike) == 1 else None):
         return symbol, coins / _pair_and_coins(symbol)[1]
     by_ticker = [symbol for symbol, ticker in tickers.items() if ticker.upper() == pair[0]]
