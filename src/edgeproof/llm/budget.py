@@ -46,14 +46,14 @@ class Budget:
     def _spent(self, wanted_usd: float, has_calls: bool) -> ServiceError:
         settings = self._settings
         if has_calls:
-            flag = "--budget"
+            flag, setting = "--budget", "budget_usd"
             risk = f"could cost up to ${wanted_usd:.4f}" if wanted_usd else "has no known price"
             why = f"the budget of ${settings.budget_usd:g}: ${self._spent_usd:.4f} is spent and the next call {risk}"
         else:
-            flag, why = "--max-calls", f"the limit of {settings.max_calls} on new calls"
+            flag, setting, why = "--max-calls", "max_calls", f"the limit of {settings.max_calls} on new calls"
         again = "again without --fresh" if settings.fresh else "again"
         how = f"with a higher {flag}" if not self._calls else f"(a higher {flag} gets further)"
         return ServiceError(
             f"{settings.model}: stopped at {why}. To resume, run the command {again} {how}. "
-            "Recorded answers are replayed free."
+            f"Recorded answers are replayed free. The worker's daily limit is {setting} in edgeproof.toml."
         )

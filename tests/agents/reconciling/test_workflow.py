@@ -355,3 +355,8 @@ def test_fills_that_begin_with_an_exit_are_refused(flags):
     assert "begin while a position in BTC/USDT was open" in " ".join(
         edgeproof(f"reconcile bot cut.csv {flags}", 2).stderr.split()
     )
+
+
+@pytest.mark.parametrize(("flags", "warns"), [("--budget 0.1", True), ("--offline", True), ("", False)])
+def test_adding_an_agent_says_which_model_limits_the_worker_will_not_use(flags, warns):
+    assert ("edgeproof.toml" in edgeproof(f"agent add other daily.py {flags}").stderr) == warns

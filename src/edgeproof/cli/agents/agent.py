@@ -19,6 +19,7 @@ from edgeproof.cli.output import show, show_json, show_result, warn, working
 from edgeproof.cli.result_options import STRATEGY_FLAG
 from edgeproof.errors import EdgeproofError, InputError, validated
 from edgeproof.execution.settings import Settings
+from edgeproof.llm.settings import ModelSettings
 from edgeproof.reports.rules_files import Format, rules_text, save_rules
 from edgeproof.reports.views.agent import agent_report, agents_table, history_sentence
 from edgeproof.reports.wording import changes_text, counted, plain
@@ -35,6 +36,10 @@ _Data = Annotated[
     list[Path] | None, typer.Option("--data", metavar="PATH", help="Take its trades from a backtest on this.")
 ]
 _Trades = Annotated[Path | None, typer.Option(metavar="FILE", help="Take them from your bot's or exchange's trades.")]
+_MODEL_FLAGS_NOT_KEPT = (
+    "The agent keeps --model and --base-url, but no other flag for models, such as --budget or --offline. "
+    "To limit the worker's calls, set budget_usd and max_calls in edgeproof.toml."
+)
 _ONE_SOURCE = "An agent's trades come from --data PATH or from --trades FILE. Give one of them."
 
 
@@ -83,6 +88,8 @@ def add(
             typer.echo(f"Added {name}, but without its trades. Mend this, then use `{again}`.", err=True)
             raise
         summary = documents.agent_summary(store, name)
+    if options.flags_of(context, ModelSettings).keys() - {"model", "base_url"}:
+        warn([_MODEL_FLAGS_NOT_KEPT])
     if as_json:
         show_json(summary)
     else:
