@@ -145,8 +145,8 @@ def line_up(reference: Reference, real: RealSide) -> LinedUp:
 def _inside_out(pairs: Sequence[TradePair], within: int) -> str | None:
     """A symbol most of whose real trades fill the gaps between the reference's, on the other side."""
     entries: dict[tuple[str, int], list[int]] = defaultdict(list)
-    for ours in (ours for ours, _ in pairs if ours):
-        entries[ours.symbol, ours.side].append(ours.first_time)
+    for trade in (pair.reference for pair in pairs if pair.reference):
+        entries[trade.symbol, trade.side].append(trade.first_time)
     real, turned = Counter[str](), Counter[str]()
     for ours, theirs in pairs:
         if theirs and theirs.exit_time:
