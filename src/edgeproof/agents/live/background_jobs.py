@@ -14,6 +14,7 @@ from edgeproof.agents.live.downloads import Downloads
 from edgeproof.agents.live.feeds import NO_SOURCE, family_of
 from edgeproof.agents.live.paper.accounts import find_account
 from edgeproof.agents.live.pruning import prune
+from edgeproof.agents.live.trials import count_past_seal
 from edgeproof.agents.live.worker import Worker
 from edgeproof.agents.review.loss_review import NotDueError, require_due, review
 from edgeproof.agents.review.losses import new_losses
@@ -160,4 +161,5 @@ def run_replay(worker: Worker, settings: WorkerSettings) -> list[Notice]:
     hung = jobs.wait(settings.shadow_patience_seconds)
     write_log(worker.store)
     failed = [Notice("job_failed", f"The {name} failed: {problem}") for name, problem in sorted(jobs.problems.items())]
-    return [*failed, *(Notice("job_hung", f"Gave up waiting for the {name}.") for name in hung)]
+    given_up = [Notice("job_hung", f"Gave up waiting for the {name}.") for name in hung]
+    return [*failed, *given_up, *count_past_seal(worker.store)]
