@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import polars as pl
 import pytest
 
@@ -165,3 +167,13 @@ def test_python_without_a_home_warns_when_it_passes_the_seal_of_its_folder(call,
     assert not warns()
     seal()
     assert (warns(), warns(end=SEAL), warns(home="home")) == (True, False, False)
+
+
+def test_a_swept_fix_is_known_though_it_shares_its_name_and_grid_with_the_current_rules():
+    code = "import edgeproof as ep\n@ep.array_strategy(minutes=60)\ndef s(candles, lag: int = 1{}):\n    return {}"
+    Path("old.py").write_text(code.format("", "candles.close < candles.open"))
+    Path("new.py").write_text(code.format(", band: float = 1", "candles.close > band * candles.open"))
+    ep.sweep("new.py", DATA, {"lag": [1, 2]}, home="home", workers=1)
+    seal()
+    result = ep.confirm("old.py", "new.py", DATA, home="home")
+    assert result.warnings[0].code == "fix_already_tried"

@@ -172,7 +172,7 @@ def _comparable(current: str, runs: Sequence[Run]) -> tuple[Curve, Curve]:
 
 
 def _is_of_the_fix(trial: TrialRecord, baseline: Curve, fix: Curve) -> bool:
-    """The ledger keeps names and parameters. Where only the code differs, a trial of either side may be the fix's."""
+    """The ledger keeps names and parameters. Where the code differs, a trial that fits both may be the fix's."""
     sides = [(curve.strategy, _values(curve.recipe.params if curve.recipe else {})) for curve in (baseline, fix)]
     tried = _values(trial.params)
 
@@ -182,7 +182,9 @@ def _is_of_the_fix(trial: TrialRecord, baseline: Curve, fix: Curve) -> bool:
             return 0
         return len(shared) + (trial.strategy == name) + (bool(tried) and tried == values)
 
-    return likeness(*sides[1]) > (0 if sides[0] == sides[1] else likeness(*sides[0]))
+    current, changed = (likeness(*side) for side in sides)
+    is_other_code = baseline.recipe and fix.recipe and baseline.recipe.code_hash != fix.recipe.code_hash
+    return changed > current or (changed == current > 0 and bool(is_other_code or sides[0] == sides[1]))
 
 
 def _values(params: Mapping[str, Any]) -> dict[str, str]:
