@@ -49,7 +49,7 @@ def holdout_report(document: Document) -> b.Report:
             )
         )
         if seen := document["trials_on_sealed_dates"]:
-            text = f"These dates are not unseen: `confirm` will count the {counted(seen, 'trial')} that ran on them."
+            text = f"{counted(seen, 'trial')} ran on these dates. `confirm` will count those of the fix's own sort."
             blocks.append(b.Note(text, "doubt"))
     else:
         title = "Nothing is sealed"
