@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from datetime import timedelta
 from functools import cache
 
 import polars as pl
@@ -224,3 +225,15 @@ def test_the_command_to_confirm_keeps_the_costs_and_the_yardstick():
     fix = run(fee_bps=12.5, follow=True)
     commands = [ep.compare(current, fix)[0].confirm_command for current in (run(fee_bps=12.5), "cash")]
     assert commands == [f"edgeproof confirm {name} FIX --data PATH --fee-bps 12.5" for name in ("CURRENT", "cash")]
+
+
+@pytest.mark.parametrize(("late_pnl", "step"), [(-100, "keep"), (-1, "confirm")])
+def test_losses_after_the_other_lists_last_trade_are_not_passed_over(late_pnl, step):
+    def listed(source):
+        return source.trades.drop_nulls("exit_time").select("symbol", "entry_time", "exit_time", "pnl")
+
+    old, new = listed(run()), listed(run(follow=True))
+    late = new.tail(5).with_columns(pl.col(pl.Datetime) + timedelta(days=9), pnl=float(late_pnl))
+    [result] = ep.compare(old, pl.concat([new, late]), cash=1000)
+    assert (result.verdict, result.next_step) == ("better", step)
+    assert ("With all their trades" in result.answer) == (step == "keep")

@@ -148,7 +148,7 @@ def _compare(baseline: Curve, candidate: Curve, family: Family, seed: int) -> tu
     if baseline.currency and candidate.currency and baseline.currency != candidate.currency:
         text = f"{baseline.name} counts in {baseline.currency} and {candidate.name} in {candidate.currency}."
         warnings.append(Notice("currencies_differ", f"{text} Their returns leave out the rate between the two."))
-    if unfair := unfairness(baseline, candidate):
+    if unfair := unfairness(baseline, candidate, shared):
         warnings.append(unfair)
     warnings += other_terms(baseline, candidate)
     result = Comparison(

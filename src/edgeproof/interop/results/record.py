@@ -33,6 +33,7 @@ def record_run(statement: Statement, name: str, candles: Mapping[str, CandleColu
     """`name` is the file's. With no starting cash, the run's cash and equity are NaN."""
     listed = pl.DataFrame(schema=TRADES) if statement.trades is None else statement.trades
     start, end = _period(statement, name)
+    guessed = {} if statement.start and statement.end else {"period_from_fills": True}
     rebuilt = rebuild(listed, statement.fills, candles, start, end, statement.bar)
     trades, cash = rebuilt.trades, math.nan if statement.cash is None else statement.cash
     followed = bool(candles) and bool(trades["valued"].all())
@@ -59,7 +60,7 @@ def record_run(statement: Statement, name: str, candles: Mapping[str, CandleColu
         kind=IMPORTED,
         recipe=Recipe(
             statement.params,
-            {"tool": statement.tool, "cash": statement.cash, "start": iso(start), "end": iso(end)},
+            {"tool": statement.tool, "cash": statement.cash, "start": iso(start), "end": iso(end), **guessed},
             _fingerprint(statement),
             {symbol: columns.fingerprint for symbol, columns in candles.items()},
         ),

@@ -6,6 +6,7 @@ from edgeproof.notices import Notice, abridged
 from edgeproof.results.run import IMPORTED, Recipe, Run
 from edgeproof.strategies.base import COST_RULES
 from edgeproof.validation.curves import CASH, HOLD, Curve
+from edgeproof.validation.statistics.pairing import Pair
 
 _COSTS = (
     *("fee_bps", "maker_fee_bps", "slippage_bps", "instruments", "gas_usd", "chain_gas_usd", "bridge_bps"),
@@ -14,10 +15,27 @@ _COSTS = (
 _MORE_TRAILED = 0.2  # a rise in the share of trailed exits that shows a change in custom_stoploss
 
 
-def unfairness(baseline: Curve, candidate: Curve) -> Notice | None:
+def unfairness(baseline: Curve, candidate: Curve, shared: Pair) -> Notice | None:
     """Why a gain may come from how the two were backtested, and not from their rules."""
     return (
-        _unequal_costs(baseline, candidate) or _gain_of_fills(baseline, candidate) or _other_trails(baseline, candidate)
+        _unequal_costs(baseline, candidate)
+        or _gain_of_fills(baseline, candidate)
+        or _other_trails(baseline, candidate)
+        or _trades_cut_off(baseline, candidate, shared)
+    )
+
+
+def _trades_cut_off(baseline: Curve, candidate: Curve, shared: Pair) -> Notice | None:
+    """A list of trades seems to end with its last fill, which cuts off what the other side did after that."""
+    if not any(each.recipe and each.recipe.settings.get("period_from_fills") for each in (baseline, candidate)):
+        return None
+    before, after = (100 * float(each.equity[-1] / each.equity[0] - 1) for each in (baseline, candidate))
+    if (gain := 100 * float(shared.candidate[-1] - shared.baseline[-1])) <= 0 or after - before > gain / 2:
+        return None
+    return Notice(
+        "trades_cut_off",
+        f"With all their trades it returned {after:+.1f}% against {before:+.1f}%, and only the dates that both lists "
+        "span were compared. Give the period that was tested, with --start and --end.",
     )
 
 
