@@ -131,7 +131,8 @@ def _if_there(path: Path) -> Path | None:
 
 
 def _document(folder: Path) -> _SavedRun:
-    path, mend = folder / "run.json", "Name a folder that `edgeproof backtest --out` wrote, or a file of results."
+    path = folder / "run.json"
+    mend = "Name a folder that `edgeproof backtest --out` wrote, or one file. Only `import` takes a folder of files."
     try:
         saved = _SavedRun.model_validate_json(path.read_bytes())
     except OSError as error:
