@@ -80,7 +80,7 @@ def edge_section(edge: Document) -> b.Section:
             "An unchanged edge falls below the floor in at most 1 year of 20."
         )
         if "real" in records:
-            note += " The real record has closed trades only, scaled to the backtest's size. `reconcile` gives money."
+            note += " The real record has closed trades only, scaled to the backtest's size, so it is an estimate."
         headings = ("Record", "Status", "Days", "Return", "Floor", "Expected", "Ceiling")
         blocks += [
             *(_chart(kind, each) for kind, each in records.items()),
