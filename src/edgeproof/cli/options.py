@@ -31,6 +31,10 @@ Start = Annotated[
 ]
 End = Annotated[str | None, typer.Option(metavar="TIME", help="The first moment left out.")]
 Days = Annotated[float | None, typer.Option(help="This many days from --start, or else up to the end.")]
+FixAssignments = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="NAME=VALUE", help="Set a parameter of the fix. May be repeated."),
+]
 Cash = Annotated[float | None, typer.Option(help="Starting cash.", show_default="1000")]
 Assignments = Annotated[
     list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Set a parameter. May be repeated.")

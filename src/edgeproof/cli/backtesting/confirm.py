@@ -31,10 +31,7 @@ def confirm(
     data: options.Data = None,
     symbol: options.Symbol = None,
     cash: options.Cash = None,
-    assignments: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="NAME=VALUE", help="Set a parameter of the fix. May be repeated."),
-    ] = None,
+    assignments: options.FixAssignments = None,
     new_symbols: Annotated[
         bool, typer.Option("--new-symbols", help="Use the symbols that no trial touched, in place of later dates.")
     ] = False,

@@ -62,10 +62,7 @@ def gate(
     symbol: options.Symbol = None,
     start: options.Start = None,
     end: options.End = None,
-    assignments: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="NAME=VALUE", help="Set a parameter of the fix. May be repeated."),
-    ] = None,
+    assignments: options.FixAssignments = None,
     out: options.Out = None,
     as_json: options.Json = False,
     home: options.Home = options.DEFAULT_HOME,
