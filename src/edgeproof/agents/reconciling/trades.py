@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import polars as pl
 
+from edgeproof.agents.live.feeds import family_of
 from edgeproof.execution.settings import Settings
 from edgeproof.interop.results.statement import DIRECTION, Statement
 from edgeproof.market.symbols import find_symbol
@@ -101,7 +102,7 @@ def joined(parts: Sequence[WholeTrade]) -> WholeTrade:
 
 def simulated_trades(run: Run, settings_at: Callable[[int], Mapping[str, Any]] | None = None) -> list[WholeTrade]:
     """`settings_at` gives the costs at each time, for a run whose costs changed on the way."""
-    trades, on_candles = [], run.kind in ("signal", "llm_signal")
+    trades, on_candles = [], family_of(run.kind) == "candles"
     rates: dict[tuple[int, str], float] = {}
     for row in run.trades.with_columns(pl.col(pl.Datetime).dt.epoch("ms")).iter_rows(named=True):
         if not row["quantity"]:

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from edgeproof.agents.agent import Agent
+from edgeproof.agents.live.feeds import family_of
 from edgeproof.agents.reconciling.cost_load import CostLoad
 from edgeproof.agents.store import AgentStore
 from edgeproof.execution.forward import dump, load
@@ -79,7 +80,7 @@ def record_backtest(store: AgentStore, agent: Agent, run: Run, *, replace: bool 
     equity, closed = map(LikelyRange.of, daily_returns(run))
     period = parse_time(run.start, "start"), parse_time(run.end, "end")
     settings = {name: value for name, value in run.recipe.settings.items() if name in _COSTS}
-    if on_candles := run.kind in ("signal", "llm_signal"):
+    if on_candles := family_of(run.kind) == "candles":
         settings |= {name: run.recipe.settings.get(name, usual) for name, usual in _RARER_COSTS.items()}
     sizes, symbols = PositionSizes.of(_shares(run)), sorted(run.prices) if on_candles else []
     promise = Promise(*period, equity, closed, sizes, symbols, run.simulated, CostLoad.of(run), settings)
