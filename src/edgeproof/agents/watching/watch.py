@@ -67,10 +67,10 @@ def edge_document(store: AgentStore, agent: Agent) -> dict[str, Any]:
             "days_to_notice": likely.days_to_notice() if likely and likely.daily_mean > 0 else None,
         }
         real = _own_stretches(store, agent, promise)
-        document["records"] = records = _records(store, agent, promise, real)
-        values = np.array([trade.value or 0.0 for trade in _in_order(real)])
-        document["trades_without_size"] = int((values <= 0).sum())
-        document["trades_resized"] = promise.sizes.unlike(values[values > 0])
+        sized = [[trade for trade in stretch if (trade.value or 0) > 0] for stretch in real]
+        document["records"] = records = _records(store, agent, promise, sized)
+        document["trades_without_size"] = sum(map(len, real)) - sum(map(len, sized))
+        document["trades_resized"] = promise.sizes.unlike(np.array([trade.value for trade in _in_order(sized)]))
         statuses = {each["status"] for each in records.values()}
         found = next((each for each in ("below", "inside", "above") if each in statuses), "no_record")
         document["status"] = found if likely or records else "short_backtest"
@@ -135,7 +135,6 @@ def _in_order(stretches: Stretches) -> list[ClosedTrade]:
 
 def _real_days(promise: Promise, stretches: Stretches, idle: Times, now: int) -> tuple[Times, Floats]:
     """The trades are scaled to the backtest's sizes, so the size of the real account does not matter."""
-    stretches = [[trade for trade in stretch if (trade.value or 0) > 0] for stretch in stretches]
     trades = _in_order(stretches)
     if not trades:
         return np.empty(0, np.int64), np.empty(0)
